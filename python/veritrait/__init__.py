@@ -1,0 +1,47 @@
+"""Machine-learning-assisted GWAS that says which loci are real."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from veritrait._core import InputError as InputError
+from veritrait._core import __version__ as __version__
+
+# Each name is imported when first used, so that a scan never waits for torch or matplotlib.
+_MODULES = {
+    "association.scanning": ["scan", "scan_batches"],
+    "io.alleles": ["harmonise"],
+    "io.columns": ["Columns"],
+    "io.genotypes": ["GenotypeFiles", "Genotypes", "from_array"],
+    "io.record": ["InputWarning"],
+    "io.selection": ["Filters"],
+    "io.sumstats": ["read_sumstats"],
+    "loci.clumping": ["Clumping", "clump"],
+    "loci.overlapping": ["Overlap", "overlap"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if TYPE_CHECKING:
+    from veritrait.association.scanning import scan as scan
+    from veritrait.association.scanning import scan_batches as scan_batches
+    from veritrait.io.alleles import harmonise as harmonise
+    from veritrait.io.columns import Columns as Columns
+    from veritrait.io.genotypes import GenotypeFiles as GenotypeFiles
+    from veritrait.io.genotypes import Genotypes as Genotypes
+    from veritrait.io.genotypes import from_array as from_array
+    from veritrait.io.record import InputWarning as InputWarning
+    from veritrait.io.selection import Filters as Filters
+    from veritrait.io.sumstats import read_sumstats as read_sumstats
+    from veritrait.loci.clumping import Clumping as Clumping
+    from veritrait.loci.clumping import clump as clump
+    from veritrait.loci.overlapping import Overlap as Overlap
+    from veritrait.loci.overlapping import overlap as overlap
+else:
+    __all__ = ["InputError", *_HOMES]
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'veritrait' has no attribute {name!r}")
+        return getattr(import_module(f"veritrait.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

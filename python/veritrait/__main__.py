@@ -1,0 +1,3 @@
+from veritrait.cli import main
+
+main()

@@ -1,0 +1,111 @@
+"""Association tables on disk, written a batch at a time."""
+
+import tempfile
+from pathlib import Path
+from typing import Literal, get_args
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.outputs import Outputs, with_p, write_tsv
+
+Format = Literal["tsv", "parquet", "plink2", "gwas-ssf"]
+
+PLINK_ERRORS = {
+    ".": ".",
+    "firth": ".",
+    "monomorphic": "CONST_OMITTED_ALLELE",
+    "collinear": "CORR_TOO_HIGH",
+    "too_few_samples": "SAMPLE_CT<=PREDICTOR_CT",
+    "constant_trait": "INVALID_RESULT",
+    "not_converged": "FIRTH_CONVERGE_FAIL",
+}
+SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
+
+
+def check_format(format: str) -> None:
+    if format not in get_args(Format):
+        raise InputError(f"--format {format!r} is not one of {', '.join(get_args(Format))}")
+
+
+class TableWriter:
+    """One trait's file. It is opened for each batch, as thousands of traits may be written."""
+
+    def __init__(self, outputs: Outputs, stem: str, format: Format, binary: bool) -> None:
+        glm = "glm.logistic.hybrid" if binary else "glm.linear"
+        suffix = {"plink2": glm, "gwas-ssf": "ssf.tsv"}.get(format, format)
+        self.path = Path(f"{stem}.{suffix}")
+        self._staged = outputs.stage(self.path)
+        self._format, self._binary, self._batches = format, binary, 0
+        self._pieces: tempfile.TemporaryDirectory[str] | None = None
+
+    def append(self, table: pl.DataFrame) -> None:
+        if self._format == "parquet":
+            # Parquet cannot be appended to, so batches wait as files of their own.
+            self._pieces = self._pieces or tempfile.TemporaryDirectory(".partial", ".", self._staged.parent)
+            table.write_parquet(Path(self._pieces.name, f"{self._batches}.parquet"))
+        else:
+            if self._format == "plink2":
+                table = _as_plink2(table, self._binary)
+            else:
+                table = _as_ssf(table) if self._format == "gwas-ssf" else with_p(table)
+            with self._staged.open("ab") as file:
+                null = "#NA" if self._format == "gwas-ssf" else "NA"
+                write_tsv(table, file, header=not self._batches, null=null)
+        self._batches += 1
+
+    def finish(self) -> None:
+        if self._pieces:
+            paths = [Path(self._pieces.name, f"{at}.parquet") for at in range(self._batches)]
+            if len(paths) == 1:
+                paths[0].replace(self._staged)
+            else:
+                pl.scan_parquet(paths, glob=False).sink_parquet(self._staged)
+
+    def close(self) -> None:
+        if self._pieces:
+            self._pieces.cleanup()
+
+
+def _as_plink2(table: pl.DataFrame, binary: bool) -> pl.DataFrame:
+    column = pl.col
+    table = with_p(table.with_columns(OR=column("BETA").exp(), STAT=column("BETA") / column("SE")))
+    firth = pl.when(column("STATUS") == "firth").then(pl.lit("Y")).otherwise(pl.lit("N"))
+    logistic = {"OR": column("OR"), "LOG(OR)_SE": column("SE"), "Z_STAT": column("STAT")}
+    linear = {"BETA": column("BETA"), "SE": column("SE"), "T_STAT": column("STAT")}
+    columns = {
+        "#CHROM": column("CHR"),
+        "POS": column("BP"),
+        "ID": column("SNP"),
+        "REF": column("A2"),
+        "ALT": column("A1"),
+        "A1": column("A1"),
+        "A1_FREQ": column("EAF"),
+        **({"MACH_R2": column("INFO")} if "INFO" in table.columns else {}),
+        **({"FIRTH?": firth} if binary else {}),
+        "TEST": pl.lit("ADD"),
+        "OBS_CT": column("N"),
+        **(logistic if binary else linear),
+        "P": column("P"),
+        "ERRCODE": column("STATUS").replace_strict(PLINK_ERRORS),
+    }
+    return table.with_columns(**columns).select(pl.selectors.by_name(*columns))
+
+
+def _as_ssf(table: pl.DataFrame) -> pl.DataFrame:
+    """GWAS-SSF allows no row without a result."""
+    table = with_p(table.drop_nulls("BETA")).with_columns(pl.col("CHR").replace(SSF_CHROMOSOMES))
+    return table.select(
+        chromosome="CHR",
+        base_pair_location="BP",
+        effect_allele="A1",
+        other_allele="A2",
+        beta="BETA",
+        standard_error="SE",
+        effect_allele_frequency="EAF",
+        p_value="P",
+        rsid=pl.when(pl.col("SNP").str.contains(r"^rs\d+$")).then("SNP"),
+        variant_id=pl.concat_str("CHR", "BP", "A2", "A1", separator="_"),
+        n="N",
+        **({"info": "INFO"} if "INFO" in table.columns else {}),
+    )

@@ -1,0 +1,49 @@
+"""One spelling for each chromosome."""
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.columns import as_list
+from veritrait.io.types import Names
+
+NUMBERED = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+"""PLINK's numbers for the human chromosomes that are not autosomes."""
+ALIASES = {"X": "X", "Y": "Y", "XY": "XY", "PAR1": "XY", "PAR2": "XY", "M": "MT", "MT": "MT"}
+
+
+def bare(name: str) -> str:
+    """`chr1`, `01` and `1` are all `1`. Unknown contigs keep their names."""
+    short = name.upper().removeprefix("CHR")
+    return str(int(short)) if short.isdecimal() else ALIASES.get(short, name)
+
+
+def spellings(names: list[str]) -> dict[str, str]:
+    """The standard spelling of each name. Numbers past 26 mean another species, where 23 is 23."""
+    plain = {name: bare(name) for name in names}
+    human = not any(name.isdecimal() and int(name) > 26 for name in plain.values())
+    return {name: NUMBERED.get(short, short) if human else short for name, short in plain.items()}
+
+
+def standardise(column: pl.Series) -> pl.Series:
+    return column.replace(spellings(column.unique().drop_nulls().to_list()))
+
+
+def parse_choice(choice: Names) -> set[str]:
+    """The names that `--chr 1-3,X` may have in a file, standardised or not."""
+    chosen = set()
+    for item in as_list(choice):
+        first, dash, last = map(bare, item.partition("-"))
+        if dash and first.isdecimal() and last.isdecimal():
+            if int(last) > 1000:
+                raise InputError(f"--chr {item}: a range cannot go past 1000")
+            chosen |= {str(number) for number in range(int(first), int(last) + 1)}
+        else:
+            chosen.add(bare(item))
+    return chosen.union(*({number, name} for number, name in NUMBERED.items() if {number, name} & chosen))
+
+
+def sort_key(name: str) -> tuple[int, int, str]:
+    named = list(NUMBERED.values())
+    if name.isdecimal():
+        return 0, int(name), ""
+    return (1, named.index(name), "") if name in named else (2, 0, name)

@@ -1,0 +1,181 @@
+"""Finds the separator and the header of a text table, and parses it."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+from xopen import xopen
+
+from veritrait._core import InputError
+
+MISSING = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "#NA", "nan", "NaN", "NAN", "NULL", "null"]
+SEPARATORS = "\t;, "
+"""In order of preference. A space stands for any run of spaces and tabs."""
+HEAD_LINES = 60
+MAX_COLUMNS = 200_000
+
+IsHeader = Callable[[Sequence[str]], bool]
+
+csv.field_size_limit(2**31 - 1)
+
+
+def read_utf8(path: Path) -> bytes:
+    """The text of a file in any common compression and encoding, with plain line ends."""
+    path.stat()
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            data: bytes = file.read()
+    except PermissionError:
+        raise
+    except Exception as error:  # Each compression library has an error class of its own.
+        raise InputError(f"{path}: cannot be read ({error}); is it truncated?") from error
+    if not data.isascii():
+        from charset_normalizer import from_bytes
+
+        text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        if text is None:
+            raise InputError(f"{path}: not a text table; save it as UTF-8 text, Parquet or xlsx")
+        data = str(text).encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = " ".join(line.split())
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def find_header(rows: Sequence[Sequence[str]], is_header: IsHeader | None) -> int | None:
+    """The first row that has a header's names (or any names) and is as wide as those below."""
+    for at, row in enumerate(rows):
+        below = [other for other in rows[at + 1 :] if any(other)]
+        fitting = sum(len(other) == len(row) or _filled(other) == _filled(row) for other in below)
+        named = is_header(row) if is_header else 2 * sum(map(bool, row)) > len(row)
+        if _filled(row) > 1 and named and 2 * fitting >= len(below):
+            return at
+    return None
+
+
+def _filled(row: Sequence[str]) -> int:
+    """The width of a row without its trailing empty cells."""
+    return next((at + 1 for at in reversed(range(len(row))) if row[at]), 0)
+
+
+class Delimited:
+    """A text table in memory. With `names`, the file has no header and those are its columns."""
+
+    def __init__(
+        self, path: Path, is_header: IsHeader | None = None, names: Sequence[str] | None = None
+    ) -> None:
+        self.path = path
+        data = read_utf8(path)
+        lines = (pair for pair in enumerate(io.BytesIO(data)) if pair[1].strip(b" \t,;\n"))
+        head = list(itertools.islice((p for p in lines if not p[1].startswith(b"##")), HEAD_LINES))
+        if not head:
+            raise InputError(f"{path}: the file is empty")
+        texts = [line.decode().rstrip("\n") for _, line in head]
+        if names is None:
+            self.separator, at, rows = self._locate_header(texts, is_header)
+            self.header, self.head = rows[at], rows[at + 1 :]
+            self._skipped = head[at][0] + 1
+        else:
+            self.separator = "\t" if texts[0].count("\t") == len(names) - 1 else " "
+            self.header, self.head = list(names), [split(text, self.separator) for text in texts]
+            self._skipped = head[0][0]
+        if len(self.header) > MAX_COLUMNS:
+            raise InputError(f"{path}: {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}")
+        self._data = self._rectangular(data)
+
+    def _locate_header(
+        self, lines: list[str], is_header: IsHeader | None
+    ) -> tuple[str, int, list[list[str]]]:
+        usable = [each for each in SEPARATORS if each == " " or each in "".join(lines)]
+        for test in [is_header, None] if is_header else [None]:
+            for separator in usable:
+                rows = [split(line, separator) for line in lines]
+                at = find_header(rows, test)
+                if at is not None:
+                    return separator, at, rows
+            for separator, line in itertools.product(usable, lines):
+                if test and len(cells := split(line, separator)) > 1 and test(cells):
+                    # The rows below do not fit this header, which `_rectangular` will explain.
+                    return separator, lines.index(line), [split(x, separator) for x in lines]
+        return "\t", 0, [split(line, "\t") for line in lines]
+
+    def _rectangular(self, data: bytes) -> bytes:
+        """Text that polars reads without guessing: it would pad a short row with missing values."""
+        start = 0
+        for _ in range(self._skipped):
+            start = data.find(b"\n", start) + 1 or len(data)
+        separator, width = self.separator.encode(), len(self.header)
+        odd = [b"\t", b"  ", b"\n ", b" \n"] if self.separator == " " else []
+        if any(data.find(pattern, max(start - 1, 0)) >= 0 for pattern in odd):
+            data, start = b"\n".join(map(b" ".join, map(bytes.split, data[start:].split(b"\n")))), 0
+        lines = data.count(b"\n", start) + (len(data) > start and not data.endswith(b"\n"))
+        plain = data.find(b'"', start) < 0 and data.count(separator, start) == lines * (width - 1)
+        if plain:
+            return data[start:]
+        return self._row_by_row(data[start:])
+
+    def _row_by_row(self, body: bytes) -> bytes:
+        width, out = len(self.header), io.StringIO()
+        writer = csv.writer(out, delimiter=self.separator, lineterminator="\n")
+        text = io.StringIO(body.decode())
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                if not any(row) or (len(row) != width and row[0].startswith("#")):
+                    continue
+                if not _filled(self.header) <= len(row) or _filled(row) > width:
+                    raise csv.Error(
+                        f"{len(row)} fields where {width} are expected; write NA for a missing "
+                        "value, quote text that holds the separator, and remove any footer"
+                    )
+                writer.writerow(row[:width] + [""] * (width - len(row)))
+        except csv.Error as error:
+            line = self._skipped + reader.line_num
+            raise InputError(f"{self.path}, line {line}: {error}") from None
+        return out.getvalue().encode()
+
+    def cells(self, column: int) -> list[str]:
+        """A column's first few values."""
+        return [row[column] for row in self.head if column < len(row) and row[column] not in MISSING]
+
+    def has_decimal_commas(self) -> bool:
+        cells = "\n".join(itertools.chain.from_iterable(self.head))
+        # Outside a semicolon table, 1,234 may as well be a thousand.
+        thousands = "" if self.separator == ";" else r"(?![1-9]\d{0,2},\d{3}$)"
+        commas = re.search(rf"(?m)^-?{thousands}\d+,\d+([eE][-+]?\d+)?$", cells)
+        return bool(commas) and not re.search(r"(?m)^-?(?![1-9]\d{0,2}\.\d{3}$)\d+\.\d+$", cells)
+
+    def read(self, columns: Sequence[int], numeric: Sequence[int]) -> list[pl.Series]:
+        """Columns as text, but for those of `numeric` if all of these hold nothing but numbers."""
+        floats = set(numeric)
+        types = [pl.Float64() if at in floats else pl.String() for at in range(len(self.header))]
+        schema = {str(at): kind for at, kind in enumerate(types)}
+        try:
+            frame = pl.read_csv(
+                self._data,
+                has_header=False,
+                separator=self.separator,
+                schema=schema,
+                columns=sorted(columns),
+                null_values=["NA"] if floats else None,
+                raise_if_empty=False,
+            )
+        except pl.exceptions.PolarsError:
+            if not floats:
+                self._data = self._row_by_row(self._data)
+            return self.read(columns, [])
+        return [frame[str(at)] for at in columns]
+
+    def line_of(self, value: str) -> int | None:
+        """The first line with a cell that holds `value`, counting from 1."""
+        lines = enumerate(read_utf8(self.path).decode().split("\n"), 1)
+        holders = (at for at, line in lines if value in line and value in split(line, self.separator))
+        return next((at for at in holders if at > self._skipped), None)

@@ -1,0 +1,73 @@
+"""BGEN files, with their .sample files and .bgi indexes."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.chromosomes import standardise
+from veritrait.io.delimited import read_utf8
+from veritrait.io.genotypes.part import Part, parse_variants, sample_table
+from veritrait.io.record import Record
+
+Region = Callable[[pl.DataFrame], pl.Series]
+"""Flags the wanted rows of a table of CHR, BP and SNP."""
+
+
+def open_bgen(
+    path: Path, sample: Path | None, ref_last: bool, region: Region | None, record: Record
+) -> Part:
+    index = Path(f"{path}.bgi")
+    offsets = _indexed(path, index, region, record) if region and index.exists() else None
+    source, variants, ids = _core.Source.bgen(path, offsets, ref_last)
+    if sample is None and path.with_suffix(".sample").exists():
+        beside = _read_sample(path.with_suffix(".sample"))
+        if not ids or beside["IID"].to_list() == ids:
+            sample = path.with_suffix(".sample")
+    if sample is None and not ids:
+        raise InputError(f"{path} holds no sample IDs; give its .sample file with --sample")
+    columns = _read_sample(sample) if sample else pl.DataFrame({"IID": ids})
+    if len(columns) != source.samples:
+        raise InputError(
+            f"{sample} lists {len(columns):,} samples but {path} has {source.samples:,}; "
+            "each BGEN file needs its own .sample file"
+        )
+    if ids and columns["IID"].to_list() != ids and set(columns["IID"]) == set(ids):
+        raise InputError(f"{sample} lists the samples of {path} in another order; leave it out")
+    samples = sample_table(columns, str(sample or path))
+    return Part(source, parse_variants(variants), samples, (path, sample) if sample else (path,))
+
+
+def _read_sample(path: Path) -> pl.DataFrame:
+    rows = [words for line in read_utf8(path).decode().splitlines() if (words := line.split())]
+    if len(rows) < 2 or rows[1][0] != "0" or any(len(row) != len(rows[0]) for row in rows):
+        raise InputError(
+            f"{path}: not a .sample file: it needs a header, a line of types that starts with 0, "
+            "and as many fields on every line"
+        )
+    header = [name.lower() for name in rows[0]]
+    places = {"FID": 0, "IID": 1} if header[1:2] == ["id_2"] else {"IID": 0}
+    places |= {"SEX": header.index("sex")} if "sex" in header else {}
+    return pl.DataFrame({role: [row[at] for row in rows[2:]] for role, at in places.items()})
+
+
+def _indexed(path: Path, index: Path, region: Region, record: Record) -> list[int] | None:
+    """Where the wanted variants start, or None if the index is not of this file."""
+    import sqlite3
+
+    schema = {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "START": pl.Int64, "SIZE": pl.Int64}
+    query = "SELECT chromosome, position, rsid, file_start_position, size_in_bytes FROM Variant"
+    try:
+        with closing(sqlite3.connect(f"{index.resolve().as_uri()}?immutable=1", uri=True)) as db:
+            table = pl.DataFrame(db.execute(query).fetchall(), schema, orient="row")
+    except sqlite3.Error:
+        table = pl.DataFrame(schema=schema)
+    if (table["START"] + table["SIZE"]).max() != path.stat().st_size:
+        record.note(f"{index} does not fit {path}, so the whole variant table is read.")
+        return None
+    table = table.with_columns(standardise(table["CHR"]))
+    # Where a variant has no rsid, its other ID is in the file but not in the index.
+    return table.filter(region(table) | table["SNP"].is_in(["", "."]))["START"].sort().to_list()

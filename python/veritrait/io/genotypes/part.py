@@ -1,0 +1,141 @@
+"""Open genotypes: a source of blocks with its variant and sample tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.chromosomes import spellings
+from veritrait.io.people import check_unique
+from veritrait.io.types import Floats
+
+VARIANT_SCHEMA = pl.Schema(
+    {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "A1": pl.String, "A2": pl.String}
+)
+MALE, FEMALE = 1, 2
+SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One genotype file."""
+
+    source: _core.Source
+    variants: pl.DataFrame
+    """CHR, BP, SNP, A1 (the counted allele, ALT) and A2."""
+    samples: pl.DataFrame
+    """IID, SEX (1 male, 2 female, 0 unknown), FOUNDER, WITHDRAWN, and FID if the file has it."""
+    paths: tuple[Path, ...] = ()
+
+
+class Genotypes:
+    """One or more genotype files that are open for any number of analyses."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        names = spellings([name for part in parts for name in part.variants["CHR"].unique()])
+        renamed = {name: standard for name, standard in names.items() if name != standard}
+        standard = pl.col("CHR").replace(renamed) if renamed else pl.col("CHR")
+        self.parts = [replace(part, variants=part.variants.with_columns(standard)) for part in parts]
+
+    @property
+    def variants(self) -> pl.DataFrame:
+        """CHR, BP, SNP, A1 (the counted allele, ALT) and A2."""
+        return pl.concat(part.variants for part in self.parts)
+
+    @property
+    def samples(self) -> pl.DataFrame:
+        """The samples of the first file."""
+        return self.parts[0].samples
+
+    def read(self, variants: ArrayLike | None = None) -> Floats:
+        """Counts of A1 from 0 to 2, samples by variants, with NaN where missing."""
+        sizes = np.array([len(part.variants) for part in self.parts])
+        rows = np.arange(sizes.sum())
+        rows = rows if variants is None else rows[np.atleast_1d(variants)]
+        values = np.empty((len(rows), len(self.samples)))
+        for part, size, start in zip(self.parts, sizes, sizes.cumsum() - sizes, strict=True):
+            inside = (rows >= start) & (rows < start + size)
+            if inside.any():
+                if not part.samples["IID"].equals(self.samples["IID"]):
+                    raise InputError("these files have different samples; open them one by one")
+                local = (rows[inside] - start).astype(np.uint32)
+                values[inside] = part.source.read(local, _core.available_threads())
+        return values.T
+
+
+def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
+    """From text columns: IID, and any of FID, SEX, PAT and MAT."""
+    if not 0 < len(columns) <= _core.MAX_SAMPLES:
+        raise InputError(f"{label}: {len(columns):,} samples; 1 to {_core.MAX_SAMPLES:,} are needed")
+    given = set(columns.columns)
+    sex = pl.col("SEX").str.to_lowercase().replace_strict(SEXES, default=0) if "SEX" in given else pl.lit(0)
+    parents = [pl.col(name).fill_null("0") == "0" for name in given & {"PAT", "MAT"}]
+    samples = columns.select(
+        *(name for name in ("FID", "IID") if name in given),
+        SEX=sex.fill_null(0).cast(pl.Int8),
+        FOUNDER=pl.all_horizontal(pl.lit(True), *parents),
+        # UK Biobank replaces the ID of someone who withdraws with a negative number.
+        WITHDRAWN=pl.col("IID").str.contains(r"^-\d+$"),
+    )
+    check_unique(samples.filter(~pl.col("WITHDRAWN")), label)
+    return samples
+
+
+def parse_variants(text: bytes) -> pl.DataFrame:
+    """The variant table that the Rust readers return."""
+    order = ["CHR", "BP", "SNP", "A2", "A1"]
+    schema = {name: VARIANT_SCHEMA[name] for name in order}
+    table = pl.read_csv(
+        text,
+        has_header=False,
+        separator="\t",
+        schema=schema,
+        quote_char=None,
+        encoding="utf8-lossy",
+        raise_if_empty=False,
+    )
+    return table.select(VARIANT_SCHEMA.names())
+
+
+def from_array(
+    values: NDArray[Any],
+    *,
+    samples: Sequence[str] | pl.DataFrame | None = None,
+    variants: pl.DataFrame | None = None,
+) -> Genotypes:
+    """Genotypes held in memory.
+
+    Args:
+        values: Samples by variants, from 0 to 2. NaN, or a negative integer, is missing.
+        samples: IDs, or a frame with IID and optionally FID and SEX. By default "0", "1", ...
+        variants: Any of CHR, BP, SNP, A1 and A2. By default 1 kb apart on chromosome 1.
+    """
+    if values.ndim != 2 or values.dtype.kind not in "biuf":
+        raise InputError("a genotype array must hold numbers, samples by variants")
+    people, sites = values.shape
+    if not isinstance(samples, pl.DataFrame):
+        samples = pl.DataFrame({"IID": range(people) if samples is None else list(samples)})
+    if len(samples) != people or (variants is not None and len(variants) != sites):
+        raise InputError(f"the array is {people:,} samples by {sites:,} variants; its tables differ")
+    number = pl.int_range(1, sites + 1)
+    table = pl.select(
+        CHR=pl.lit("1"), BP=number * 1000, SNP=pl.format("v{}", number), A1=pl.lit("ALT"), A2=pl.lit("REF")
+    )
+    table = table if variants is None else table.with_columns(variants.get_columns())
+    dosages = values.dtype.kind == "f"
+
+    def read(rows: NDArray[np.uint32]) -> NDArray[Any]:
+        block = values.T[rows]
+        if not dosages and block.dtype != np.int8:
+            block = np.where(block < 0, -1, np.minimum(block, 3).astype(np.int8))
+        return np.ascontiguousarray(block, np.float64 if dosages else np.int8)
+
+    source = _core.Source.callback(read, people, sites, dosages)
+    table = table.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA)
+    return Genotypes([Part(source, table, sample_table(samples.cast(pl.String), "samples"))])

@@ -1,0 +1,102 @@
+"""PLINK 2 file sets, read through Pgenlib."""
+
+import os
+import queue
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.genotypes.part import Part
+from veritrait.io.genotypes.plink import read_samples, read_variants
+from veritrait.io.record import Record
+from veritrait.io.tables import Table
+
+PVAR = {"CHR": "#CHROM", "BP": "POS", "SNP": "ID", "A1": "ALT", "A2": "REF"}
+INDEX_BLOCK = 65536
+"""Variants in each block of a .pgen's index."""
+
+
+def open_pgen(prefix: str, record: Record) -> Part:
+    pgen, pvar, psam = (Path(f"{prefix}.{suffix}") for suffix in ("pgen", "pvar", "psam"))
+    pgen.stat()
+    if not pvar.exists() and Path(f"{pvar}.zst").exists():
+        pvar = Path(f"{pvar}.zst")
+    samples = read_samples(Table(psam, record))
+    sites = read_variants(Table(pvar, record), PVAR).with_row_index("SITE")
+    variants = sites.with_columns(pl.col("A1").str.split(",")).explode("A1")
+    reader = _Reader(pgen, len(samples), variants["SITE"].to_numpy())
+    source = _core.Source.callback(reader.read, len(samples), len(variants), reader.has_dosages)
+    return Part(source, variants.drop("SITE"), samples, (pgen, pvar, psam))
+
+
+class _Reader:
+    """Reads rows, one for each ALT allele, from any thread."""
+
+    def __init__(self, path: Path, samples: int, sites: NDArray[np.uint32]) -> None:
+        self._path, self._samples, self._sites = path, samples, sites
+        alts = np.bincount(sites)
+        self._alleles = np.arange(len(sites)) - (alts.cumsum() - alts)[sites] + 1
+        self._offsets = np.append(0, (alts + 1).cumsum()).astype(np.uintp)
+        # A Pgenlib reader serves one thread at a time.
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._idle.put(self._open())
+        self.has_dosages = _inspect(path, len(alts))
+
+    def _open(self) -> Any:
+        import pgenlib
+
+        sites = len(self._offsets) - 1
+        offsets = self._offsets if sites < len(self._sites) else None
+        try:
+            return pgenlib.PgenReader(os.fsencode(self._path), self._samples, sites, None, offsets)
+        except RuntimeError as error:
+            problem = os.fsdecode(error.args[0]).strip()
+            raise InputError(
+                f"{self._path}: {problem} Is it damaged, or from another file set than its "
+                ".pvar and .psam?"
+            ) from None
+
+    def read(self, rows: NDArray[np.uint32]) -> NDArray[Any]:
+        try:
+            reader = self._idle.get_nowait()
+        except queue.Empty:
+            reader = self._open()
+        read = reader.read_dosages_list if self.has_dosages else reader.read_list
+        block = np.empty((len(rows), self._samples), np.float64 if self.has_dosages else np.int8)
+        alleles = self._alleles[rows]
+        starts = np.flatnonzero(np.diff(alleles, prepend=0))
+        try:
+            for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+                read(self._sites[rows[start:end]], block[start:end], alleles[start])
+        except RuntimeError as error:
+            raise InputError(f"{self._path}: its genotypes cannot be read ({error})") from None
+        self._idle.put(reader)
+        if self.has_dosages:
+            block[block < 0] = np.nan
+        return block
+
+
+def _inspect(path: Path, sites: int) -> bool:
+    """Whether any record holds dosages. Also finds truncation, which Pgenlib would meet mid-scan."""
+    data = np.memmap(path, np.uint8, "r")
+    mode, control = int(data[2]), int(data[min(11, len(data) - 1)]) if sites else 0
+    if mode != 0x10 or control & 15 > 7:
+        return mode > 0x02
+    type_bits, length_bytes = (8 if control & 4 else 4), (control & 3) + 1
+    blocks = -(-sites // INDEX_BLOCK)
+    at, has_dosages, end = 12 + 8 * blocks, False, 0
+    for block, start in enumerate(data[12:at].view("<u8")):
+        count = min(INDEX_BLOCK, sites - block * INDEX_BLOCK)
+        types = data[at : (at := at + -(-count * type_bits // 8))]
+        lengths = data[at : (at := at + count * length_bytes)].reshape(count, length_bytes)
+        at += count * (control >> 4 & 3) + (-(-count // 8) if control >> 6 == 3 else 0)
+        has_dosages |= type_bits == 8 and bool((types & 0x60).any())
+        end = int(start) + int((lengths @ 256 ** np.arange(length_bytes)).sum())
+    if end > len(data):
+        raise InputError(f"{path}: the file is truncated: it has {len(data)} of {end} bytes")
+    return has_dosages

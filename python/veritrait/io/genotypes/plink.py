@@ -1,0 +1,42 @@
+"""PLINK 1 file sets, and the sample and variant tables of PLINK 2."""
+
+from pathlib import Path
+
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.genotypes.part import VARIANT_SCHEMA, Part, sample_table
+from veritrait.io.record import Record
+from veritrait.io.tables import Table
+
+FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
+BIM = ["CHR", "SNP", "CM", "BP", "A1", "A2"]
+
+
+def open_bed(prefix: str, record: Record) -> Part:
+    bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
+    bed.stat()
+    samples = read_samples(Table(fam, record, names=FAM))
+    variants = read_variants(Table(bim, record, names=BIM), {name: name for name in VARIANT_SCHEMA})
+    source = _core.Source.bed(bed, len(samples), len(variants))
+    return Part(source, variants, samples, (bed, bim, fam))
+
+
+def read_samples(table: Table) -> pl.DataFrame:
+    roles = {name: name.lstrip("#").upper() for name in table.names}
+    roles = {name: role for name, role in roles.items() if role in FAM[:5]}
+    if "IID" not in roles.values():
+        raise InputError(f"{table.label}: no IID column")
+    return sample_table(table.read(list(roles), text=roles).rename(roles), table.label)
+
+
+def read_variants(table: Table, names: dict[str, str]) -> pl.DataFrame:
+    """`names` gives the table's name for each of CHR, BP, SNP, A1 and A2."""
+    if absent := [name for name in names.values() if name not in table.names]:
+        raise InputError(f"{table.label}: no {absent[0]} column")
+    text = [name for role, name in names.items() if role != "BP"]
+    cells = table.read(list(names.values()), text=text)
+    positions = table.strict_numbers(cells[names["BP"]]).fill_null(0).cast(pl.Int64)
+    cells = cells.with_columns(positions).fill_null(".")
+    return cells.select(pl.col(names[role]).alias(role) for role in VARIANT_SCHEMA)

@@ -1,0 +1,103 @@
+"""Output files that appear under their names only when all of them are whole."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import IO, Self
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.record import Record
+from veritrait.io.types import FilePath
+
+DIGITS = 10
+"""Significant digits of the statistics in text files."""
+SMALLEST_LOG10P = 300
+"""Beyond this, P is written from its logarithm."""
+
+
+class Outputs:
+    """Stages files beside their destinations; a failure leaves what was there before."""
+
+    def __init__(self, record: Record, record_path: FilePath) -> None:
+        self._record = record
+        self._staged: dict[Path, Path] = {}
+        self._new_folders: list[Path] = []
+        self._record_path = record_path
+
+    def __enter__(self) -> Self:
+        self._record_file = self.stage(self._record_path)
+        return self
+
+    def stage(self, destination: FilePath, *, private: bool = False) -> Path:
+        """An empty file that will become `destination`; only its owner may read a private one."""
+        path = Path(destination)
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; the output needs a file name")
+        if path.exists() and any(path.samefile(source) for source in self._record.inputs):
+            raise InputError(f"{path} is one of the inputs; choose another output name")
+        if path in self._staged:
+            raise InputError(f"two outputs would both be named {path}; choose another name")
+        self._new_folders += [folder for folder in reversed(path.parents) if not folder.exists()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._staged[path] = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        self._staged[path].touch(0o600 if private else 0o666)
+        return self._staged[path]
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if error is None:
+                self._record.write(self._record_file)
+                # The record was staged first and moves last, so it marks a finished command.
+                for path, staged in reversed(self._staged.items()):
+                    staged.replace(path)
+        finally:
+            for staged in self._staged.values():
+                staged.unlink(missing_ok=True)
+            for folder in reversed(self._new_folders):
+                if folder.exists() and not any(folder.iterdir()):
+                    folder.rmdir()
+
+
+def file_names(traits: Sequence[str]) -> list[str]:
+    """Trait names as parts of file names, distinct even where case is ignored."""
+    names = [re.sub(r"[^\w.+=@()-]", "_", trait)[:120] for trait in traits]
+    uses = Counter(name.casefold() for name in names)
+    return [
+        name if uses[name.casefold()] == 1 else f"{name}.{place}"
+        for place, name in enumerate(names, 1)
+    ]
+
+
+def with_p(frame: pl.DataFrame) -> pl.DataFrame:
+    """Statistics as they are written: rounded, and with P as text where a float would be zero."""
+    log10p = pl.col("LOG10P")
+    frame = frame.with_columns(P=10.0**-log10p)
+    p = pl.col("P").round_sig_figs(DIGITS)
+    if (frame["LOG10P"] > SMALLEST_LOG10P).any():
+        exponent = log10p.ceil()
+        mantissa = (10.0 ** (exponent - log10p)).round(6)
+        tiny = pl.format("{}e-{}", mantissa, exponent.cast(pl.Int64, strict=False))
+        beyond = (log10p > SMALLEST_LOG10P) & log10p.is_finite()
+        p = pl.when(beyond).then(tiny).otherwise(p.cast(pl.String))
+    return frame.with_columns(pl.selectors.float().exclude("P").round_sig_figs(DIGITS), P=p)
+
+
+def write_tsv(
+    frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True, null: str = "NA"
+) -> None:
+    frame.write_csv(file, separator="\t", null_value=null, include_header=header)
+
+
+def examples(values: Iterable[object], count: int = 3) -> str:
+    """The first few values, quoted, for a message."""
+    return ", ".join(repr(value) for value, _ in zip(values, range(count), strict=False))

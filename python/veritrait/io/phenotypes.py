@@ -1,0 +1,100 @@
+"""Tables with a row for each person."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.columns import Column, Columns, interpret, require
+from veritrait.io.outputs import examples
+from veritrait.io.people import check_unique, has_ids, id_columns, locate
+from veritrait.io.record import Record
+from veritrait.io.tables import Table
+from veritrait.io.types import Flags, Floats, Indices, Names, TableLike
+
+
+class PersonTable:
+    """A table of traits or covariates. An array has no IDs: its rows follow the genotypes'."""
+
+    def __init__(self, source: TableLike, record: Record, label: str) -> None:
+        self.table = Table(source, record, label=label, is_header=has_ids)
+        self.label = self.table.label
+        self.id_names = id_columns(self.table.names)
+        self.names = [name for name in self.table.names if name not in self.id_names.values()]
+        self._record = record
+        self._aligned = isinstance(source, np.ndarray)
+
+    def pick(self, patterns: Names | None, flag: str) -> list[str]:
+        return require(patterns, self.names, flag, self.label)
+
+    def require_ids(self) -> None:
+        if not self.id_names and not self._aligned:
+            raise InputError(
+                f"{self.label}: no ID column; name one IID, ID or eid "
+                f"(the header starts {examples(self.table.names)})"
+            )
+
+    def load(self, names: Sequence[str]) -> "Loaded":
+        ids = list(self.id_names.values())
+        cells = self.table.read([*ids, *names], text=ids)
+        if ids:
+            iid = pl.col(self.id_names["IID"])
+            cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+            if nameless := cells.select(iid.null_count()).item():
+                raise InputError(f"{self.label}: {nameless:,} rows have values but no ID")
+        people = cells.select(
+            pl.col(name).fill_null("0").alias(role) for role, name in self.id_names.items()
+        )
+        if ids:
+            check_unique(people, self.label)
+        return Loaded(self.table, cells, people, self._record)
+
+
+class Loaded:
+    """Some columns of a `PersonTable`."""
+
+    def __init__(
+        self, table: Table, cells: pl.DataFrame, people: pl.DataFrame, record: Record
+    ) -> None:
+        self.cells = cells
+        self.people = people
+        self._table = table
+        self._record = record
+
+    def column(self, name: str, settings: Columns) -> Column:
+        return interpret(self._table, self.cells[name], settings, self._record)
+
+    def without(self, excluded: Flags) -> "Loaded":
+        people = self.people.filter(~excluded) if self.people.width else self.people
+        return Loaded(self._table, self.cells.filter(~excluded), people, self._record)
+
+    def rows_of(self, people: pl.DataFrame) -> Indices:
+        """The row for each genotyped person, or -1."""
+        label = self._table.label
+        if not self.people.width:
+            if len(self.cells) != len(people):
+                raise InputError(
+                    f"{label} has {len(self.cells):,} rows and no IDs, "
+                    f"but the genotypes have {len(people):,} samples"
+                )
+            return np.arange(len(people))
+        rows = locate(people, self.people, label)
+        matched = int((rows >= 0).sum())
+        if not matched:
+            raise InputError(
+                f"{label}: no IDs matched the genotypes. It has "
+                f"{examples(self.people['IID']) or 'no rows'}; they have {examples(people['IID'])}"
+            )
+        self._record.note(
+            f"{label}: {matched:,} of its {len(self.people):,} people matched "
+            f"the {len(people):,} with genotypes."
+        )
+        return rows
+
+
+def take(values: Floats, rows: Indices) -> Floats:
+    """The values at `rows`, with NaN for -1."""
+    taken = values[rows]
+    taken[rows < 0] = np.nan
+    return taken

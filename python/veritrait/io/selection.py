@@ -1,0 +1,205 @@
+"""Which samples and variants an analysis uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.chromosomes import parse_choice
+from veritrait.io.genotypes import GenotypesLike, Part, open_parts
+from veritrait.io.genotypes.part import MALE
+from veritrait.io.people import listed, locate, read_list
+from veritrait.io.phenotypes import take
+from veritrait.io.record import Record
+from veritrait.io.types import FilePath, Flags, Floats, Indices, Names
+
+IdList = FilePath | Sequence[str] | None
+Inheritance = Literal["diploid", "X", "Y", "MT"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """Sample and variant filters, with PLINK's names and meanings. Lists are files or IDs."""
+
+    keep: IdList = field(default=None, metadata={"help": "Use only these samples.", "ids": True})
+    remove: IdList = field(default=None, metadata={"help": "Leave out these samples.", "ids": True})
+    extract: IdList = field(default=None, metadata={"help": "Use only these variants.", "ids": True})
+    exclude: IdList = field(default=None, metadata={"help": "Leave out these variants.", "ids": True})
+    chr: Names = field(default=(), metadata={"help": "Use only these chromosomes, as in 1-22,X."})
+    from_bp: int | None = field(default=None, metadata={"help": "The first position to use."})
+    to_bp: int | None = field(default=None, metadata={"help": "The last position to use."})
+    maf: float | None = field(default=None, metadata={"help": "The least minor allele frequency."})
+    mac: float | None = field(default=None, metadata={"help": "The least minor allele count."})
+    geno: float | None = field(default=None, metadata={"help": "The largest share of missing calls."})
+    hwe: float | None = field(default=None, metadata={"help": "The least exact Hardy-Weinberg P."})
+    min_info: float | None = field(default=None, metadata={"help": "The least INFO (MaCH r2)."})
+
+    def __post_init__(self) -> None:
+        for name, most in {"maf": 0.5, "mac": np.inf, "geno": 1, "hwe": 1, "min_info": 2}.items():
+            value = getattr(self, name)
+            if value is not None and not 0 <= value <= most:
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} is {value}; it must be between 0 and {most}")
+
+    @property
+    def needs_genotypes(self) -> bool:
+        return any(getattr(self, name) is not None for name in _core.EXCLUSIONS)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Consecutive variants of one file that are inherited alike."""
+
+    part: Part
+    inheritance: Inheritance
+    variants: NDArray[np.uint32]
+    people: Indices
+    """For each sample of the file, its row in `Selection.people`."""
+    kept: Flags
+    haploid: Flags
+
+    @property
+    def founders(self) -> Flags:
+        return self.part.samples["FOUNDER"].to_numpy()
+
+    def scanner(
+        self,
+        filters: Filters,
+        threads: int,
+        covariates: Sequence[Floats] = (),
+        traits: Sequence[Floats] = (),
+        binary: Sequence[bool] = (),
+    ) -> _core.Scanner:
+        """Columns have a value for each of `Selection.people`."""
+        in_order = np.array_equal(self.people, np.arange(len(self.people)))
+
+        def ordered(columns: Sequence[Floats]) -> list[Floats]:
+            size = len(self.people)
+            return [np.ascontiguousarray(x[:size]) if in_order else take(x, self.people) for x in columns]
+
+        return _core.Scanner(
+            self.kept, self.founders, self.haploid, ordered(covariates), ordered(traits), binary, filters, threads
+        )
+
+
+class Selection:
+    """Open genotypes after the filters that need no genotype to be read."""
+
+    def __init__(self, genotypes: GenotypesLike, filters: Filters, record: Record) -> None:
+        self.filters, self.record = filters, record
+        self._chromosomes = parse_choice(filters.chr)
+        self._lists = {
+            name: pl.Series([word for row in read_list(source, record) for word in row], dtype=pl.String)
+            for name in ("extract", "exclude")
+            if (source := getattr(filters, name)) is not None
+        }
+        narrows = self._chromosomes or "extract" in self._lists or filters.from_bp or filters.to_bp
+        region = self._in_region if narrows else None
+        self.parts = open_parts(genotypes, record, self._chromosomes, region).parts
+        self.people, self._rows = _union(self.parts)
+        self.kept = ~self.excluded(self.people, "samples") & ~self.people["WITHDRAWN"].to_numpy()
+        record.drop("samples that have withdrawn", int(self.people["WITHDRAWN"].sum()))
+        if not self.kept.any():
+            raise InputError("no samples are left after --keep and --remove; check their IDs")
+        record.counts["samples"] = len(self.people)
+        record.counts["variants"] = sum(len(part.variants) for part in self.parts)
+
+    def excluded(self, people: pl.DataFrame, noun: str) -> Flags:
+        """Who `keep` and `remove` leave out."""
+        out = np.zeros(len(people), bool)
+        if self.filters.keep is not None:
+            out = ~listed(people, self.filters.keep, self.record)
+            self.record.drop(f"{noun} not in --keep", out.sum())
+        if self.filters.remove is not None:
+            removed = listed(people, self.filters.remove, self.record)
+            if not removed.any():
+                self.record.warn(f"--remove names none of the {noun}; check its IDs.")
+            self.record.drop(f"{noun} in --remove", (removed & ~out).sum())
+            out = out | removed
+        return out
+
+    def _tests(self) -> dict[str, pl.Expr]:
+        tests = {}
+        if self._chromosomes:
+            tests["variants outside --chr"] = pl.col("CHR").is_in(list(self._chromosomes))
+        if self.filters.from_bp is not None:
+            tests["variants before --from-bp"] = pl.col("BP") >= self.filters.from_bp
+        if self.filters.to_bp is not None:
+            tests["variants after --to-bp"] = pl.col("BP") <= self.filters.to_bp
+        if "extract" in self._lists:
+            tests["variants not in --extract"] = pl.col("SNP").is_in(self._lists["extract"].implode())
+        if "exclude" in self._lists:
+            tests["variants in --exclude"] = ~pl.col("SNP").is_in(self._lists["exclude"].implode())
+        return tests
+
+    def _in_region(self, variants: pl.DataFrame) -> pl.Series:
+        return variants.select(pl.all_horizontal(self._tests().values())).to_series()
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        tables = [part.variants.with_row_index("ROW") for part in self.parts]
+        for reason, test in self._tests().items():
+            before, tables = sum(map(len, tables)), [table.filter(test) for table in tables]
+            self.record.drop(reason, before - sum(map(len, tables)))
+        if not any(map(len, tables)):
+            raise InputError("no variants are left; check --chr, --extract and --exclude")
+        segments = []
+        special = pl.col("CHR").is_in(["X", "Y", "MT"])
+        for part, people, table in zip(self.parts, self._rows, tables, strict=True):
+            rows, start = table["ROW"].to_numpy(), 0
+            runs = table.select(pl.when(special).then("CHR").rle()).to_series().struct.unnest()
+            for length, name in runs.rows():
+                segments.append(self._segment(part, people, name or "diploid", rows[start : start + length]))
+                start += length
+        return segments
+
+    def _segment(
+        self, part: Part, people: Indices, inheritance: Inheritance, variants: NDArray[np.uint32]
+    ) -> Segment:
+        kept, sex = self.kept[people], self.people["SEX"].to_numpy()[people]
+        haploid = np.full(len(kept), inheritance in ("Y", "MT"))
+        if inheritance in ("X", "Y") and not sex[kept].any():
+            self.record.note(
+                f"No sample has a sex, so chromosome {inheritance} is tested in everyone as it is "
+                "coded, with no sex covariate. --update-sex supplies it."
+            )
+        elif inheritance in ("X", "Y"):
+            if unknown := int((kept & (sex == 0)).sum()):
+                self.record.note(f"{unknown:,} samples of unknown sex are left out on X and Y.")
+            haploid = sex == MALE
+            kept = kept & (haploid if inheritance == "Y" else sex > 0)
+        return Segment(part, inheritance, variants, people, kept, haploid)
+
+    def count_exclusions(self, exclusions: NDArray[np.int8]) -> None:
+        counts = np.bincount(exclusions + 1, minlength=len(_core.EXCLUSIONS) + 1)[1:]
+        for name, count in zip(_core.EXCLUSIONS, counts, strict=True):
+            self.record.drop(f"variants failing --{name.replace('_', '-')}", count)
+
+    def passing(self, segment: Segment) -> Flags:
+        """Which of a segment's variants pass the filters that read the genotypes."""
+        scanner = segment.scanner(self.filters, self.record.threads)
+        advance = self.record.stage("Filtering", len(segment.variants))
+        exclusions = scanner.scan(segment.part.source, segment.variants, advance)["exclusions"]
+        self.count_exclusions(exclusions)
+        return np.asarray(exclusions < 0)
+
+
+def _union(parts: Sequence[Part]) -> tuple[pl.DataFrame, list[Indices]]:
+    """Everyone in any file, and each file's rows among them. Any file may supply a sex."""
+    people, rows = parts[0].samples, [np.arange(len(parts[0].samples))]
+    for part in parts[1:]:
+        found = locate(part.samples, people, str(part.paths[-1])).copy()
+        new = found < 0
+        found[new] = len(people) + np.arange(new.sum())
+        people = pl.concat([people, part.samples.filter(new)], how="diagonal")
+        sex = people["SEX"].to_numpy().copy()
+        sex[found] = np.where(sex[found] > 0, sex[found], part.samples["SEX"])
+        people = people.with_columns(SEX=sex)
+        rows.append(found)
+    return people, rows

@@ -1,0 +1,154 @@
+"""Summary statistics in the dialects of the common GWAS programs."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.chromosomes import standardise
+from veritrait.io.outputs import SMALLEST_LOG10P, examples
+from veritrait.io.record import Record
+from veritrait.io.tables import Table
+from veritrait.io.types import TableLike
+
+# Header names in order of preference, in lower case and without punctuation.
+TEXT = {
+    "CHR": "chr chrom chromosome",
+    "SNP": "snp id rsid markername markerid snpid variantid marker",
+    "A1": "a1 effectallele allele1 ea alt",
+    "A2": "a2 otherallele allele0 allele2 omitted ax nea noneffectallele",
+    "REF": "ref",
+    "ALT": "alt alt1",
+    "TEST": "test",
+    "TRAIT": "trait",
+}
+NUMBERS = {
+    "BP": "bp pos basepairlocation position genpos",
+    "EAF": "eaf a1freq af1 freq1 effectallelefrequency frq freq",
+    "N": "n obsct nmiss totalsamplesize samplesize weight",
+    "N_CASE": "ncase ncases",
+    "N_CONTROL": "nctrl ncontrol ncontrols",
+    "BETA": "beta effect b logor",
+    "OR": "or oddsratio hazardratio",
+    "SE": "se stderr standarderror logorse",
+    "Z": "z zscore zstat tstat stat",
+    "P": "p pvalue pval pboltlmm pboltlmminf plinreg",
+    "LOG10P": "log10p neglog10pvalue neglog10p mlog10p logp",
+    "INFO": "info imputationinfo machr2",
+}
+ALIASES = {role: names.split() for role, names in (TEXT | NUMBERS).items()}
+SAIGE = {"A1": ["allele2"], "A2": ["allele1"], "EAF": ["afallele2"], "Z": []}
+"""SAIGE counts Allele2, and its Tstat is a score rather than a z."""
+COLUMNS = ["CHR", "BP", "SNP", "A1", "A2", "EAF", "N", "BETA", "SE", "Z", "P", "LOG10P", "INFO"]
+
+
+def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None) -> pl.DataFrame:
+    """Reads the output of PLINK, regenie, SAIGE, BOLT-LMM, fastGWA, METAL, LDSC or GWAS-SSF.
+
+    Args:
+        source: A file or a data frame.
+        fields: The file's name for any of the columns below, or for OR. It beats a guess.
+
+    Returns:
+        CHR, BP, SNP, A1 (the effect allele), A2, EAF, N, BETA (a log odds ratio for a binary
+        trait), SE, Z, P, LOG10P (-log10 P, exact where P underflows) and INFO. What the file
+        does not give, and cannot be derived, is null.
+    """
+    return load_sumstats(source, fields or {}, Record("read_sumstats"))
+
+
+def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) -> pl.DataFrame:
+    def is_header(names: Sequence[str]) -> bool:
+        return len(_recognise(names).keys() | (fields.keys() if set(fields.values()) <= set(names) else ())) > 1
+
+    table = Table(source, record, label="the summary statistics", is_header=is_header)
+    names = _choose(table, fields)
+    text = [name for role, name in names.items() if role in TEXT]
+    cells = table.read(list(names.values()), text=text)
+    frame = pl.DataFrame(
+        (cells[name] if role in TEXT else table.strict_numbers(cells[name])).alias(role)
+        for role, name in names.items()
+    )
+    absent = [role for role in ALIASES if role not in names]
+    frame = frame.with_columns(
+        pl.lit(None, pl.String if role in TEXT else pl.Float64).alias(role) for role in absent
+    )
+    if frame["TRAIT"].n_unique() > 1:
+        traits = examples(frame["TRAIT"].unique(maintain_order=True))
+        raise InputError(f"{table.label} holds several traits ({traits}); give one at a time")
+    frame = _with_log10p(_with_effects(frame), table, names)
+    additive = pl.col("TEST").is_null() | pl.col("TEST").str.starts_with("ADD")
+    additive &= ~pl.col("TEST").str.contains(r"^ADD(x|-INT)").fill_null(False)
+    tested = frame.filter(additive)
+    record.drop("rows of summary statistics for other terms than ADD", len(frame) - len(tested))
+    return tested.with_columns(standardise(tested["CHR"]), pl.col("BP").cast(pl.Int64)).select(COLUMNS)
+
+
+def _recognise(header: Sequence[str]) -> dict[str, str]:
+    folded = {re.sub(r"[^a-z0-9]", "", name.lower()): name for name in reversed(header)}
+    aliases = ALIASES | SAIGE if folded.keys() & {"afallele2", "acallele2"} else ALIASES
+    found = {role: [folded[n] for n in names if n in folded] for role, names in aliases.items()}
+    return {role: names[0] for role, names in found.items() if names}
+
+
+def _choose(table: Table, fields: Mapping[str, str]) -> dict[str, str]:
+    for role, name in fields.items():
+        if role not in ALIASES:
+            raise InputError(f"--field: {role!r} is not one of {', '.join(ALIASES)}")
+        if name not in table.names:
+            raise InputError(f"--field: {table.label} has no column {name!r}")
+    names = {role: name for role, name in _recognise(table.names).items() if name not in fields.values()}
+    for given, rival in [("P", "LOG10P"), ("OR", "BETA")]:
+        if given in fields:
+            names.pop(rival, None)
+    names |= fields
+    has = names.keys()
+    needs = {
+        "variant IDs or positions": ("SNP" in has or has >= {"CHR", "BP"}, "SNP"),
+        "P values": (has & {"P", "LOG10P", "Z"} or ("SE" in has and has & {"BETA", "OR"}), "P"),
+    }
+    for what, (present, role) in needs.items():
+        if not present:
+            raise InputError(
+                f"{table.label}: no column of {what} among {examples(table.names, 12)}; "
+                f"name it with --field {role}=COLUMN"
+            )
+    return names
+
+
+def _with_effects(frame: pl.DataFrame) -> pl.DataFrame:
+    column = pl.col
+    frame = frame.with_columns(
+        column("A1", "A2", "REF", "ALT").str.to_uppercase(),
+        SNP=pl.when(~column("SNP").is_in(["NA", "#NA"])).then("SNP"),
+        BETA=pl.coalesce("BETA", column("OR").log()),
+        N=pl.coalesce("N", column("N_CASE") + column("N_CONTROL")),
+    )
+    other = pl.when(column("A1") == column("REF")).then("ALT").otherwise("REF")
+    ratio = (column("BETA") / column("SE")).fill_nan(None)
+    return frame.with_columns(A2=pl.coalesce("A2", other), Z=pl.coalesce("Z", ratio))
+
+
+def _with_log10p(frame: pl.DataFrame, table: Table, names: Mapping[str, str]) -> pl.DataFrame:
+    outside = frame["P"].filter((frame["P"] < 0) | (frame["P"] > 1))
+    if len(outside):
+        raise InputError(
+            f"{table.label}, column {names['P']!r}: {outside[0]} is not a P value; "
+            f"if the column holds -log10 P, pass --field LOG10P={names['P']}"
+        )
+    # METAL and PLINK differ on the sign of the logarithm.
+    log10p = frame["LOG10P"].abs().fill_null(frame["P"].log10().abs()).to_numpy().copy()
+    tiny = (log10p > SMALLEST_LOG10P) & frame["LOG10P"].is_null().to_numpy()
+    if tiny.any() and "P" in names:
+        printed = table.read([names["P"]], text=[names["P"]]).to_series().filter(tiny)
+        pieces = printed.str.replace(",", ".").str.extract_groups(r"^([\d.]+)[eE](-\d+)$").struct.unnest()
+        mantissa, exponent = pieces.cast(pl.Float64).get_columns()
+        log10p[tiny] = (-exponent - mantissa.log10()).fill_null(np.inf).to_numpy()
+    derive = np.isinf(log10p) if names.keys() & {"P", "LOG10P"} else np.ones(len(frame), bool)
+    derive &= frame["Z"].is_not_null().to_numpy()
+    log10p[derive] = _core.log10p(frame["Z"].to_numpy()[derive])
+    frame = frame.with_columns(LOG10P=pl.Series(log10p, nan_to_null=True))
+    return frame.with_columns(P=pl.coalesce("P", 10.0 ** -pl.col("LOG10P")))

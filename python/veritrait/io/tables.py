@@ -1,0 +1,160 @@
+"""The one reader of tables: text, Parquet, xlsx, data frames and arrays."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.delimited import HEAD_LINES, MISSING, Delimited, IsHeader, find_header
+from veritrait.io.outputs import examples
+from veritrait.io.record import Record
+from veritrait.io.types import TableLike
+
+
+class Table:
+    """A table whose header is known and whose columns are loaded on request."""
+
+    def __init__(
+        self,
+        source: TableLike,
+        record: Record,
+        *,
+        label: str = "the table",
+        is_header: IsHeader | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        self.label = label
+        self._source: Delimited | pl.LazyFrame
+        if isinstance(source, str | os.PathLike):
+            self.label = os.fspath(source)
+            self._source = _open(Path(source), is_header, names)
+            record.read(Path(source))
+        else:
+            self._source = _from_memory(source).lazy()
+        if isinstance(self._source, Delimited):
+            header = self._source.header
+            self.decimal_comma = self._source.has_decimal_commas()
+        else:
+            header = self._source.collect_schema().names()
+            self.decimal_comma = False
+        # A nameless column is a row number that pandas or R wrote, or a stray separator.
+        self._places = {name: at for at, name in enumerate(header) if name}
+        self._repeated = {name for name, uses in Counter(header).items() if name and uses > 1}
+        self.names = list(self._places)
+
+    def read(self, names: Sequence[str], *, text: Collection[str] = ()) -> pl.DataFrame:
+        """Columns as Float64 where they plainly are numbers, and otherwise as trimmed text.
+
+        Missing cells are null. Columns in `text` stay text, and only empty cells there are null.
+        """
+        names = list(dict.fromkeys(names))
+        if repeated := self._repeated.intersection(names):
+            raise InputError(f"{self.label}: more than one column is named {examples(repeated)}")
+        source = self._source
+        if isinstance(source, Delimited):
+            numeric = [self._places[name] for name in names if name not in text]
+            numeric = [at for at in numeric if all(map(_is_number, source.cells(at)))]
+            places = [self._places[name] for name in names]
+            columns = source.read(places, [] if self.decimal_comma else numeric)
+        else:
+            columns = source.select(pl.nth([self._places[n] for n in names])).collect().get_columns()
+        pairs = zip(names, columns, strict=True)
+        return pl.DataFrame([_tidy(column, name in text).alias(name) for name, column in pairs])
+
+    def numbers(self, column: pl.Series) -> pl.Series:
+        """A column as Float64, with null for every cell that is not a number."""
+        if column.dtype != pl.String:
+            return column
+        if self.decimal_comma:
+            # In such a table 1.234 may be a thousand, so a point makes a cell unreadable.
+            column = column.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        return column.str.replace("\u2212", "-").cast(pl.Float64, strict=False)
+
+    def strict_numbers(self, column: pl.Series, way_out: str = "correct it") -> pl.Series:
+        numbers = self.numbers(column)
+        if numbers.null_count() > column.null_count():
+            text = column.filter(numbers.is_null()).drop_nulls()
+            raise InputError(
+                f"{self.locate(column.name, text[0])}: {text[0]!r} is not a number "
+                f"({len(text):,} such cells); {way_out}"
+            )
+        return numbers.fill_nan(None)
+
+    def locate(self, name: str, value: str) -> str:
+        line = self._source.line_of(value) if isinstance(self._source, Delimited) else None
+        return f"{self.label}{f', line {line}' if line else ''}, column {name!r}"
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _tidy(column: pl.Series, as_text: bool) -> pl.Series:
+    if column.dtype.is_numeric() or column.dtype == pl.Null:
+        if not as_text:
+            return column.cast(pl.Float64).fill_nan(None)
+        if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
+            column = column.fill_nan(None).cast(pl.Int64)
+    if isinstance(column.dtype, pl.List):
+        column = column.cast(pl.List(pl.String)).list.join("|")
+    text = column.cast(pl.String).str.strip_chars()
+    return text.set(text == "" if as_text else text.is_in(MISSING), None)
+
+
+def _open(
+    path: Path, is_header: IsHeader | None, names: Sequence[str] | None
+) -> Delimited | pl.LazyFrame:
+    suffix = path.suffix.lower()
+    if suffix not in {".parquet", ".pq", ".xlsx", ".xls", ".ods"}:
+        return Delimited(path, is_header, names)
+    path.stat()
+    try:
+        if suffix in {".parquet", ".pq"}:
+            pl.read_parquet_schema(path)
+            return pl.scan_parquet(path, glob=False)
+        return _read_sheet(path, is_header).lazy()
+    except Exception as error:  # The spreadsheet reader has error classes of its own.
+        raise InputError(f"{path}: cannot be read as {suffix[1:]} ({error})") from error
+
+
+def _read_sheet(path: Path, is_header: IsHeader | None) -> pl.DataFrame:
+    """The first sheet, below its header row."""
+    import fastexcel
+
+    book = fastexcel.read_excel(path)
+    head = book.load_sheet(0, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string")
+    rows = [[(cell or "").strip() for cell in row] for row in pl.DataFrame(head).rows()]
+    at = find_header(rows, is_header)
+    at = (find_header(rows, None) or 0) if at is None else at
+    if repeated := [name for name, uses in Counter(rows[at]).items() if name and uses > 1]:
+        raise ValueError(f"more than one column is named {examples(repeated)}")
+    sheet = pl.DataFrame(book.load_sheet(0, header_row=at, schema_sample_rows=None))
+    named = sheet.select(pl.exclude("^__UNNAMED__.*$")).rename(str.strip)
+    return named.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def _from_memory(source: Any) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame):
+        return source
+    if isinstance(source, np.ndarray):
+        values = source.reshape(len(source), -1)
+        return pl.DataFrame(values, [f"V{at + 1}" for at in range(values.shape[1])], orient="row")
+    if type(source).__module__.partition(".")[0] != "pandas":
+        raise InputError(f"a table must be a path, a data frame or an array, not {type(source)}")
+    frame = source.reset_index() if any(source.index.names) else source
+    # Column by column, as polars would need pyarrow for pandas' own types.
+    return pl.DataFrame(
+        pl.Series(str(name), column.to_numpy(float, na_value=np.nan))
+        if column.dtype.kind == "f"
+        else pl.Series(str(name), column.to_numpy(object, na_value=None).tolist(), strict=False)
+        for name, column in frame.items()
+    )

@@ -1,0 +1,1 @@
+"""Loci: clumping, overlap between studies, and verdicts."""

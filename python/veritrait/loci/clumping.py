@@ -1,0 +1,137 @@
+"""`clump`: from significant variants to independent loci."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.io.alleles import match
+from veritrait.io.genotypes import GenotypesLike
+from veritrait.io.outputs import Outputs, with_p, write_tsv
+from veritrait.io.record import Record
+from veritrait.io.selection import Filters, Selection
+from veritrait.io.sumstats import load_sumstats
+from veritrait.io.types import FilePath, Progress, TableLike
+
+COLUMNS = ["CHR", "BP", "SNP", "P", "LOG10P", "TOTAL", "START", "END", "MEMBERS"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clumping:
+    """PLINK's clumping settings, with the defaults of Mukherjee, McCaw et al."""
+
+    p1: float = field(default=5e-8, metadata={"help": "The largest P of an index variant."})
+    p2: float = field(default=0.01, metadata={"help": "The largest P of a listed member."})
+    r2: float = field(default=0.1, metadata={"help": "Members have a higher r2 with the index."})
+    kb: float = field(default=250, metadata={"help": "Members are nearer than this to the index."})
+
+    def __post_init__(self) -> None:
+        for name, most in {"p1": 1, "p2": 1, "r2": 1, "kb": 10**9}.items():
+            if not 0 <= getattr(self, name) <= most:
+                raise InputError(f"--clump-{name} is {getattr(self, name)}; it must be between 0 and {most}")
+
+
+def log10_threshold(p: float) -> float:
+    """The least -log10 P that passes `p`, with slack for a P printed as exactly `p`."""
+    return -math.log10(p) - 1e-12 if p else math.inf
+
+
+class Panel:
+    """The variants that LD can be computed for.
+
+    `screened` spares a pass over the genotypes when the statistics have passed the same filters.
+    """
+
+    def __init__(self, selection: Selection, *, screened: bool = False) -> None:
+        self.selection = selection
+        tables = []
+        for at, segment in enumerate(selection.segments):
+            rows = segment.variants
+            if selection.filters.needs_genotypes and not screened:
+                rows = rows[selection.passing(segment)]
+            tables.append(segment.part.variants[rows].with_columns(SEGMENT=at, SOURCE_ROW=rows))
+        self.variants = pl.concat(tables)
+
+    def clumps(self, stats: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
+        """`COLUMNS`, with ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
+        record = self.selection.record
+        pairs = match(stats, self.variants, record)
+        sites = self.variants[pairs["ROW_reference"]].hstack(stats.select("P", "LOG10P")[pairs["ROW"]])
+        sites = sites.hstack(pairs).drop_nulls("LOG10P")
+        record.drop("variants without a P value", len(pairs) - len(sites))
+        sites = sites.with_columns(RANK=pl.col("LOG10P").neg().rank("ordinal") - 1)
+        candidates = int((sites["LOG10P"] >= log10_threshold(settings.p1)).sum())
+        advance = record.stage("Clumping", len(sites))
+        claimed = [sites.clear().with_columns(OWNER=pl.col("RANK"))]
+        for (at, _), group in sites.partition_by("SEGMENT", "CHR", as_dict=True).items():
+            group, segment = group.sort("BP", maintain_order=True), self.selection.segments[at]
+            founders = segment.kept & segment.founders
+            founders = founders if founders.any() else segment.kept
+            owners = _core.clump(
+                segment.part.source,
+                group["SOURCE_ROW"].to_numpy(),
+                group["BP"].to_numpy(),
+                group["RANK"].to_numpy(),
+                candidates,
+                round(settings.kb * 1000),
+                settings.r2,
+                founders & ~segment.haploid,
+                founders & segment.haploid,
+                record.threads,
+                advance,
+            )
+            owner_ranks = group["RANK"].gather(np.maximum(owners, 0))
+            claimed.append(group.with_columns(OWNER=owner_ranks).filter(owners >= 0))
+        return _summarise(pl.concat(claimed), settings)
+
+
+def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
+    is_index = pl.col("RANK") == pl.col("OWNER")
+    totals = claimed.group_by("OWNER").agg(TOTAL=pl.len() - 1)
+    listed = claimed.filter(is_index | (pl.col("LOG10P") >= log10_threshold(settings.p2)))
+    spans = listed.group_by("OWNER").agg(START=pl.col("BP").min(), END=pl.col("BP").max(), VARIANTS="ROW_reference")
+    # A member without an ID is named by its position and alleles.
+    name = pl.when(pl.col("SNP") == ".").then(pl.concat_str("CHR", "BP", "A2", "A1", separator=":"))
+    members = listed.filter(~is_index).group_by("OWNER").agg(MEMBERS=name.otherwise("SNP"))
+    clumps = claimed.filter(is_index).join(totals, "OWNER").join(spans, "OWNER")
+    clumps = clumps.join(members, "OWNER", how="left").sort("OWNER")
+    return clumps.with_columns(pl.col("MEMBERS").list.join(",").fill_null(".")).select(*COLUMNS, "ROW", "VARIANTS")
+
+
+def clump(
+    genotypes: GenotypesLike,
+    stats: TableLike,
+    *,
+    clumping: Clumping = Clumping(),
+    fields: Mapping[str, str] | None = None,
+    filters: Filters = Filters(),
+    out: FilePath | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pl.DataFrame:
+    """Groups variants into loci, as PLINK 1.9's `--clump` does.
+
+    Args:
+        genotypes: The LD reference; its founders are used.
+        stats: Summary statistics in any dialect that `read_sumstats` takes.
+        fields: Column names for `read_sumstats`.
+        out: A TSV file to write, with a record in `OUT.json`.
+
+    Returns:
+        A row for each clump, best first: CHR, BP, SNP, P and LOG10P of its index variant; TOTAL,
+        the number of other variants in it; MEMBERS, those of them with P at most `p2`; and START
+        and END, the span of the index and the members.
+    """
+    record = Record("clump", locals())
+    statistics = load_sumstats(stats, fields or {}, record)
+    panel = Panel(Selection(genotypes, filters, record))
+    clumps = panel.clumps(statistics, clumping).select(COLUMNS)
+    record.results["clumps"] = len(clumps)
+    if out is not None:
+        with Outputs(record, f"{out}.json") as outputs:
+            write_tsv(with_p(clumps), outputs.stage(out))
+    return clumps

@@ -1,0 +1,38 @@
+//! The module `veritrait._core`: converts arrays and errors, and nothing else.
+
+#![forbid(unsafe_code)]
+
+mod ld;
+mod runtime;
+mod scan;
+mod source;
+
+/// Blocks are large and short-lived; the system allocator would map and unmap each one.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyo3::pymodule]
+mod _core {
+    use pyo3::prelude::*;
+    use veritrait_core::genotypes::MAX_SAMPLES;
+    use veritrait_core::kernel::Simd;
+    use veritrait_core::scan::{Exclusion, Status};
+
+    #[pymodule_export]
+    use crate::ld::{clump, overlapping};
+    #[pymodule_export]
+    use crate::runtime::{InputError, available_threads};
+    #[pymodule_export]
+    use crate::scan::{Scanner, log10p};
+    #[pymodule_export]
+    use crate::source::Source;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("SIMD", Simd::selected().name())?;
+        module.add("STATUSES", Status::NAMES)?;
+        module.add("EXCLUSIONS", Exclusion::NAMES)?;
+        module.add("MAX_SAMPLES", MAX_SAMPLES)
+    }
+}

@@ -1,0 +1,186 @@
+//! Genotype sources, including those that Python implements.
+
+use std::path::PathBuf;
+
+use numpy::{
+    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use rayon::prelude::*;
+use veritrait_core::genotypes::{self, Block, bed, bgen::Bgen, vcf};
+use veritrait_core::simulate::{Linkage, Simulator};
+use veritrait_core::{Error, Result};
+
+use crate::runtime::{run, to_python};
+
+#[pyclass(frozen, module = "veritrait._core")]
+pub struct Source(pub Box<dyn genotypes::Source>);
+
+/// A source, its variant table as text, and its sample IDs.
+type Opened<'py> = (Source, Bound<'py, PyBytes>, Vec<String>);
+
+impl Source {
+    pub fn checked<'a>(&self, variants: &'a PyReadonlyArray1<u32>) -> PyResult<&'a [u32]> {
+        let variants = variants.as_slice()?;
+        match variants.iter().find(|variant| **variant as usize >= self.0.variants()) {
+            Some(variant) => Err(PyIndexError::new_err(format!("there is no variant {variant}"))),
+            None => Ok(variants),
+        }
+    }
+}
+
+#[pymethods]
+impl Source {
+    #[staticmethod]
+    fn bed(path: PathBuf, samples: usize, variants: usize) -> PyResult<Self> {
+        Ok(Self(Box::new(bed::Bed::open(&path, samples, variants).map_err(to_python)?)))
+    }
+
+    #[staticmethod]
+    fn bgen(
+        py: Python<'_>,
+        path: PathBuf,
+        offsets: Option<Vec<u64>>,
+        ref_last: bool,
+    ) -> PyResult<Opened<'_>> {
+        let (bgen, variants, ids) =
+            run(py, 1, None, |progress| Bgen::open(&path, offsets.as_deref(), ref_last, progress))?;
+        Ok((Self(Box::new(bgen)), PyBytes::new(py, &variants.text), ids))
+    }
+
+    /// Also says which samples are haploid on chromosome X.
+    #[staticmethod]
+    fn vcf(
+        py: Python<'_>,
+        path: PathBuf,
+        use_dosages: bool,
+        threads: usize,
+    ) -> PyResult<(Opened<'_>, Vec<bool>)> {
+        let file = run(py, threads, None, |progress| vcf::open(&path, use_dosages, progress))?;
+        Ok((
+            (Self(Box::new(file.spool)), PyBytes::new(py, &file.variants.text), file.ids),
+            file.haploid_on_x,
+        ))
+    }
+
+    #[staticmethod]
+    fn callback(read: Py<PyAny>, samples: usize, variants: usize, has_dosages: bool) -> Self {
+        Self(Box::new(Callback { read, samples, variants, has_dosages }))
+    }
+
+    #[staticmethod]
+    fn simulated(
+        samples: usize,
+        frequencies: PyReadonlyArray1<f64>,
+        linkage: Option<(PyReadonlyArray1<u32>, PyReadonlyArray1<u16>)>,
+        missing: f64,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let linkage = linkage.map(|(segments, starts)| {
+            Linkage::new(segments.as_array().to_vec(), starts.as_array().to_vec())
+        });
+        let simulator =
+            Simulator::new(samples, frequencies.as_array().to_vec(), linkage, missing, seed);
+        Ok(Self(Box::new(simulator.map_err(to_python)?)))
+    }
+
+    #[getter]
+    fn samples(&self) -> usize {
+        self.0.samples()
+    }
+
+    #[getter]
+    fn has_dosages(&self) -> bool {
+        self.0.has_dosages()
+    }
+
+    /// Variants by samples, with NaN where missing.
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        variants: PyReadonlyArray1<u32>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (variants, samples) = (self.checked(&variants)?, self.0.samples().max(1));
+        let dosages = PyArray2::zeros(py, [variants.len(), samples], false);
+        let mut writable = dosages.readwrite();
+        let out = writable.as_slice_mut()?;
+        run(py, threads, None, |progress| {
+            variants.par_chunks(16).zip(out.par_chunks_mut(16 * samples)).try_for_each(
+                |(variants, out)| {
+                    let block = self.0.read(variants)?;
+                    block
+                        .rows()
+                        .zip(out.chunks_mut(samples))
+                        .for_each(|(row, out)| row.write(out, |dosage| dosage));
+                    progress.check()
+                },
+            )
+        })?;
+        drop(writable);
+        Ok(dosages)
+    }
+
+    fn write_bed(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        threads: usize,
+        advance: Option<Py<PyAny>>,
+    ) -> PyResult<()> {
+        run(py, threads, advance.as_ref(), |progress| bed::write(&*self.0, &path, progress))
+    }
+}
+
+/// `read(variants)` returns variants by samples: int8 counts (negative if missing) or float64
+/// dosages (NaN if missing).
+struct Callback {
+    read: Py<PyAny>,
+    samples: usize,
+    variants: usize,
+    has_dosages: bool,
+}
+
+impl Callback {
+    fn convert<T: numpy::Element + Sync>(
+        &self,
+        array: PyReadonlyArray2<T>,
+        variants: usize,
+        pack: fn(&[T], usize, usize) -> Option<Block>,
+    ) -> PyResult<Option<Block>> {
+        let values = array.as_slice()?;
+        let fits = array.shape() == [variants, self.samples];
+        Ok(array.py().detach(|| fits.then(|| pack(values, variants, self.samples)).flatten()))
+    }
+}
+
+impl genotypes::Source for Callback {
+    fn samples(&self) -> usize {
+        self.samples
+    }
+
+    fn variants(&self) -> usize {
+        self.variants
+    }
+
+    fn has_dosages(&self) -> bool {
+        self.has_dosages
+    }
+
+    fn read(&self, variants: &[u32]) -> Result<Block> {
+        let block = Python::attach(|py| {
+            let array = self.read.bind(py).call1((PyArray1::from_slice(py, variants),))?;
+            match array.extract() {
+                Ok(counts) => self.convert(counts, variants.len(), Block::from_counts),
+                Err(_) => self.convert(array.extract()?, variants.len(), Block::from_floats),
+            }
+        });
+        let problem =
+            "genotypes must be between 0 and 2, with NaN or a negative integer for a missing one";
+        block
+            .map_err(|error| Error::Foreign(Box::new(error)))?
+            .ok_or_else(|| Error::Invalid(problem.into()))
+    }
+}

@@ -1,0 +1,264 @@
+//! A few variants' genotypes in memory.
+
+use std::borrow::Cow;
+
+use super::{Row, Subset, Tally};
+use crate::kernel::{bits, multiversion};
+
+/// A missing dosage.
+pub const MISSING: u32 = u32::MAX;
+/// Arbitrary floats are held in this many parts of an allele, so they err by under 1e-8.
+const FLOAT_UNIT: u32 = 1 << 26;
+/// The .bed code of a missing call. The others are 0 (two ALT alleles), 2 (one) and 3 (none).
+const MISSING_CODE: u8 = 1;
+
+/// Genotypes by variant, as 2-bit calls or as fixed-point dosages.
+#[derive(Clone)]
+pub struct Block {
+    variants: usize,
+    samples: usize,
+    storage: Storage,
+}
+
+#[derive(Clone)]
+enum Storage {
+    /// Rows in the .bed encoding, padded with zero bits.
+    Calls(Vec<u64>),
+    /// A row's dosage is its value divided by its unit.
+    Dosages { values: Vec<u32>, units: Vec<u32> },
+}
+
+/// Words in a row of calls: whole cache lines, with a word to spare for `bits::gather`.
+fn stride(samples: usize) -> usize {
+    (samples / 32 + 2).next_multiple_of(8)
+}
+
+impl Block {
+    /// Has `fill(variant, bytes)` write each row as it would stand in a .bed file.
+    pub fn from_calls<E>(
+        variants: usize,
+        samples: usize,
+        mut fill: impl FnMut(usize, &mut [u8]) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut words = vec![0u64; variants * stride(samples)];
+        for (variant, row) in words.chunks_exact_mut(stride(samples)).enumerate() {
+            fill(variant, &mut bytemuck::cast_slice_mut(row)[..samples.div_ceil(4)])?;
+            row[samples / 32] &= (1 << (samples % 32 * 2)) - 1;
+        }
+        Ok(Self { variants, samples, storage: Storage::Calls(words) })
+    }
+
+    /// Has `fill(variant, values)` write each row, from 0 to twice the unit that it returns.
+    pub fn from_dosages<E>(
+        variants: usize,
+        samples: usize,
+        mut fill: impl FnMut(usize, &mut [u32]) -> Result<u32, E>,
+    ) -> Result<Self, E> {
+        let mut values = vec![0; variants * samples];
+        let rows = (0..variants).map(|v| fill(v, &mut values[v * samples..][..samples]));
+        let units = rows.collect::<Result<_, E>>()?;
+        Ok(Self { variants, samples, storage: Storage::Dosages { values, units } })
+    }
+
+    /// From allele counts, by variant; a negative count is missing. `None` if one is above 2.
+    pub fn from_counts(counts: &[i8], variants: usize, samples: usize) -> Option<Self> {
+        let row =
+            |v: usize, bytes: &mut [u8]| pack_counts(&counts[v * samples..][..samples], bytes);
+        Self::from_calls(variants, samples, |v, bytes| row(v, bytes).then_some(()).ok_or(())).ok()
+    }
+
+    /// From dosages, by variant; NaN is missing. `None` if one is outside 0 to 2.
+    pub fn from_floats(dosages: &[f64], variants: usize, samples: usize) -> Option<Self> {
+        let row =
+            |v, values: &mut [u32]| quantise(&dosages[v * samples..][..samples], values).ok_or(());
+        let block = Self::from_dosages(variants, samples, row).ok()?;
+        let whole = block.rows().all(|row| row.unit() == 1);
+        Some(if whole { block.calls().into_owned() } else { block })
+    }
+
+    /// Hard calls: as in PLINK, a dosage further than 0.1 from a whole number becomes missing.
+    pub fn calls(&self) -> Cow<'_, Self> {
+        if let Storage::Calls(_) = self.storage {
+            return Cow::Borrowed(self);
+        }
+        let mut counts = vec![0; self.samples];
+        let Ok(calls) = Self::from_calls(self.variants, self.samples, |variant, bytes| {
+            if let Row::Dosages { values, unit } = self.row(variant) {
+                round_dosages(values, unit, &mut counts);
+            }
+            pack_counts(&counts, bytes);
+            Ok::<_, std::convert::Infallible>(())
+        });
+        Cow::Owned(calls)
+    }
+
+    pub fn len(&self) -> usize {
+        self.variants
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.variants == 0
+    }
+
+    pub fn samples(&self) -> usize {
+        self.samples
+    }
+
+    #[inline]
+    pub fn row(&self, variant: usize) -> Row<'_> {
+        let samples = self.samples;
+        match &self.storage {
+            Storage::Calls(words) => Row::Calls {
+                words: &words[variant * stride(samples)..][..stride(samples)],
+                samples,
+            },
+            Storage::Dosages { values, units } => Row::Dosages {
+                values: &values[variant * samples..][..samples],
+                unit: units[variant],
+            },
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        (0..self.variants).map(|variant| self.row(variant))
+    }
+
+    pub fn tallies(&self) -> Vec<Tally> {
+        self.rows().map(|row| row.tally()).collect()
+    }
+
+    /// The given variants only.
+    pub fn take(&self, variants: &[usize]) -> Self {
+        fn rows<T: Copy>(all: &[T], width: usize, wanted: &[usize]) -> Vec<T> {
+            wanted.iter().map(|row| &all[row * width..][..width]).collect::<Vec<_>>().concat()
+        }
+        let storage = match &self.storage {
+            Storage::Calls(words) => Storage::Calls(rows(words, stride(self.samples), variants)),
+            Storage::Dosages { values, units } => Storage::Dosages {
+                values: rows(values, self.samples, variants),
+                units: rows(units, 1, variants),
+            },
+        };
+        Self { variants: variants.len(), samples: self.samples, storage }
+    }
+
+    /// The given samples only.
+    pub fn select(&self, subset: &Subset) -> Cow<'_, Self> {
+        let samples = subset.len();
+        if samples == self.samples {
+            return Cow::Borrowed(self);
+        }
+        let storage = match &self.storage {
+            Storage::Calls(words) => {
+                let mut picked = vec![0; self.variants * stride(samples)];
+                let rows = words.chunks_exact(stride(self.samples));
+                for (row, out) in rows.zip(picked.chunks_exact_mut(stride(samples))) {
+                    bits::gather(row, subset.picks(), out);
+                }
+                Storage::Calls(picked)
+            }
+            Storage::Dosages { values, units } => {
+                let mut picked = Vec::with_capacity(self.variants * samples);
+                for row in values.chunks_exact(self.samples) {
+                    picked.extend(subset.indices().iter().map(|sample| row[*sample as usize]));
+                }
+                Storage::Dosages { values: picked, units: units.clone() }
+            }
+        };
+        Cow::Owned(Self { variants: self.variants, samples, storage })
+    }
+}
+
+multiversion! {
+    /// Packs allele counts into .bed codes; false if one is above 2.
+    pub(crate) fn pack_counts(counts: &[i8], bytes: &mut [u8]) -> bool {
+        let code = |count: i8| match count {
+            0 => 3,
+            1 => 2,
+            2.. => 0,
+            _ => MISSING_CODE,
+        };
+        let mut codes = [0u8; 256];
+        for (counts, bytes) in counts.chunks(256).zip(bytes.chunks_mut(64)) {
+            codes.iter_mut().zip(counts).for_each(|(to, count)| *to = code(*count));
+            codes[counts.len()..].fill(0);
+            for (byte, four) in bytes.iter_mut().zip(codes.as_chunks::<4>().0) {
+                // The product lines the four codes up in its top byte.
+                *byte = (u32::from_le_bytes(*four).wrapping_mul(0x0104_1040) >> 24) as u8;
+            }
+        }
+        counts.iter().fold(0, |most, count| most.max(*count)) <= 2
+    }
+}
+
+multiversion! {
+    fn round_dosages(values: &[u32], unit: u32, counts: &mut [i8]) {
+        for (count, value) in counts.iter_mut().zip(values) {
+            let near = |whole: u32| i8::from(value.abs_diff(whole * unit) <= unit / 10);
+            *count = near(0) + 2 * near(1) + 3 * near(2) - 1;
+        }
+    }
+}
+
+multiversion! {
+    /// Writes floats as integers and returns the coarsest unit that holds them.
+    pub(crate) fn quantise(dosages: &[f64], values: &mut [u32]) -> Option<u32> {
+        let (mut used_bits, mut invalid) = (FLOAT_UNIT, false);
+        for (value, dosage) in values.iter_mut().zip(dosages) {
+            // Adding 2^52 leaves the nearest integer in the low bits.
+            let whole = (dosage * f64::from(FLOAT_UNIT) + 4_503_599_627_370_496.0).to_bits() as u32;
+            invalid |= (*dosage < 0.0) | (*dosage > 2.0);
+            used_bits |= if dosage.is_nan() { 0 } else { whole };
+            *value = if dosage.is_nan() { MISSING } else { whole };
+        }
+        let spare = used_bits.trailing_zeros();
+        // The arithmetic shift leaves MISSING as it is.
+        values.iter_mut().for_each(|value| *value = (*value as i32 >> spare) as u32);
+        (!invalid).then_some(FLOAT_UNIT >> spare)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rand::SeedableRng;
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+    use crate::testing::{random_block, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+
+        #[test]
+        fn selected_samples_keep_their_genotypes(
+            seed: u64, dosages: bool,
+            keep in (0.0..=1.0).prop_flat_map(|p| prop::collection::vec(prop::bool::weighted(p), 1..600)),
+        ) {
+            let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+            let (block, rows) = random_block(&mut rng, 3, keep.len(), dosages);
+            let selected = block.select(&Subset::new(keep.iter().copied()));
+            for (row, all) in selected.rows().zip(rows) {
+                let expected: Vec<f64> = all.iter().zip(&keep).filter(|p| *p.1).map(|p| *p.0).collect();
+                prop_assert_eq!(format!("{:?}", row.to_floats()), format!("{expected:?}"));
+                let called = || expected.iter().filter(|g| !g.is_nan());
+                let tally = row.tally();
+                prop_assert_eq!(tally.called as usize, called().count());
+                prop_assert_eq!(tally.alleles(), called().sum::<f64>());
+                prop_assert_eq!(row.missing().len(), expected.len() - called().count());
+            }
+        }
+    }
+
+    #[test]
+    fn uncertain_dosages_give_missing_calls() {
+        let block = Block::from_floats(&[0.05, 0.5, 0.95, 1.2, 1.95], 1, 5).unwrap();
+        assert_eq!(format!("{:?}", block.calls().row(0).to_floats()), "[0.0, NaN, 1.0, NaN, 2.0]");
+    }
+
+    #[test]
+    fn values_outside_the_scale_are_refused() {
+        assert!(Block::from_floats(&[2.5], 1, 1).is_none());
+        assert!(Block::from_counts(&[3], 1, 1).is_none());
+    }
+}

@@ -1,0 +1,175 @@
+//! One variant's genotypes, and their sums.
+
+use super::MISSING;
+use crate::kernel::bits::{self, LOW};
+use crate::kernel::multiversion;
+
+#[derive(Clone, Copy)]
+pub enum Row<'a> {
+    /// The .bed encoding, padded with zero bits.
+    Calls { words: &'a [u64], samples: usize },
+    /// A dosage is its value divided by `unit`.
+    Dosages { values: &'a [u32], unit: u32 },
+}
+
+/// Exact sums over the samples that have a genotype, in the row's own unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tally {
+    pub called: u32,
+    sum: u64,
+    squares: u128,
+    unit: u32,
+}
+
+impl Row<'_> {
+    /// The integer that stands for one allele.
+    pub fn unit(&self) -> u32 {
+        match self {
+            Self::Calls { .. } => 1,
+            Self::Dosages { unit, .. } => *unit,
+        }
+    }
+
+    pub fn samples(&self) -> usize {
+        match self {
+            Self::Calls { samples, .. } => *samples,
+            Self::Dosages { values, .. } => values.len(),
+        }
+    }
+
+    pub fn tally(&self) -> Tally {
+        match *self {
+            Self::Calls { words, samples } => {
+                let [missing, one, none] = bits::count_codes(words);
+                let called = samples as u32 - missing;
+                let (one, two) = (u64::from(one), u64::from(called - one - none));
+                Tally { called, sum: one + 2 * two, squares: (one + 4 * two).into(), unit: 1 }
+            }
+            Self::Dosages { values, unit } => tally_dosages(values, unit),
+        }
+    }
+
+    /// The samples without a genotype, in order.
+    pub fn missing(&self) -> Vec<u32> {
+        match self {
+            Self::Calls { words, .. } => missing_calls(words),
+            Self::Dosages { values, .. } => missing_dosages(values),
+        }
+    }
+
+    /// Dosages, with NaN where missing.
+    pub fn to_floats(&self) -> Vec<f64> {
+        let mut floats = vec![0.0; self.samples()];
+        self.write(&mut floats, |dosage| dosage);
+        floats
+    }
+
+    /// Writes `convert(dosage)` for each sample; a missing dosage is NaN.
+    #[inline(always)]
+    pub fn write<T: Copy>(&self, out: &mut [T], convert: impl Fn(f64) -> T) {
+        match *self {
+            Self::Calls { words, samples } => {
+                let values = [2.0, f64::NAN, 1.0, 0.0].map(convert);
+                let pairs: [_; 16] = std::array::from_fn(|at| [values[at & 3], values[at >> 2]]);
+                let bytes: &[u8] = bytemuck::cast_slice(words);
+                let (fours, tail) = out[..samples].as_chunks_mut::<4>();
+                let expand =
+                    |byte: u8| [pairs[usize::from(byte & 15)], pairs[usize::from(byte >> 4)]];
+                for (four, byte) in fours.iter_mut().zip(bytes) {
+                    four.copy_from_slice(expand(*byte).as_flattened());
+                }
+                tail.copy_from_slice(&expand(bytes[samples / 4]).as_flattened()[..samples % 4]);
+            }
+            Self::Dosages { values, unit } => {
+                for (out, value) in out.iter_mut().zip(values) {
+                    let dosage = f64::from(*value as i32) / f64::from(unit);
+                    *out = convert(if *value == MISSING { f64::NAN } else { dosage });
+                }
+            }
+        }
+    }
+}
+
+impl Tally {
+    /// The number of ALT alleles, on the diploid scale.
+    pub fn alleles(&self) -> f64 {
+        self.sum as f64 / f64::from(self.unit)
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.alleles() / f64::from(self.called)
+    }
+
+    /// The sum of squared deviations from the mean; exactly zero when all genotypes are equal.
+    pub fn spread(&self) -> f64 {
+        let scaled = self.squares * u128::from(self.called) - u128::from(self.sum).pow(2);
+        scaled as f64 / (f64::from(self.called.max(1)) * f64::from(self.unit).powi(2))
+    }
+
+    /// For hard calls: how many samples have 0, 1 and 2 ALT alleles.
+    pub fn genotype_counts(&self) -> [u32; 3] {
+        debug_assert_eq!(self.unit, 1);
+        let two = ((self.squares as u64 - self.sum) / 2) as u32;
+        let one = self.sum as u32 - 2 * two;
+        [self.called - one - two, one, two]
+    }
+
+    /// The tally of these samples without `part` of them.
+    pub fn without(&self, part: &Self) -> Self {
+        let (sum, squares) = (self.sum - part.sum, self.squares - part.squares);
+        Self { called: self.called - part.called, sum, squares, unit: self.unit }
+    }
+}
+
+multiversion! {
+    fn tally_dosages(values: &[u32], unit: u32) -> Tally {
+        let mut tally = Tally { called: 0, sum: 0, squares: 0, unit };
+        // Values are at most 2^27, so 512 squares fit in 64 bits.
+        for values in values.chunks(512) {
+            let (mut missing, mut sum, mut squares) = (0, 0u64, 0u64);
+            for value in values {
+                let known = u64::from((*value as i32).max(0) as u32);
+                missing += value >> 31;
+                sum += known;
+                squares += known * known;
+            }
+            tally.called += values.len() as u32 - missing;
+            tally.sum += sum;
+            tally.squares += u128::from(squares);
+        }
+        tally
+    }
+}
+
+multiversion! {
+    fn missing_calls(words: &[u64]) -> Vec<u32> {
+        let flags = |word: u64| word & !(word >> 1) & LOW;
+        // Listing the words first, without a branch, halves the mispredictions.
+        let (mut holders, mut count) = (vec![0u32; words.len() + 1], 0);
+        for (index, word) in words.iter().enumerate() {
+            holders[count] = index as u32;
+            count += usize::from(flags(*word) != 0);
+        }
+        let mut samples = Vec::with_capacity(2 * count);
+        for index in &holders[..count] {
+            let mut rest = flags(words[*index as usize]);
+            while rest != 0 {
+                samples.push(index * 32 + rest.trailing_zeros() / 2);
+                rest &= rest - 1;
+            }
+        }
+        samples
+    }
+}
+
+multiversion! {
+    fn missing_dosages(values: &[u32]) -> Vec<u32> {
+        let mut samples = Vec::new();
+        for (values, first) in values.chunks(16).zip((0..).step_by(16)) {
+            if values.iter().fold(0, |any, value| any | value) == MISSING {
+                samples.extend((first..).zip(values).filter(|pair| *pair.1 == MISSING).map(|pair| pair.0));
+            }
+        }
+        samples
+    }
+}

@@ -1,0 +1,168 @@
+//! VCF lines. Only GT and DS are parsed, which is many times faster than a general parser.
+
+use std::io::{self, BufRead};
+
+use super::Records;
+use super::record::{ABSENT, Fields, Record, Site, UNKNOWN, too_many_alleles};
+
+pub struct Text {
+    samples: usize,
+}
+
+/// Reads the header and returns the sample IDs.
+pub fn open(reader: &mut dyn BufRead) -> io::Result<(Text, Vec<String>)> {
+    let invalid = |problem| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+    if !reader.fill_buf()?.starts_with(b"#") {
+        return invalid("not a VCF or BCF file: it does not start with a header");
+    }
+    while let Some(line) = next_line(reader)? {
+        if line.starts_with(b"#CHROM") {
+            let ids: Vec<_> =
+                String::from_utf8_lossy(&line).split('\t').skip(9).map(String::from).collect();
+            return Ok((Text { samples: ids.len() }, ids));
+        }
+        if !line.starts_with(b"##") {
+            break;
+        }
+    }
+    invalid("the VCF header has no #CHROM line")
+}
+
+fn next_line(reader: &mut dyn BufRead) -> io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    while line.is_empty() {
+        if reader.read_until(b'\n', &mut line)? == 0 {
+            return Ok(None);
+        }
+        line.truncate(line.trim_ascii_end().len());
+    }
+    Ok(Some(line))
+}
+
+impl Records for Text {
+    type Raw = Vec<u8>;
+
+    fn next(&self, reader: &mut dyn BufRead) -> io::Result<Option<(Vec<u8>, usize)>> {
+        Ok(next_line(reader)?.map(|line| {
+            let size = line.len();
+            (line, size)
+        }))
+    }
+
+    fn parse(&self, line: &Vec<u8>, use_dosages: bool) -> Result<Record, String> {
+        let columns: Vec<&[u8]> = line.splitn(10, |byte| *byte == b'\t').collect();
+        let &[chromosome, position, id, reference, alts, _, _, _, format, samples] = &columns[..]
+        else {
+            return Err(format!("{} columns where at least 10 are needed", columns.len()));
+        };
+        let position =
+            parse(position).ok_or_else(|| format!("POS is '{}'", position.escape_ascii()))?;
+        let site = Site {
+            chromosome,
+            position,
+            id,
+            reference,
+            alts: alts.split(|byte| *byte == b',').collect(),
+        };
+        let find = |key: &[u8]| format.split(|byte| *byte == b':').position(|name| name == key);
+        let fields = match self.plain_calls(format, samples) {
+            Some(calls) => Fields { calls: Some(calls), dosages: None },
+            None => self.fields(
+                samples,
+                find(b"GT"),
+                find(b"DS").filter(|_| use_dosages),
+                site.alts.len(),
+            )?,
+        };
+        Record::new(&site, &fields)
+    }
+}
+
+impl Text {
+    /// The usual line of a large file: nothing but diploid GT, four bytes a sample.
+    fn plain_calls(&self, format: &[u8], samples: &[u8]) -> Option<Vec<[i16; 2]>> {
+        let (whole, &[a, b, c]) = samples.as_chunks::<4>() else { return None };
+        if format != b"GT" || whole.len() + 1 != self.samples {
+            return None;
+        }
+        let mut valid = true;
+        let mut call = |&[first, joint, second, end]: &[u8; 4]| {
+            let is_allele = |byte: u8| byte.is_ascii_digit() | (byte == b'.');
+            valid &= is_allele(first)
+                & is_allele(second)
+                & ((joint == b'/') | (joint == b'|'))
+                & (end == b'\t');
+            [first, second].map(|byte| (i16::from(byte) - i16::from(b'0')).max(UNKNOWN))
+        };
+        let mut calls = Vec::with_capacity(self.samples);
+        calls.extend(whole.iter().map(&mut call));
+        calls.push(call(&[a, b, c, b'\t']));
+        valid.then_some(calls)
+    }
+
+    fn fields(
+        &self,
+        text: &[u8],
+        gt: Option<usize>,
+        ds: Option<usize>,
+        alts: usize,
+    ) -> Result<Fields, String> {
+        let found = memchr::memchr_iter(b'\t', text).count() + 1;
+        if found != self.samples {
+            return Err(format!(
+                "{found} samples where the header has {}; is the file truncated?",
+                self.samples
+            ));
+        }
+        let mut calls = vec![[UNKNOWN; 2]; if gt.is_some() { found } else { 0 }];
+        let mut dosages = vec![f64::NAN; if ds.is_some() { found * alts } else { 0 }];
+        let wanted = gt.max(ds).map_or(0, |last| last + 1);
+        for (sample, cell) in text.split(|byte| *byte == b'\t').enumerate() {
+            for (index, field) in cell.split(|byte| *byte == b':').take(wanted).enumerate() {
+                if Some(index) == gt {
+                    calls[sample] = parse_call(field)?;
+                } else if Some(index) == ds {
+                    let slots = dosages[sample * alts..][..alts].iter_mut();
+                    for (slot, number) in slots.zip(field.split(|byte| *byte == b',')) {
+                        *slot = parse_dosage(number)
+                            .ok_or_else(|| format!("DS is '{}'", field.escape_ascii()))?;
+                    }
+                }
+            }
+        }
+        Ok(Fields { calls: gt.map(|_| calls), dosages: ds.map(|_| dosages) })
+    }
+}
+
+fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
+    std::str::from_utf8(text).ok()?.parse().ok()
+}
+
+#[inline]
+fn parse_dosage(text: &[u8]) -> Option<f64> {
+    match text {
+        b"." => Some(f64::NAN),
+        _ => fast_float2::parse(text).ok(),
+    }
+}
+
+#[inline]
+fn parse_call(text: &[u8]) -> Result<[i16; 2], String> {
+    if let [first @ b'0'..=b'9', b'/' | b'|', second @ b'0'..=b'9'] = *text {
+        return Ok([first, second].map(|digit| i16::from(digit - b'0')));
+    }
+    let mut call = [ABSENT; 2];
+    // VCF 4.4 lets a phasing mark precede the first allele.
+    let alleles =
+        text.split(|byte| matches!(byte, b'/' | b'|')).filter(|allele| !allele.is_empty());
+    for (slot, allele) in alleles.enumerate() {
+        let number = if allele == b"." {
+            Some(UNKNOWN)
+        } else {
+            parse(allele).filter(|number| *number >= 0)
+        };
+        *call.get_mut(slot).ok_or_else(too_many_alleles)? =
+            number.ok_or_else(|| format!("GT is '{}'", text.escape_ascii()))?;
+    }
+    Ok(call)
+}

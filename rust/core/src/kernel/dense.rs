@@ -1,0 +1,210 @@
+//! Thin float64 matrices, one row a sample, with sums taken in one fixed order.
+
+use rayon::prelude::*;
+
+use super::multiversion;
+
+const LANES: usize = 8;
+/// Rows handled at a time, so that they stay in the first-level cache.
+const PANEL: usize = 64;
+
+/// A row-major matrix whose rows are padded with zeros to whole vectors.
+#[derive(Clone)]
+pub struct Matrix {
+    columns: usize,
+    stride: usize,
+    values: Vec<f64>,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        let stride = columns.max(1).next_multiple_of(LANES);
+        Self { columns, stride, values: vec![0.0; rows * stride] }
+    }
+
+    /// Builds the rows in parallel.
+    pub fn from_rows(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64]) + Sync) -> Self {
+        let mut matrix = Self::zeros(rows, columns);
+        let padded = matrix.values.par_chunks_mut(matrix.stride).with_min_len(4096);
+        padded.enumerate().for_each(|(index, row)| fill(index, &mut row[..columns]));
+        matrix
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.stride
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.values[index * self.stride..][..self.columns]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, index: usize) -> &mut [f64] {
+        &mut self.values[index * self.stride..][..self.columns]
+    }
+
+    pub fn minus(&self, other: &Self) -> Self {
+        let values = self.values.iter().zip(&other.values).map(|(a, b)| a - b).collect();
+        Self { values, ..*self }
+    }
+
+    /// One step of a Cholesky factorisation: takes from `row` each earlier row times its entry in
+    /// column `row`, and returns the diagonal. Entries left of the diagonal become meaningless.
+    #[inline(always)]
+    pub fn eliminate(&mut self, row: usize) -> f64 {
+        let (earlier, rest) = self.values.split_at_mut(row * self.stride);
+        let tiles = rest[..self.stride].as_chunks_mut::<LANES>().0.iter_mut().enumerate();
+        for (tile, values) in tiles.skip(row / LANES) {
+            let mut sum = *values;
+            for other in earlier.chunks_exact(self.stride) {
+                fuse(&mut sum, -other[row], &other.as_chunks().0[tile]);
+            }
+            *values = sum;
+        }
+        rest[row]
+    }
+
+    /// T' `self` T, where only the upper triangle of `self` is filled.
+    pub fn sandwich(mut self, transform: &Self) -> Self {
+        for row in 0..self.columns {
+            (0..row).for_each(|column| self.row_mut(row)[column] = self.row(column)[row]);
+        }
+        transform.cross(&self.times(transform), &(0..self.columns as u32).collect::<Vec<_>>())
+    }
+
+    /// `self` times `right`, in parallel.
+    pub fn times(&self, right: &Self) -> Self {
+        let mut out = Self::zeros(self.rows(), right.columns);
+        let panels = out.values.par_chunks_mut(PANEL * out.stride).with_min_len(64);
+        panels.zip(self.values.par_chunks(PANEL * self.stride)).for_each(|(out, left)| {
+            multiply_panel(left, self.stride, right, out);
+        });
+        out
+    }
+
+    /// The sum over `rows` of weight x row x row'. Only the upper triangle is complete.
+    pub fn gram(&self, rows: &[u32], weights: Option<&[f64]>) -> Self {
+        accumulate(self, self, rows, weights, true)
+    }
+
+    /// [`Matrix::gram`] of many rows, in parallel and with the same sums at any number of threads.
+    pub fn large_gram(&self, rows: &[u32]) -> Self {
+        let parts: Vec<_> = rows.par_chunks(8192).map(|rows| self.gram(rows, None)).collect();
+        let mut total = Self::zeros(self.columns, self.columns);
+        parts.iter().for_each(|part| add_scaled(&mut total.values, 1.0, &part.values));
+        total
+    }
+
+    /// The sum over `rows` of row x `other`'s row'.
+    pub fn cross(&self, other: &Self, rows: &[u32]) -> Self {
+        accumulate(self, other, rows, None, false)
+    }
+}
+
+/// The dot product of two short vectors.
+#[inline(always)]
+pub fn dot(first: &[f64], second: &[f64]) -> f64 {
+    let ((a, a_tail), (b, b_tail)) = (first.as_chunks::<4>(), second.as_chunks::<4>());
+    let mut lanes = [0.0; 4];
+    for (a, b) in a.iter().zip(b) {
+        (0..4).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+    }
+    let tail: f64 = a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum();
+    (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + tail
+}
+
+/// `sum += scale x row`.
+#[inline(always)]
+pub fn add_scaled(sum: &mut [f64], scale: f64, row: &[f64]) {
+    sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += scale * value);
+}
+
+#[inline(always)]
+fn fuse(sum: &mut [f64; LANES], scale: f64, row: &[f64; LANES]) {
+    for lane in 0..LANES {
+        sum[lane] = scale.mul_add(row[lane], sum[lane]);
+    }
+}
+
+multiversion! {
+    fn multiply_panel(left: &[f64], stride: usize, right: &Matrix, out: &mut [f64]) {
+        for (left, out) in left.chunks_exact(stride).zip(out.chunks_exact_mut(right.stride)) {
+            for (tile, out) in out.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                let mut sum = [0.0; LANES];
+                for (scale, row) in left.iter().zip(right.values.chunks_exact(right.stride)) {
+                    fuse(&mut sum, *scale, &row.as_chunks().0[tile]);
+                }
+                *out = sum;
+            }
+        }
+    }
+}
+
+multiversion! {
+    fn accumulate(left: &Matrix, right: &Matrix, rows: &[u32], weights: Option<&[f64]>, upper: bool) -> Matrix {
+        let mut out = Matrix::zeros(left.stride, right.columns);
+        let mut lefts = vec![[[0.0; LANES]; PANEL]; left.stride / LANES];
+        let mut rights = vec![[[0.0; LANES]; PANEL]; right.stride / LANES];
+        for (panel, rows) in rows.chunks(PANEL).enumerate() {
+            let weights = weights.map(|weights| &weights[panel * PANEL..]);
+            copy_panel(right, rows, None, &mut rights);
+            let shared = upper && weights.is_none();
+            if !shared {
+                copy_panel(left, rows, weights, &mut lefts);
+            }
+            for (i, a) in if shared { &rights } else { &lefts }.iter().enumerate() {
+                for (j, b) in rights.iter().enumerate().skip(if upper { i } else { 0 }) {
+                    let (a, b) = (&a[..rows.len()], &b[..rows.len()]);
+                    let corner = &mut out.values[i * LANES * out.stride + j * LANES..];
+                    if WIDE {
+                        tile::<0, 8>(a, b, corner, out.stride);
+                    } else {
+                        tile::<0, 4>(a, b, corner, out.stride);
+                        tile::<4, 4>(a, b, corner, out.stride);
+                    }
+                }
+            }
+        }
+        out.values.truncate(left.columns * out.stride);
+        out
+    }
+}
+
+#[inline(always)]
+fn copy_panel(
+    from: &Matrix,
+    rows: &[u32],
+    weights: Option<&[f64]>,
+    to: &mut [[[f64; LANES]; PANEL]],
+) {
+    for (at, row) in rows.iter().enumerate().take(PANEL) {
+        let weight = weights.map_or(1.0, |weights| weights[at]);
+        let row = from.values[*row as usize * from.stride..][..from.stride].as_chunks::<LANES>().0;
+        for (strip, values) in to.iter_mut().zip(row) {
+            (0..LANES).for_each(|lane| strip[at][lane] = weight * values[lane]);
+        }
+    }
+}
+
+#[inline(always)]
+fn tile<const FIRST: usize, const COUNT: usize>(
+    left: &[[f64; LANES]],
+    right: &[[f64; LANES]],
+    out: &mut [f64],
+    stride: usize,
+) {
+    let mut sums = [[0.0; LANES]; COUNT];
+    for (a, b) in left.iter().zip(right) {
+        for i in 0..COUNT {
+            fuse(&mut sums[i], a[FIRST + i], b);
+        }
+    }
+    for (i, sum) in sums.iter().enumerate() {
+        add_scaled(&mut out[(FIRST + i) * stride..][..LANES], 1.0, sum);
+    }
+}

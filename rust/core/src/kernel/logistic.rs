@@ -1,0 +1,246 @@
+//! One Newton pass of logistic regression for several variants, in float32 vectors.
+
+// The loops index several fixed-size arrays at once, and must unroll into registers.
+#![allow(clippy::needless_range_loop)]
+
+use super::dense::Matrix;
+use super::multiversion;
+
+const LANES: usize = 16;
+/// Vectors in a chunk: its covariates stay in the first-level cache while every variant uses them.
+const VECTORS: usize = 16;
+pub const CHUNK: usize = LANES * VECTORS;
+
+type Vector = [f32; LANES];
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Strip([Vector; VECTORS]);
+const ZEROS: Strip = Strip([[0.0; LANES]; VECTORS]);
+
+/// Strips that precede the covariates in each chunk: null predictor, outcome, leverage.
+const HEAD: usize = 3;
+
+/// A null model's samples, by chunk and column.
+pub struct Samples {
+    width: usize,
+    strips: Vec<Strip>,
+}
+
+impl Samples {
+    /// `whitened` holds covariates whose weighted Gram matrix under the null model is the identity.
+    pub fn new(whitened: &Matrix, predictor: &[f64], outcome: &[f64]) -> Self {
+        let width = whitened.columns().next_multiple_of(4);
+        let mut strips = vec![ZEROS; outcome.len().div_ceil(CHUNK) * (HEAD + width)];
+        for sample in 0..outcome.len() {
+            let row = whitened.row(sample);
+            let head = [predictor[sample], outcome[sample], super::dense::dot(row, row)];
+            let chunk = &mut strips[sample / CHUNK * (HEAD + width)..];
+            for (strip, value) in chunk.iter_mut().zip(head.iter().chain(row)) {
+                strip.0.as_flattened_mut()[sample % CHUNK] = *value as f32;
+            }
+        }
+        Self { width, strips }
+    }
+}
+
+/// Where one variant's fit stands. The predictor is null + Z `shift` + `beta` g.
+pub struct Point<'a> {
+    /// Centred genotypes in whole chunks, NaN for whoever is left out.
+    pub genotypes: &'a [f32],
+    pub beta: f64,
+    pub shift: &'a [f64],
+    /// The adjusted genotype is a = g - Z `projection`.
+    pub projection: &'a [f64],
+    /// For Firth's penalty: the factor that brings the null leverages up to date.
+    pub leverage_scale: Option<f64>,
+}
+
+/// What a pass sums, with w = mu (1 - mu).
+///
+/// The terms are the residual, w a and, under Firth's penalty, w a^2 (1/2 - mu) and w^2 a^3.
+/// Firth's residual includes the covariates' share of the leverage.
+pub struct Sums {
+    /// Each term times a.
+    pub with_genotype: [f64; 4],
+    /// Each term times Z.
+    pub with_covariates: [Vec<f64>; 4],
+    /// Under Firth's penalty, the sums of w and of w a^2 times the covariates' leverage.
+    pub extra: [f64; 2],
+}
+
+multiversion! {
+    pub fn pass(samples: &Samples, points: &[Point]) -> Vec<Sums> {
+        let width = samples.width;
+        let mut running: Vec<_> = points.iter().map(|point| Running::new(point, width)).collect();
+        let mut terms = [ZEROS; 4];
+        for (chunk, strips) in samples.strips.chunks_exact(HEAD + width).enumerate() {
+            for (point, running) in points.iter().zip(&mut running) {
+                let genotypes = point.genotypes[chunk * CHUNK..][..CHUNK].as_chunks().0;
+                if WIDE {
+                    running.add_chunk::<4>(strips, genotypes, &mut terms);
+                } else {
+                    running.add_chunk::<2>(strips, genotypes, &mut terms);
+                }
+            }
+        }
+        running.iter().zip(points).map(|(running, point)| running.sums(point.shift.len())).collect()
+    }
+}
+
+struct Running {
+    beta: f32,
+    leverage_scale: Option<f32>,
+    /// Shift and minus projection, by covariate.
+    coefficients: Vec<[f32; 2]>,
+    scalars: [[f64; LANES]; 6],
+    /// By pair of terms and covariate.
+    vectors: [Vec<[Vector; 2]>; 2],
+}
+
+impl Running {
+    fn new(point: &Point, width: usize) -> Self {
+        let pairs = point.shift.iter().zip(point.projection);
+        Self {
+            beta: point.beta as f32,
+            leverage_scale: point.leverage_scale.map(|scale| scale as f32),
+            coefficients: pairs.map(|(shift, slope)| [*shift as f32, -*slope as f32]).collect(),
+            scalars: [[0.0; LANES]; 6],
+            vectors: std::array::from_fn(|_| vec![[[0.0; LANES]; 2]; width]),
+        }
+    }
+
+    /// `TILE` vectors, or covariates, are handled together to fill the registers.
+    #[inline(always)]
+    fn add_chunk<const TILE: usize>(
+        &mut self,
+        strips: &[Strip],
+        genotypes: &[Vector],
+        terms: &mut [Strip; 4],
+    ) {
+        let (head, covariates) = strips.split_at(HEAD);
+        let [predictors, adjusted, ..] = terms;
+        for first in (0..VECTORS).step_by(TILE) {
+            let mut sums = [[[0.0; LANES]; 2]; TILE];
+            for ([shift, slope], strip) in self.coefficients.iter().zip(covariates) {
+                for at in 0..TILE {
+                    fuse(&mut sums[at][0], &[*shift; LANES], &strip.0[first + at]);
+                    fuse(&mut sums[at][1], &[*slope; LANES], &strip.0[first + at]);
+                }
+            }
+            for at in 0..TILE {
+                [predictors.0[first + at], adjusted.0[first + at]] = sums[at];
+            }
+        }
+        match self.leverage_scale {
+            Some(scale) => self.fill_terms::<true>(head, genotypes, scale, terms),
+            None => self.fill_terms::<false>(head, genotypes, 0.0, terms),
+        }
+        let pairs = if self.leverage_scale.is_some() { 2 } else { 1 };
+        for (totals, terms) in self.vectors.iter_mut().zip(terms.as_chunks::<2>().0).take(pairs) {
+            let tiles = totals.as_chunks_mut::<TILE>().0.iter_mut();
+            for (totals, strips) in tiles.zip(covariates.as_chunks::<TILE>().0) {
+                let mut sums = *totals;
+                for vector in 0..VECTORS {
+                    for at in 0..TILE {
+                        fuse(&mut sums[at][0], &terms[0].0[vector], &strips[at].0[vector]);
+                        fuse(&mut sums[at][1], &terms[1].0[vector], &strips[at].0[vector]);
+                    }
+                }
+                *totals = sums;
+            }
+        }
+    }
+
+    /// Turns Z `shift` and -Z `projection`, held in the first two strips, into the terms.
+    #[inline(always)]
+    fn fill_terms<const FIRTH: bool>(
+        &mut self,
+        head: &[Strip],
+        genotypes: &[Vector],
+        scale: f32,
+        terms: &mut [Strip; 4],
+    ) {
+        let genotypes = &genotypes.as_flattened()[..CHUNK];
+        let [null, outcome, leverages] = [0, 1, 2].map(|strip| head[strip].0.as_flattened());
+        let [first, second, third, fourth] =
+            terms.each_mut().map(|strip| strip.0.as_flattened_mut());
+        let mut others = [ZEROS; 3];
+        let [adjusted, weights, shares] = others.each_mut().map(|strip| strip.0.as_flattened_mut());
+        for i in 0..CHUNK {
+            let present = !genotypes[i].is_nan();
+            let g = if present { genotypes[i] } else { 0.0 };
+            let odds_against = exp(-self.beta.mul_add(g, null[i] + first[i]));
+            let mu = 1.0 / (1.0 + odds_against);
+            let w = if present { mu * odds_against * mu } else { 0.0 };
+            let a = g + second[i];
+            adjusted[i] = a;
+            first[i] = if present { outcome[i] - mu } else { 0.0 };
+            second[i] = w * a;
+            if FIRTH {
+                let leverage = scale * w * leverages[i];
+                first[i] += leverage * (0.5 - mu);
+                third[i] = w * a * a * (0.5 - mu);
+                fourth[i] = w * a * a * w * a;
+                (weights[i], shares[i]) = (w, w * a * leverage);
+            }
+        }
+        let ones = Strip([[1.0; LANES]; VECTORS]);
+        let [adjusted, weights, shares] = &others;
+        let [first, second, third, fourth] = &*terms;
+        let products = [first, second, third, fourth, &ones, shares];
+        for index in 0..if FIRTH { 6 } else { 2 } {
+            let factor = if index == 4 { weights } else { adjusted };
+            let mut sum = [0.0; LANES];
+            for vector in 0..VECTORS {
+                fuse(&mut sum, &products[index].0[vector], &factor.0[vector]);
+            }
+            for lane in 0..LANES {
+                self.scalars[index][lane] += f64::from(sum[lane]);
+            }
+        }
+    }
+
+    fn sums(&self, covariates: usize) -> Sums {
+        let [a, b, c, d, weight, share] = self.scalars.map(|lanes| lanes.iter().sum());
+        let with_covariates = std::array::from_fn(|term| {
+            let totals = self.vectors[term / 2][..covariates].iter();
+            totals.map(|pair| pair[term % 2].iter().copied().map(f64::from).sum()).collect()
+        });
+        Sums { with_genotype: [a, b, c, d], with_covariates, extra: [weight, share] }
+    }
+}
+
+#[inline(always)]
+fn fuse(sum: &mut Vector, first: &Vector, second: &Vector) {
+    for lane in 0..LANES {
+        sum[lane] = first[lane].mul_add(second[lane], sum[lane]);
+    }
+}
+
+/// e^x as 2^k e^r with |r| <= ln(2) / 2, without branches so that it vectorises.
+#[inline(always)]
+fn exp(x: f32) -> f32 {
+    const ROUNDER: f32 = 12_582_912.0;
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+    let x = x.clamp(-40.0, 40.0);
+    let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
+    let k = rounded - ROUNDER;
+    let r = k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, x));
+    let mut series = 1.0f32 / 720.0;
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = series.mul_add(r, coefficient);
+    }
+    f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_is_good_to_float32() {
+        for step in -4000..=4000 {
+            let x = step as f32 / 100.0;
+            assert!((f64::from(super::exp(x)) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{x}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The inner loops, with instructions chosen at run time. All of the crate's `unsafe` is here.
+//!
+//! Every path gives the same bits: the sums are integers, or floats added in one fixed order.
+
+pub mod bits;
+pub mod dense;
+mod limbs;
+pub mod logistic;
+mod portable;
+mod product;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::sync::LazyLock;
+
+pub use limbs::Limbs;
+pub use product::Products;
+
+/// An instruction set that this CPU has. Only [`Simd::available`] makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Simd(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub(crate) enum Level {
+    Portable,
+    Avx2,
+    Avx512,
+}
+
+impl Simd {
+    /// The instruction sets of this CPU, slowest first.
+    pub fn available() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let levels = x86::levels();
+        #[cfg(not(target_arch = "x86_64"))]
+        let levels = vec![Level::Portable];
+        levels.into_iter().map(Self).collect()
+    }
+
+    /// The fastest available, unless `VERITRAIT_SIMD` names another that the CPU has.
+    pub fn selected() -> Self {
+        static SELECTED: LazyLock<Simd> = LazyLock::new(|| {
+            let wanted = std::env::var("VERITRAIT_SIMD").unwrap_or_default();
+            let available = Simd::available();
+            let named = available.iter().find(|simd| simd.name() == wanted);
+            *named.unwrap_or(&available[available.len() - 1])
+        });
+        *SELECTED
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Portable => "portable",
+            Level::Avx2 => "avx2",
+            Level::Avx512 => "avx512",
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn level(self) -> Level {
+        self.0
+    }
+}
+
+/// Compiles a function of safe Rust once for each instruction set and calls the selected one.
+///
+/// The body sees `WIDE`, which is true where there are 32 registers of 512 bits. Whatever it calls
+/// in a hot loop must be `#[inline(always)]`, or it is compiled for the baseline CPU.
+macro_rules! multiversion {
+    ($(#[$doc:meta])* $vis:vis fn $name:ident($($arg:ident: $ty:ty),* $(,)?) $(-> $ret:ty)? $body:block) => {
+        $(#[$doc])*
+        #[allow(unsafe_code)]
+        $vis fn $name($($arg: $ty),*) $(-> $ret)? {
+            #[inline(always)]
+            fn body<const WIDE: bool>($($arg: $ty),*) $(-> $ret)? $body
+
+            #[cfg(target_arch = "x86_64")]
+            {
+                use $crate::kernel::{Level, Simd};
+
+                #[target_feature(enable = "avx512bw,avx512dq,avx512vl,avx512vpopcntdq,bmi1,bmi2,popcnt")]
+                fn avx512($($arg: $ty),*) $(-> $ret)? {
+                    body::<true>($($arg),*)
+                }
+                #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+                fn avx2($($arg: $ty),*) $(-> $ret)? {
+                    body::<false>($($arg),*)
+                }
+                let level = Simd::selected().level();
+                if level == Level::Avx512 && is_x86_feature_detected!("avx512vpopcntdq") {
+                    // SAFETY: the level and the check above cover every feature enabled.
+                    return unsafe { avx512($($arg),*) };
+                }
+                if level != Level::Portable {
+                    // SAFETY: both x86 levels have every feature enabled.
+                    return unsafe { avx2($($arg),*) };
+                }
+            }
+            body::<false>($($arg),*)
+        }
+    };
+}
+pub(crate) use multiversion;

@@ -1,0 +1,190 @@
+//! G'X: a block of genotypes times quantised columns, in exact integers.
+
+use super::limbs::{CHUNK, CHUNK_STEPS, Limbs, Line, STEP, TILE_LIMBS, TILE_ROWS};
+use super::{Level, Simd, multiversion, portable};
+use crate::genotypes::{Block, MISSING, Row};
+
+/// A dosage is split into planes of this many bits, the most that `maddubs` cannot saturate on.
+const PLANE_BITS: u32 = 7;
+
+/// One tile's sums, by limb and row.
+pub(super) type Sums = [[i32; TILE_ROWS]; TILE_LIMBS];
+
+/// The sums of genotype times integer for every variant of a block and every column.
+pub struct Products {
+    planes: usize,
+    columns: usize,
+    /// By variant, plane and column.
+    sums: Vec<i64>,
+}
+
+impl Products {
+    /// Multiplies `block` by `limbs`. A missing genotype counts as its variant's entry in `fills`.
+    pub fn new(simd: Simd, block: &Block, fills: &[u32], limbs: &Limbs) -> Self {
+        assert_eq!(block.samples(), limbs.samples);
+        let largest = block.rows().map(|row| 2 * row.unit()).max().unwrap_or(2);
+        let planes = (largest.ilog2() / PLANE_BITS + 1) as usize;
+        let rows = block.len() * planes;
+        let row_tiles = rows.div_ceil(TILE_ROWS);
+        let limb_tiles = limbs.count().div_ceil(TILE_LIMBS);
+        let longest = CHUNK_STEPS.min(limbs.samples.div_ceil(STEP));
+        let mut bytes = vec![[Line([0; STEP]); TILE_ROWS]; row_tiles * longest];
+        let mut totals = vec![[[0i64; TILE_ROWS]; TILE_LIMBS]; limb_tiles * row_tiles];
+
+        for (chunk, lines) in limbs.chunks.iter().enumerate() {
+            let start = chunk * CHUNK;
+            let steps = CHUNK.min(limbs.samples - start).div_ceil(STEP);
+            for index in 0..rows {
+                let tile = &mut bytes[index / TILE_ROWS * steps..][..steps];
+                let (slot, fill) = (index % TILE_ROWS, fills[index / planes]);
+                match block.row(index / planes) {
+                    Row::Calls { words, .. } => {
+                        let packed = bytemuck::cast_slice(&words[start / 32..][..2 * steps]);
+                        unpack(simd, packed, [2, fill as u8, 1, 0], tile, slot);
+                    }
+                    Row::Dosages { values, .. } => {
+                        let shift = (index % planes) as u32 * PLANE_BITS;
+                        take_plane(&values[start..], fill, shift, tile, slot);
+                    }
+                }
+            }
+            for (tile, columns) in lines.chunks_exact(steps).enumerate() {
+                let used = TILE_LIMBS.min(limbs.count() - tile * TILE_LIMBS);
+                let totals = &mut totals[tile * row_tiles..][..row_tiles];
+                for (genotypes, total) in bytes.chunks_exact(steps).zip(totals) {
+                    let sums = multiply(simd, genotypes, columns, used, largest > 2);
+                    let pairs = total.as_flattened_mut().iter_mut().zip(sums.as_flattened());
+                    pairs.for_each(|(total, sum)| *total += i64::from(*sum));
+                }
+            }
+        }
+
+        let mut sums = Vec::with_capacity(rows * limbs.columns.len());
+        for row in 0..rows {
+            let sum = |limb: usize| {
+                totals[limb / TILE_LIMBS * row_tiles + row / TILE_ROWS][limb % TILE_LIMBS]
+                    [row % TILE_ROWS]
+            };
+            let join =
+                |digits: std::ops::Range<usize>| digits.rfold(0, |high, l| high * 256 + sum(l));
+            sums.extend(limbs.columns.iter().cloned().map(join));
+        }
+        Self { planes, columns: limbs.columns.len(), sums }
+    }
+
+    /// One variant's sum for one column, less the same entry of `without`, in the row's own units.
+    #[inline]
+    pub fn get(&self, variant: usize, column: usize, without: Option<&Self>) -> f64 {
+        let at = |of: &Self, plane| of.sums[(variant * of.planes + plane) * of.columns + column];
+        (0..self.planes).rfold(0.0, |high, plane| {
+            let sum = at(self, plane) - without.map_or(0, |part| at(part, plane));
+            high * f64::from(1 << PLANE_BITS) + sum as f64
+        })
+    }
+}
+
+fn unpack(simd: Simd, packed: &[u8], values: [u8; 4], tile: &mut [[Line; TILE_ROWS]], slot: usize) {
+    let packed = packed.as_chunks().0;
+    match simd.0 {
+        // SAFETY: a `Simd` exists only for instructions that the CPU has.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { super::x86::unpack_avx512(packed, values, tile, slot) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { super::x86::unpack_avx2(packed, values, tile, slot) },
+        _ => portable::unpack(packed, values, tile, slot),
+    }
+}
+
+fn multiply(
+    simd: Simd,
+    rows: &[[Line; TILE_ROWS]],
+    limbs: &[[Line; TILE_LIMBS]],
+    used: usize,
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))] dosages: bool,
+) -> Sums {
+    match simd.0 {
+        // SAFETY: a `Simd` exists only for instructions that the CPU has.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { super::x86::multiply_avx512(rows, limbs, used) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { super::x86::multiply_avx2(rows, limbs, used, dosages) },
+        _ => portable::multiply(rows, limbs, used),
+    }
+}
+
+multiversion! {
+    fn take_plane(values: &[u32], fill: u32, shift: u32, tile: &mut [[Line; TILE_ROWS]], slot: usize) {
+        let digit = |value| (if value == MISSING { fill } else { value } >> shift) as u8 & 0x7f;
+        let (whole, tail) = values.as_chunks::<STEP>();
+        for (lines, values) in tile.iter_mut().zip(whole) {
+            for (byte, value) in lines[slot].0.iter_mut().zip(values) {
+                *byte = digit(*value);
+            }
+        }
+        if let Some(lines) = tile.get_mut(whole.len()) {
+            lines[slot].0.iter_mut().zip(tail).for_each(|(byte, value)| *byte = digit(*value));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+    use crate::testing::{random_block, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(24))]
+
+        #[test]
+        fn every_path_matches_float64(
+            seed: u64, samples in 1usize..7000, variants in 1usize..10, dosages: bool,
+            depths in prop::collection::vec(2usize..=4, 1..6),
+        ) {
+            let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+            let (block, genotypes) = random_block(&mut rng, variants, samples, dosages);
+            let width = depths.len();
+            let x: Vec<f64> = (0..samples * width).map(|_| rng.random_range(-1.0..=1.0)).collect();
+            let limbs = Limbs::new(samples, &depths, |i, out| {
+                for (k, integer) in out.iter_mut().enumerate() {
+                    *integer = Limbs::round(x[i * width + k] / Limbs::unit(1.0, depths[k]), i as u32);
+                }
+            });
+            let fills: Vec<u32> = block.rows().map(|row| row.unit()).collect();
+            let portable = Products::new(Simd(Level::Portable), &block, &fills, &limbs);
+            for simd in Simd::available() {
+                let products = Products::new(simd, &block, &fills, &limbs);
+                prop_assert_eq!(&products.sums, &portable.sums);
+                for (v, row) in genotypes.iter().enumerate() {
+                    for (k, depth) in depths.iter().enumerate() {
+                        let filled = row.iter().map(|g| if g.is_nan() { 1.0 } else { *g });
+                        let exact: f64 = filled.enumerate().map(|(i, g)| g * x[i * width + k]).sum();
+                        let unit = Limbs::unit(1.0, *depth);
+                        let got = products.get(v, k, None) * unit / f64::from(fills[v]);
+                        // Each term errs by at most 2 units, with a standard deviation under 1.
+                        prop_assert!((got - exact).abs() < 5.0 * unit * (samples as f64).sqrt());
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn extreme_values_do_not_saturate() {
+        let samples = 2 * CHUNK;
+        for (dosage, integer) in [(2.0, -128), (2.0, 127), (2.0 - 1.0 / 8192.0, -128)] {
+            let block = Block::from_floats(&vec![dosage; samples], 1, samples).unwrap();
+            let limbs = Limbs::new(samples, &[1], |_, out| out[0] = integer);
+            for simd in Simd::available() {
+                let sum = Products::new(simd, &block, &[0], &limbs).get(0, 0, None);
+                let expected = dosage * f64::from(integer) * samples as f64;
+                assert_eq!(sum / f64::from(block.row(0).unit()), expected, "{simd:?}");
+            }
+        }
+    }
+}

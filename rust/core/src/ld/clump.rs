@@ -1,0 +1,228 @@
+//! Greedy clumping, as in PLINK.
+//!
+//! PLINK takes index variants by ascending P and lets each claim its unclaimed neighbours in LD.
+//! Equivalently, a variant belongs to the best index variant in LD with it, and is itself one if
+//! there is none. That form can be evaluated a stretch of chromosome at a time, in parallel and
+//! with only that stretch's index variants in memory.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::planes::{self, Planes};
+use crate::genotypes::{Source, Subset};
+use crate::{Progress, Result};
+
+const UNDECIDED: u32 = u32::MAX;
+const UNCLAIMED: u32 = u32::MAX - 1;
+/// A stretch is this many windows long; pairs across its ends cost more than those inside.
+const STRETCH_WINDOWS: i64 = 8;
+const READ_AHEAD: usize = 16;
+
+/// The variants of one chromosome, by ascending position.
+pub struct Clumping<'a> {
+    /// Rows of the genotype source.
+    pub variants: &'a [u32],
+    pub positions: &'a [i64],
+    /// Each variant's place in the order of ascending P.
+    pub ranks: &'a [u32],
+    /// Only ranks below this may be index variants.
+    pub candidates: u32,
+    /// Neighbours are strictly nearer than this many bases, with r2 strictly above `r2`.
+    pub window: i64,
+    pub r2: f64,
+    /// The samples that LD is computed from.
+    pub diploid: Subset,
+    pub haploid: Subset,
+}
+
+/// For each variant, the index variant of its clump, if it is in one.
+pub fn clump(
+    source: &dyn Source,
+    task: &Clumping,
+    progress: &Progress,
+) -> Result<Vec<Option<u32>>> {
+    let owners: Vec<_> = task.variants.iter().map(|_| AtomicU32::new(UNDECIDED)).collect();
+    let length = task.window.saturating_mul(STRETCH_WINDOWS).max(1);
+    let (mut stretches, mut start) = (Vec::new(), 0);
+    while start < owners.len() {
+        let end =
+            task.positions.partition_point(|position| position - task.positions[start] < length);
+        stretches.push(start..end);
+        start = end;
+    }
+    stretches.into_par_iter().try_for_each(|stretch| {
+        Worker { source, task, owners: &owners, progress, cache: HashMap::new() }
+            .decide_all(stretch)
+    })?;
+    Ok(owners
+        .into_iter()
+        .map(|owner| Some(owner.into_inner()).filter(|at| *at != UNCLAIMED))
+        .collect())
+}
+
+/// A variant's diploid samples, and its haploid ones if there are any.
+struct Loaded(Planes, Option<Planes>);
+
+/// A variant that is, or may turn out to be, an index variant.
+struct Leader {
+    at: usize,
+    position: i64,
+    loaded: Option<Rc<Loaded>>,
+}
+
+struct Worker<'a> {
+    source: &'a dyn Source,
+    task: &'a Clumping<'a>,
+    /// Shared by all workers, which can only ever write the same answer.
+    owners: &'a [AtomicU32],
+    progress: &'a Progress,
+    cache: HashMap<usize, Rc<Loaded>>,
+}
+
+impl Worker<'_> {
+    fn decide_all(&mut self, stretch: Range<usize>) -> Result<()> {
+        let task = self.task;
+        let around = self.neighbours(stretch.start).start..self.neighbours(stretch.end - 1).end;
+        let mut order: Vec<usize> =
+            around.filter(|at| stretch.contains(at) || self.is_candidate(*at)).collect();
+        order.sort_unstable_by_key(|at| task.ranks[*at]);
+        let mut leaders: Vec<Leader> = Vec::new();
+        for batch in order.chunks(READ_AHEAD) {
+            let near = |at: usize| {
+                leaders
+                    .iter()
+                    .any(|leader| (leader.position - task.positions[at]).abs() < task.window)
+            };
+            let wanted = batch
+                .iter()
+                .filter(|at| stretch.contains(at) && self.owner(**at) == UNDECIDED && near(**at));
+            self.load(&wanted.copied().collect::<Vec<_>>())?;
+            for &at in batch {
+                if stretch.contains(&at) {
+                    self.decide(at, &mut leaders)?;
+                }
+                if self.may_lead(at) {
+                    leaders.push(Leader { at, position: task.positions[at], loaded: None });
+                } else {
+                    self.cache.remove(&at);
+                }
+            }
+            self.progress.advance(batch.iter().filter(|at| stretch.contains(at)).count())?;
+        }
+        Ok(())
+    }
+
+    /// `leaders` holds, best first, every better variant nearby that could claim this one.
+    fn decide(&mut self, at: usize, leaders: &mut [Leader]) -> Result<()> {
+        if self.owner(at) != UNDECIDED {
+            return Ok(());
+        }
+        let (position, window) = (self.task.positions[at], self.task.window);
+        let mut owner = if self.is_candidate(at) { at as u32 } else { UNCLAIMED };
+        let mut own = None;
+        for leader in
+            leaders.iter_mut().filter(|leader| (leader.position - position).abs() < window)
+        {
+            if !self.may_lead(leader.at) {
+                continue;
+            }
+            let own = self.loaded(at, &mut own)?;
+            if in_ld(own, self.loaded(leader.at, &mut leader.loaded)?, self.task.r2)
+                && self.leads(leader.at)?
+            {
+                owner = leader.at as u32;
+                break;
+            }
+        }
+        self.owners[at].store(owner, Relaxed);
+        Ok(())
+    }
+
+    /// Whether a candidate is an index variant, deciding it now if it lies beyond the stretch.
+    fn leads(&mut self, at: usize) -> Result<bool> {
+        if self.owner(at) == UNDECIDED {
+            self.progress.check()?;
+            let Clumping { ranks, positions, .. } = self.task;
+            let better = self
+                .neighbours(at)
+                .filter(|other| ranks[*other] < ranks[at] && self.may_lead(*other));
+            let mut leaders: Vec<_> =
+                better.map(|at| Leader { at, position: positions[at], loaded: None }).collect();
+            leaders.sort_unstable_by_key(|leader| ranks[leader.at]);
+            self.decide(at, &mut leaders)?;
+        }
+        Ok(self.owner(at) == at as u32)
+    }
+
+    fn owner(&self, at: usize) -> u32 {
+        self.owners[at].load(Relaxed)
+    }
+
+    fn is_candidate(&self, at: usize) -> bool {
+        self.task.ranks[at] < self.task.candidates
+    }
+
+    fn may_lead(&self, at: usize) -> bool {
+        [UNDECIDED, at as u32].contains(&self.owner(at)) && self.is_candidate(at)
+    }
+
+    fn neighbours(&self, at: usize) -> Range<usize> {
+        let Clumping { positions, window, .. } = *self.task;
+        let start = positions.partition_point(|other| positions[at] - other >= window.max(1));
+        start..positions.partition_point(|other| other - positions[at] < window.max(1))
+    }
+
+    fn loaded<'s>(&mut self, at: usize, slot: &'s mut Option<Rc<Loaded>>) -> Result<&'s Loaded> {
+        if slot.is_none() {
+            self.load(&[at])?;
+        }
+        Ok(slot.get_or_insert_with(|| self.cache[&at].clone()))
+    }
+
+    fn load(&mut self, wanted: &[usize]) -> Result<()> {
+        let wanted: Vec<usize> =
+            wanted.iter().copied().filter(|at| !self.cache.contains_key(at)).collect();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let block = self
+            .source
+            .read(&wanted.iter().map(|at| self.task.variants[*at]).collect::<Vec<_>>())?;
+        let block = block.calls();
+        let diploid = block.select(&self.task.diploid);
+        let haploid = (!self.task.haploid.is_empty()).then(|| block.select(&self.task.haploid));
+        for (row, at) in wanted.into_iter().enumerate() {
+            let haploid = haploid.as_ref().map(|part| planes::split(&part.row(row), true));
+            self.cache
+                .insert(at, Rc::new(Loaded(planes::split(&diploid.row(row), false), haploid)));
+        }
+        Ok(())
+    }
+}
+
+fn in_ld(first: &Loaded, second: &Loaded, threshold: f64) -> bool {
+    match (&first.1, &second.1) {
+        (Some(a), Some(b)) => {
+            planes::pair(&first.0, &second.0).with_haploid(planes::pair(a, b)).exceeds(threshold)
+        }
+        _ => {
+            could_exceed(&first.0, &second.0, threshold)
+                && planes::pair(&first.0, &second.0).exceeds(threshold)
+        }
+    }
+}
+
+/// Allele frequencies alone limit r2: to the ratio of the two odds, with the alleles paired either way.
+fn could_exceed(first: &Planes, second: &Planes, threshold: f64) -> bool {
+    let (a, not_a) = (first.alt_range(second), first.reference_range(second));
+    let (b, not_b) = (second.alt_range(first), second.reference_range(first));
+    let similar = |b: [f64; 2], not_b: [f64; 2]| {
+        a[1] * not_b[1] > threshold * not_a[0] * b[0]
+            && not_a[1] * b[1] > threshold * a[0] * not_b[0]
+    };
+    similar(b, not_b) || similar(not_b, b)
+}

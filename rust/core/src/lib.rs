@@ -1,0 +1,17 @@
+//! Everything in Veritrait that touches every genotype: readers, scans, LD and simulation.
+
+#![deny(unsafe_code)]
+
+pub mod error;
+pub mod genotypes;
+#[allow(unsafe_code)]
+pub mod kernel;
+pub mod ld;
+pub mod progress;
+pub mod scan;
+pub mod simulate;
+#[cfg(test)]
+mod testing;
+
+pub use error::{Error, Result};
+pub use progress::Progress;

@@ -1,0 +1,285 @@
+//! g'[Q | r] over each pattern's samples, at three levels of precision.
+//!
+//! Columns are the basis without its intercept, then the pattern's outcomes.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use super::Outcomes;
+use crate::genotypes::{Block, Subset, Tally};
+use crate::kernel::dense::add_scaled;
+use crate::kernel::{Limbs, Products, Simd};
+use crate::scan::basis::Basis;
+use crate::scan::pattern::Pattern;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Precision {
+    /// As few limbs for each covariate as a typical variant needs. Covariates enter a fit only
+    /// through the small share of g'g that they explain, so they need fewer than a trait.
+    Coarse,
+    /// Four limbs for every column.
+    Fine,
+    Float,
+}
+
+const FULL_DEPTH: usize = 4;
+/// The relative error in g'g that coarse covariates may cause for a variant unrelated to them.
+const COARSE_ERROR: f64 = 3e-8;
+
+/// How one pattern gets its sums. Integer sums are the same either way.
+struct Route {
+    /// Where its outcomes start in the shared limbs, if it subtracts the unobserved from those.
+    shared_start: Option<usize>,
+    /// Over the unobserved if it subtracts, and otherwise over the observed.
+    limbs: Limbs,
+    units: Vec<f64>,
+    /// The sum of each quantised column over the observed.
+    totals: Vec<f64>,
+}
+
+pub struct Quantised {
+    shared: Limbs,
+    routes: Vec<Option<Route>>,
+}
+
+impl Quantised {
+    pub(super) fn new(
+        basis: &Basis,
+        patterns: &[Pattern],
+        outcomes: &Outcomes,
+        precision: Precision,
+    ) -> Self {
+        let (samples, covariates) = (basis.rows.rows(), basis.width() - 1);
+        let mut largest = vec![0.0; covariates];
+        for sample in 0..samples {
+            for (most, value) in largest.iter_mut().zip(&basis.rows.row(sample)[1..]) {
+                *most = if value.abs() > *most { value.abs() } else { *most };
+            }
+        }
+        let depth = |most: &f64| {
+            let error =
+                |depth| Limbs::unit(*most, depth) * (covariates as f64).sqrt() / samples as f64;
+            let enough =
+                |depth: &usize| precision == Precision::Coarse && error(*depth) < COARSE_ERROR;
+            (2..FULL_DEPTH).find(enough).unwrap_or(FULL_DEPTH)
+        };
+        let depths: Vec<usize> = largest.iter().map(depth).collect();
+        let units_with = |members: &[usize]| -> Vec<f64> {
+            let own = members.iter().map(|at| Limbs::unit(outcomes.list[*at].largest, FULL_DEPTH));
+            largest
+                .iter()
+                .zip(&depths)
+                .map(|(most, depth)| Limbs::unit(*most, *depth))
+                .chain(own)
+                .collect()
+        };
+        let quantise = |rows: &[u32], members: &[usize]| {
+            let scales: Vec<f64> = units_with(members).iter().map(|unit| 1.0 / unit).collect();
+            let depths = [&depths[..], &vec![FULL_DEPTH; members.len()]].concat();
+            Limbs::new(rows.len(), &depths, |at, integers| {
+                let (sample, key) = (rows[at] as usize, rows[at].wrapping_mul(1021));
+                let values = basis.rows.row(sample)[1..].iter().zip(&scales);
+                for ((integer, (value, scale)), column) in integers.iter_mut().zip(values).zip(1..)
+                {
+                    *integer = Limbs::round(value * scale, key.wrapping_add(column));
+                }
+                // Every outcome has the same key, so that none depends on its place in the scan.
+                let (residuals, own) =
+                    (outcomes.residuals.row(sample), &mut integers[covariates..]);
+                for ((integer, member), scale) in
+                    own.iter_mut().zip(members).zip(&scales[covariates..])
+                {
+                    *integer = Limbs::round(residuals[*member] * scale, key);
+                }
+            })
+        };
+
+        let could_subtract =
+            |pattern: &Pattern| pattern.is_mostly_observed() && !pattern.quantitative.is_empty();
+        let sharing = patterns.iter().filter(|pattern| could_subtract(pattern)).count() > 1;
+        let mut shared_members = Vec::new();
+        let route = |(pattern, range): (&Pattern, &std::ops::Range<usize>)| {
+            let members: Vec<usize> = range.clone().collect();
+            let (units, totals) = (units_with(&members), Vec::new());
+            if members.is_empty() {
+                None
+            } else if sharing && could_subtract(pattern) {
+                let shared_start = Some(covariates + shared_members.len());
+                shared_members.extend(members);
+                Some(Route {
+                    shared_start,
+                    limbs: quantise(pattern.unobserved.indices(), &[]),
+                    units,
+                    totals,
+                })
+            } else {
+                Some(Route {
+                    shared_start: None,
+                    limbs: quantise(pattern.observed.indices(), &members),
+                    units,
+                    totals,
+                })
+            }
+        };
+        let routes = patterns.iter().zip(&outcomes.ranges).map(route).collect();
+        let everyone: Vec<u32> = (0..if sharing { samples as u32 } else { 0 }).collect();
+        let mut quantised = Self { shared: quantise(&everyone, &shared_members), routes };
+
+        let ones = Block::from_counts(&vec![1; samples], 1, samples).expect("1 is a valid count");
+        let multiplier = Multiplier::new(&ones, basis, outcomes, Some(&quantised));
+        let totals = |(index, pattern): (usize, &Pattern)| {
+            let mut totals = vec![0.0; covariates + pattern.quantitative.len()];
+            if !pattern.quantitative.is_empty() {
+                multiplier.over(index, pattern).raw(0, &mut totals);
+            }
+            totals
+        };
+        let totals: Vec<_> = patterns.iter().enumerate().map(totals).collect();
+        for (route, totals) in quantised.routes.iter_mut().zip(totals) {
+            route.iter_mut().for_each(|route| route.totals.clone_from(&totals));
+        }
+        quantised
+    }
+}
+
+/// The work on one block that its patterns share.
+pub struct Multiplier<'a> {
+    block: &'a Block,
+    basis: &'a Basis,
+    outcomes: &'a Outcomes,
+    quantised: Option<&'a Quantised>,
+    tallies: Vec<Tally>,
+    /// What a missing genotype counts as: the whole number nearest the mean, which adds least error.
+    fills: Vec<u32>,
+    shared: OnceCell<Products>,
+}
+
+impl<'a> Multiplier<'a> {
+    pub(super) fn new(
+        block: &'a Block,
+        basis: &'a Basis,
+        outcomes: &'a Outcomes,
+        quantised: Option<&'a Quantised>,
+    ) -> Self {
+        let tallies = block.tallies();
+        let fills = block
+            .rows()
+            .zip(&tallies)
+            .map(|(row, tally)| tally.mean().round() as u32 * row.unit())
+            .collect();
+        Self { block, basis, outcomes, quantised, tallies, fills, shared: OnceCell::new() }
+    }
+
+    pub fn tallies(&self) -> &[Tally] {
+        &self.tallies
+    }
+
+    pub fn over(&'a self, index: usize, pattern: &'a Pattern) -> PatternProducts<'a> {
+        let route = self.quantised.and_then(|quantised| quantised.routes[index].as_ref());
+        let subtracts = route.is_some_and(|route| route.shared_start.is_some());
+        let part =
+            self.block.select(if subtracts { &pattern.unobserved } else { &pattern.observed });
+        let mut tallies =
+            if let Cow::Borrowed(_) = part { self.tallies.clone() } else { part.tallies() };
+        if subtracts {
+            tallies.iter_mut().zip(&self.tallies).for_each(|(part, all)| *part = all.without(part));
+        }
+        let multiply = |block, limbs| Products::new(Simd::selected(), block, &self.fills, limbs);
+        let sums = match route.zip(self.quantised) {
+            Some((route, quantised)) => {
+                let shared = subtracts
+                    .then(|| self.shared.get_or_init(|| multiply(self.block, &quantised.shared)));
+                Sums::Integer { route, own: multiply(&part, &route.limbs), shared }
+            }
+            None => Sums::Float {
+                observed: &pattern.observed,
+                first: self.outcomes.ranges[index].start,
+            },
+        };
+        PatternProducts { multiplier: self, tallies, sums }
+    }
+}
+
+enum Sums<'a> {
+    Integer { route: &'a Route, own: Products, shared: Option<&'a Products> },
+    Float { observed: &'a Subset, first: usize },
+}
+
+pub struct PatternProducts<'a> {
+    multiplier: &'a Multiplier<'a>,
+    tallies: Vec<Tally>,
+    sums: Sums<'a>,
+}
+
+/// How far the centred products can be trusted.
+pub struct Rounding<'a> {
+    /// Each column's unit; empty in float64.
+    pub units: &'a [f64],
+    /// The variance of a product's error, in squared units.
+    pub variance: f64,
+}
+
+impl PatternProducts<'_> {
+    pub fn tallies(&self) -> &[Tally] {
+        &self.tallies
+    }
+
+    /// Sums (g - mean) x column over the observed samples that have a call.
+    ///
+    /// `uncalled` holds each column's sum over the `gaps` observed samples that have none.
+    pub fn centred(
+        &self,
+        variant: usize,
+        uncalled: &[f64],
+        gaps: usize,
+        out: &mut [f64],
+    ) -> Rounding<'_> {
+        let Multiplier { block, basis, outcomes, fills, .. } = self.multiplier;
+        let mean = self.tallies[variant].mean();
+        match self.sums {
+            Sums::Integer { route, .. } => {
+                self.raw(variant, out);
+                add_scaled(out, -mean, &route.totals);
+                let offset = f64::from(fills[variant] / block.row(variant).unit()) - mean;
+                add_scaled(out, -offset, uncalled);
+                let squares = self.tallies[variant].spread() + offset * offset * gaps as f64;
+                Rounding { units: &route.units, variance: squares / 6.0 }
+            }
+            Sums::Float { observed, first } => {
+                out.fill(0.0);
+                let (covariates, own) = out.split_at_mut(basis.width() - 1);
+                let genotypes = block.row(variant).to_floats();
+                for sample in observed.indices().iter().map(|sample| *sample as usize) {
+                    if !genotypes[sample].is_nan() {
+                        add_scaled(
+                            covariates,
+                            genotypes[sample] - mean,
+                            &basis.rows.row(sample)[1..],
+                        );
+                        add_scaled(
+                            own,
+                            genotypes[sample] - mean,
+                            &outcomes.residuals.row(sample)[first..],
+                        );
+                    }
+                }
+                Rounding { units: &[], variance: 0.0 }
+            }
+        }
+    }
+
+    /// Sums genotype x quantised column over the observed, with missing calls filled.
+    fn raw(&self, variant: usize, out: &mut [f64]) {
+        let Sums::Integer { route, own, shared } = &self.sums else { return };
+        let covariates = self.multiplier.basis.width() - 1;
+        let per_allele = 1.0 / f64::from(self.multiplier.block.row(variant).unit());
+        for (column, (out, unit)) in out.iter_mut().zip(&route.units).enumerate() {
+            let sum = match shared.zip(route.shared_start) {
+                None => own.get(variant, column, None),
+                Some((all, _)) if column < covariates => all.get(variant, column, Some(own)),
+                Some((all, start)) => all.get(variant, start + column - covariates, None),
+            };
+            *out = sum * per_allele * unit;
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Association scans: every trait against every variant, in one pass over the genotypes.
+
+mod basis;
+mod cholesky;
+mod filters;
+mod fit;
+mod hardy_weinberg;
+mod linear;
+mod logistic;
+mod pattern;
+pub mod tails;
+
+use rayon::prelude::*;
+
+use self::basis::Basis;
+use self::filters::Screen;
+pub use self::filters::{Exclusion, Filters};
+pub use self::fit::{Fit, Status};
+use self::linear::{Linear, Precision};
+use self::logistic::Logistic;
+use self::pattern::Pattern;
+use crate::genotypes::{Source, Subset};
+use crate::{Error, Progress, Result};
+
+/// What to fit. Every slice has an entry for each sample of the genotype source.
+pub struct Design<'a> {
+    /// The samples that take part, and that the filters count.
+    pub kept: &'a [bool],
+    pub founders: &'a [bool],
+    /// Samples with one copy of the chromosome.
+    pub haploid: &'a [bool],
+    /// NaN leaves the sample out of every fit. The intercept is implied.
+    pub covariates: Vec<&'a [f64]>,
+    /// NaN leaves the sample out of that trait's fits.
+    pub traits: Vec<&'a [f64]>,
+    /// For each trait, whether it is 0/1 and takes logistic regression.
+    pub binary: &'a [bool],
+    pub filters: Filters,
+}
+
+/// What was learnt about a trait before any variant was read.
+#[derive(Clone, Debug)]
+pub struct NullModel {
+    pub samples: usize,
+    /// Covariates that are constant or collinear among this trait's samples.
+    pub redundant: Vec<usize>,
+    /// Samples whose binary outcome the covariates predict perfectly.
+    pub separated: usize,
+    pub status: Status,
+}
+
+#[derive(Default)]
+pub struct Results {
+    /// For each variant asked for.
+    pub exclusions: Vec<Option<Exclusion>>,
+    /// By variant that passed the filters, then by trait.
+    pub fits: Vec<Fit>,
+    /// Heterozygous calls in haploid samples, over the variants that passed.
+    pub haploid_heterozygotes: u64,
+}
+
+pub struct Scanner {
+    samples: usize,
+    screen: Screen,
+    /// Kept samples with every covariate. It does not depend on the traits, so no result does.
+    analysed: Subset,
+    basis: Basis,
+    patterns: Vec<Pattern>,
+    linear: Linear,
+    logistic: Vec<Logistic>,
+    null_models: Vec<NullModel>,
+}
+
+impl Scanner {
+    pub fn new(design: &Design, progress: &Progress) -> Result<Self> {
+        let samples = design.kept.len();
+        let mut columns = design.covariates.iter().chain(&design.traits);
+        if columns.any(|column| column.len() != samples)
+            || design.binary.len() != design.traits.len()
+        {
+            return Err(Error::Invalid("every column needs one value for each sample".into()));
+        }
+        let mut complete = design.kept.to_vec();
+        for column in &design.covariates {
+            complete.iter_mut().zip(*column).for_each(|(flag, value)| *flag &= !value.is_nan());
+        }
+        let analysed = Subset::new(complete);
+        let basis = Basis::new(&design.covariates, &analysed);
+        let traits: Vec<_> = design.traits.par_iter().map(|values| analysed.pick(values)).collect();
+        let haploid = analysed.pick(design.haploid);
+        let patterns = Pattern::group(&traits, design.binary, &haploid, &basis, progress)?;
+
+        let (linear, mut null_models) = Linear::new(&basis, &patterns, &traits);
+        let binary = patterns
+            .iter()
+            .enumerate()
+            .flat_map(|(index, pattern)| pattern.binary.iter().map(move |column| (index, *column)));
+        let fitted = binary.collect::<Vec<_>>().into_par_iter().map(|(pattern, column)| {
+            Logistic::new(&basis, &patterns, pattern, column, &traits[column], progress)
+        });
+        let logistic = fitted.collect::<Result<Vec<_>>>()?;
+        null_models.extend(logistic.iter().map(|model| (model.column, model.summary.clone())));
+        null_models.sort_by_key(|pair| pair.0);
+        let null_models = null_models.into_iter().map(|pair| pair.1).collect();
+        Ok(Self {
+            samples,
+            screen: Screen::new(design),
+            analysed,
+            basis,
+            patterns,
+            linear,
+            logistic,
+            null_models,
+        })
+    }
+
+    pub fn null_models(&self) -> &[NullModel] {
+        &self.null_models
+    }
+
+    pub fn scan(
+        &mut self,
+        source: &dyn Source,
+        variants: &[u32],
+        progress: &Progress,
+    ) -> Result<Results> {
+        if source.samples() != self.samples {
+            return Err(Error::Invalid(
+                "the genotypes and the design have different samples".into(),
+            ));
+        }
+        self.linear.prepare(&self.basis, &self.patterns, Precision::Coarse);
+        let blocks = variants.par_chunks(source.block_size()).with_max_len(1);
+        let parts = blocks.map(|variants| self.scan_block(source, variants, progress));
+        let mut results = Results::default();
+        for part in parts.collect::<Result<Vec<_>>>()? {
+            results.exclusions.extend(part.exclusions);
+            results.fits.extend(part.fits);
+            results.haploid_heterozygotes += part.haploid_heterozygotes;
+        }
+        let passed = variants.iter().zip(&results.exclusions).filter(|pair| pair.1.is_none());
+        let passed: Vec<u32> = passed.map(|pair| *pair.0).collect();
+        for precision in [Precision::Fine, Precision::Float] {
+            self.refine(source, &passed, &mut results.fits, precision, progress)?;
+        }
+        Ok(results)
+    }
+
+    fn scan_block(
+        &self,
+        source: &dyn Source,
+        variants: &[u32],
+        progress: &Progress,
+    ) -> Result<Results> {
+        progress.check()?;
+        let mut block = source.read(variants)?;
+        let exclusions = self.screen.judge(&block);
+        let passed: Vec<usize> = (0..block.len()).filter(|at| exclusions[*at].is_none()).collect();
+        if passed.len() < block.len() {
+            block = block.take(&passed);
+        }
+        let haploid_heterozygotes = self.screen.haploid_heterozygotes(&block);
+        let block = block.select(&self.analysed);
+        let traits = self.null_models.len();
+        let mut fits = vec![Fit::PENDING; block.len() * traits];
+        let mut rows: Vec<_> = fits.chunks_mut(traits.max(1)).collect();
+        self.linear.fit(
+            &block,
+            &self.basis,
+            &self.patterns,
+            Precision::Coarse,
+            &mut rows,
+            progress,
+        )?;
+        for model in &self.logistic {
+            model.fit(&block, &self.basis, &self.patterns, &mut rows, progress)?;
+        }
+        progress.advance(variants.len())?;
+        Ok(Results { exclusions, fits, haploid_heterozygotes })
+    }
+
+    /// Redoes the linear fits whose estimated rounding error was too large.
+    fn refine(
+        &mut self,
+        source: &dyn Source,
+        variants: &[u32],
+        fits: &mut [Fit],
+        precision: Precision,
+        progress: &Progress,
+    ) -> Result<()> {
+        let rows = variants.iter().zip(fits.chunks_mut(self.null_models.len().max(1)));
+        let pending = rows.filter(|(_, row)| row.iter().any(|fit| fit.status == Status::Pending));
+        let (variants, mut rows): (Vec<u32>, Vec<_>) = pending.unzip();
+        // A few variants in float64 cost less than quantising the covariates again, but the
+        // choice would then depend on the batch, and so would the last digits of a result.
+        if !variants.is_empty() {
+            self.linear.prepare(&self.basis, &self.patterns, precision);
+        }
+        let size = source.block_size();
+        variants.par_chunks(size).zip(rows.par_chunks_mut(size)).try_for_each(|(variants, rows)| {
+            let block = source.read(variants)?;
+            self.linear.fit(
+                &block.select(&self.analysed),
+                &self.basis,
+                &self.patterns,
+                precision,
+                rows,
+                progress,
+            )
+        })
+    }
+}
