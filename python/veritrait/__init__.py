@@ -17,6 +17,10 @@ _MODULES = {
     "io.sumstats": ["read_sumstats"],
     "loci.clumping": ["Clumping", "clump"],
     "loci.overlapping": ["Overlap", "overlap"],
+    "simulation.cohort": ["Cohort", "simulate"],
+    "simulation.model": ["GenotypeModel", "Missing", "Model", "Trait"],
+    "study.demonstration": ["Demo", "demo"],
+    "study.running": ["Study", "run"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -35,6 +39,16 @@ if TYPE_CHECKING:
     from veritrait.loci.clumping import clump as clump
     from veritrait.loci.overlapping import Overlap as Overlap
     from veritrait.loci.overlapping import overlap as overlap
+    from veritrait.simulation.cohort import Cohort as Cohort
+    from veritrait.simulation.cohort import simulate as simulate
+    from veritrait.simulation.model import GenotypeModel as GenotypeModel
+    from veritrait.simulation.model import Missing as Missing
+    from veritrait.simulation.model import Model as Model
+    from veritrait.simulation.model import Trait as Trait
+    from veritrait.study.demonstration import Demo as Demo
+    from veritrait.study.demonstration import demo as demo
+    from veritrait.study.running import Study as Study
+    from veritrait.study.running import run as run
 else:
     __all__ = ["InputError", *_HOMES]
 

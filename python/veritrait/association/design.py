@@ -135,3 +135,13 @@ def rank_normal(values: Floats, among: Flags | None = None) -> Floats:
     values = values if among is None else np.where(among, values, np.nan)
     ranks = pl.Series(values, nan_to_null=True).rank()
     return np.asarray(ndtri((ranks.to_numpy() - 3 / 8) / (ranks.count() + 1 / 4)))
+
+
+def residualise(values: Floats, covariates: list[Floats]) -> Floats:
+    """The residuals of each column of `values` on an intercept and the covariates."""
+    centred = values - values.mean(axis=0)
+    spread = [(x - x.mean()) / x.std() for x in covariates if np.ptp(x) > 0]
+    if not spread:
+        return np.asarray(centred)
+    design = np.column_stack(spread)
+    return np.asarray(centred - design @ np.linalg.lstsq(design, centred, rcond=1e-8)[0])

@@ -1,11 +1,25 @@
 """The `veritrait` command: each subcommand is a thin shell over the function of the same name."""
 
+import gc
+import inspect
 import os
+import sys
 
 
 def main() -> None:
     # No command's speed rests on NumPy's BLAS, whose idle threads would spin against ours.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from veritrait.cli.commands import app
+    # Imports make many objects and no garbage, so the collector need never visit them.
+    gc.disable()
+    from veritrait.cli.commands import COMMANDS
+    from veritrait.cli.parser import arguments, parse
+    from veritrait.cli.terminal import terminal
 
-    app(prog_name="veritrait")
+    gc.freeze()
+    gc.enable()
+    options = parse(COMMANDS, sys.argv[1:])
+    with terminal(options.quiet) as progress:
+        wants_progress = "progress" in inspect.signature(options.command).parameters
+        summary = options.command(**arguments(options), **({"progress": progress} if wants_progress else {}))
+    if not options.quiet:
+        print(summary)

@@ -1,71 +1,58 @@
-"""The subcommands."""
+"""The subcommands. Each returns what to print."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import polars as pl
-import typer
-from typer import Option
 
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles, InputError
 from veritrait.association.formats import Format
-from veritrait.cli.shell import subcommand
-from veritrait.io.types import Progress
+from veritrait.cli.parser import Command, Positional
+from veritrait.cli.terminal import as_text
+from veritrait.io.types import Names, Progress
 from veritrait.loci.overlapping import Rule
 
-app = typer.Typer(
-    help=veritrait.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
-)
-
-Pheno = Annotated[str, Option(help="A table of traits with an ID column.")]
-Covar = Annotated[str | None, Option(help="A table of covariates with an ID column.")]
-CovarName = Annotated[str | None, Option(help="The covariates, from --covar or else from --pheno.")]
-Fields = Annotated[list[str] | None, Option("--field", help="Name a column, as in P=pval or SNP=marker.")]
-Threads = Annotated[int | None, Option(min=1, help="Threads to use; by default, all available.")]
-Seed = Annotated[int, Option(min=0, help="The seed of every random choice.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Prefix = Annotated[str, Option(help="The start of each output file's name.")]
-Folder = Annotated[str, Option(help="The folder to write to.")]
+Pheno = Annotated[str, "A table of traits with an ID column."]
+Covar = Annotated[str | None, "A table of covariates with an ID column."]
+CovarName = Annotated[Names | None, "The covariates, from --covar or else from --pheno."]
+Field = Annotated[list[str] | None, "Names a column of the statistics, as in P=pval."]
+Threads = Annotated[int | None, "Threads to use; by default, all available."]
+Seed = Annotated[int, "The seed of every random choice."]
+Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
+Prefix = Annotated[str, "The start of each output file's name."]
+Folder = Annotated[str, "The folder to write to."]
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"veritrait {veritrait.__version__} ({veritrait._core.SIMD})")
-        raise typer.Exit
+def demo(progress: Progress | None, out: Folder = "veritrait-demo", seed: Seed = 0, threads: Threads = None) -> str:
+    """Simulate a small biobank, study it, and score each analysis against the truth."""
+    result = veritrait.demo(**locals())
+    return "\n".join(["", *result.study.summary, "", as_text(result.scores), "", f"Report: {Path(out, 'report.html')}"])
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+def run(
+    genotypes: GenotypeFiles,
+    clumping: Clumping,
+    filters: Filters,
+    columns: Columns,
+    progress: Progress | None,
+    pheno: Pheno,
+    target: Annotated[str, "The partly measured trait."],
+    out: Folder,
+    covar: Covar = None,
+    covar_name: CovarName = None,
+    inputs: Annotated[Names | None, "The columns that build the proxy; by default, all."] = None,
+    exclude_inputs: Annotated[Names | None, "Columns that must not build the proxy."] = None,
+    rank_normalise: Annotated[bool, "Study the target's normal scores (the default)."] = True,
+    device: Device = "auto",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Impute a partly measured trait, scan it, and say which loci are real."""
+    study = veritrait.run(**locals())
+    return "\n".join(["", *study.summary, "", f"Report: {Path(out, 'report.html')}"])
 
 
-def _mapping(pairs: list[str] | None) -> dict[str, str]:
-    split = [pair.partition("=") for pair in pairs or ()]
-    if not all(equals for _, equals, _ in split):
-        raise InputError("--field takes ROLE=COLUMN, as in --field P=pval")
-    return {role.upper(): name for role, _, name in split}
-
-
-def _text(table: pl.DataFrame, rows: int = 20) -> str:
-    with pl.Config(
-        tbl_formatting="NOTHING",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-        tbl_rows=rows,
-        tbl_cols=-1,
-        tbl_width_chars=200,
-        fmt_str_lengths=120,
-        float_precision=3,
-    ):
-        return str(table)
-
-
-@app.command()
-@subcommand
 def scan(
     genotypes: GenotypeFiles,
     filters: Filters,
@@ -73,48 +60,70 @@ def scan(
     progress: Progress | None,
     pheno: Pheno,
     out: Prefix,
-    pheno_name: Annotated[str | None, Option(help="The traits; by default, all.")] = None,
+    pheno_name: Annotated[Names | None, "The traits; by default, all."] = None,
     covar: Covar = None,
     covar_name: CovarName = None,
-    rank_normalise: Annotated[bool, Option("--rank-normalise", help="Scan normal scores of quantitative traits.")] = False,
-    format: Annotated[Format, Option(help="The form of the association tables.")] = "tsv",
+    rank_normalise: Annotated[bool, "Scan normal scores of quantitative traits."] = False,
+    format: Annotated[Format, "The form of the association tables."] = "tsv",
     threads: Threads = None,
 ) -> str:
     """Test every variant against every trait, by linear or logistic regression."""
-    return _text(veritrait.scan(**locals()))
+    return as_text(veritrait.scan(**locals()))
 
 
-@app.command()
-@subcommand
 def clump(
     genotypes: GenotypeFiles,
     clumping: Clumping,
     filters: Filters,
     progress: Progress | None,
-    stats: Annotated[str, Option(help="Summary statistics.")],
-    out: Annotated[str, Option(help="The TSV file to write.")],
-    fields: Fields = None,
+    stats: Annotated[str, "Summary statistics."],
+    out: Annotated[str, "The TSV file to write."],
+    field: Field = None,
     threads: Threads = None,
 ) -> str:
     """Group significant variants into independent loci."""
-    clumps = veritrait.clump(**locals() | {"fields": _mapping(fields)})
+    clumps = veritrait.clump(**_with_fields(locals()))
     return f"{len(clumps):,} clumps written to {out}"
 
 
-@app.command()
-@subcommand
 def overlap(
     genotypes: GenotypeFiles,
     clumping: Clumping,
     filters: Filters,
     progress: Progress | None,
-    target_stats: Annotated[str, Option(help="Summary statistics of the target.")],
-    proxy_stats: Annotated[str, Option(help="Summary statistics of the proxy.")],
+    target_stats: Annotated[str, "Summary statistics of the target."],
+    proxy_stats: Annotated[str, "Summary statistics of the proxy."],
     out: Prefix,
-    by: Annotated[Rule, Option(help="Loci overlap if they share a variant, or a base.")] = "members",
-    fields: Fields = None,
+    by: Annotated[Rule, "Loci overlap if they share a variant, or a base."] = "members",
+    field: Field = None,
     threads: Threads = None,
 ) -> str:
     """Find which loci a target and its proxy have in common."""
-    result = veritrait.overlap(**locals() | {"fields": _mapping(fields)})
-    return _text(pl.DataFrame([result.summary()]))
+    return as_text(pl.DataFrame([veritrait.overlap(**_with_fields(locals())).summary()]))
+
+
+def simulate(
+    model: Annotated[str, Positional("A TOML file, or a preset such as biobank or null.")],
+    genotypes: GenotypeFiles,
+    progress: Progress | None,
+    out: Prefix,
+    samples: Annotated[int | None, "Overrides the model's."] = None,
+    variants: Annotated[int | None, "Overrides the model's."] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Simulate a cohort from a causal model, on your own genotypes if you give any."""
+    given = locals() | {"genotypes": None if genotypes == GenotypeFiles() else genotypes}
+    return as_text(veritrait.simulate(**given).truth.traits)
+
+
+def _with_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """Turns the repeated --field into the mapping that the functions take."""
+    pairs = [pair.partition("=") for pair in given["field"] or ()]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError("--field takes ROLE=COLUMN, as in --field P=pval")
+    others = {name: value for name, value in given.items() if name != "field"}
+    return others | {"fields": {role.upper(): name for role, _, name in pairs}}
+
+
+COMMANDS: list[Command] = [demo, run, scan, clump, overlap, simulate]

@@ -10,6 +10,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rayon::prelude::*;
 use veritrait_core::genotypes::{self, Block, bed, bgen::Bgen, vcf};
+use veritrait_core::kernel::dense::Matrix;
+use veritrait_core::score::{Coding, score};
 use veritrait_core::simulate::{Linkage, Simulator};
 use veritrait_core::{Error, Result};
 
@@ -20,6 +22,8 @@ pub struct Source(pub Box<dyn genotypes::Source>);
 
 /// A source, its variant table as text, and its sample IDs.
 type Opened<'py> = (Source, Bound<'py, PyBytes>, Vec<String>);
+
+type Scored<'py> = (Bound<'py, PyArray2<f64>>, Vec<f64>, Vec<f64>);
 
 impl Source {
     pub fn checked<'a>(&self, variants: &'a PyReadonlyArray1<u32>) -> PyResult<&'a [u32]> {
@@ -121,6 +125,33 @@ impl Source {
         })?;
         drop(writable);
         Ok(dosages)
+    }
+
+    /// The weighted sums, columns by samples, and each variant's mean and standard deviation.
+    fn score<'py>(
+        &self,
+        py: Python<'py>,
+        variants: PyReadonlyArray1<u32>,
+        weights: PyReadonlyArray2<f64>,
+        standardise: bool,
+        threads: usize,
+    ) -> PyResult<Scored<'py>> {
+        let (variants, weights) = (self.checked(&variants)?, weights.as_array());
+        let coding = if standardise { Coding::Standardised } else { Coding::Counts };
+        let scores = run(py, threads, None, |progress| {
+            let copy = |at, row: &mut [f64]| {
+                row.iter_mut().zip(weights.row(at)).for_each(|(to, from)| *to = *from)
+            };
+            score(
+                &*self.0,
+                variants,
+                &Matrix::from_rows(variants.len(), weights.ncols(), copy),
+                coding,
+                progress,
+            )
+        })?;
+        let (means, deviations) = scores.moments.into_iter().unzip();
+        Ok((PyArray2::from_vec2(py, &scores.sums)?, means, deviations))
     }
 
     fn write_bed(

@@ -9,6 +9,7 @@ pub mod kernel;
 pub mod ld;
 pub mod progress;
 pub mod scan;
+pub mod score;
 pub mod simulate;
 #[cfg(test)]
 mod testing;

@@ -1,6 +1,6 @@
 """Open genotypes: a source of blocks with its variant and sample tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import spellings
 from veritrait.io.people import check_unique
-from veritrait.io.types import Floats
+from veritrait.io.types import Flags, Floats, Indices
 
 VARIANT_SCHEMA = pl.Schema(
     {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "A1": pl.String, "A2": pl.String}
@@ -55,18 +55,23 @@ class Genotypes:
 
     def read(self, variants: ArrayLike | None = None) -> Floats:
         """Counts of A1 from 0 to 2, samples by variants, with NaN where missing."""
-        sizes = np.array([len(part.variants) for part in self.parts])
-        rows = np.arange(sizes.sum())
+        rows = np.arange(sum(len(part.variants) for part in self.parts))
         rows = rows if variants is None else rows[np.atleast_1d(variants)]
         values = np.empty((len(rows), len(self.samples)))
-        for part, size, start in zip(self.parts, sizes, sizes.cumsum() - sizes, strict=True):
-            inside = (rows >= start) & (rows < start + size)
+        for source, inside, local in self.split(rows):
+            values[inside] = source.read(local, _core.available_threads())
+        return values.T
+
+    def split(self, rows: Indices) -> Iterator[tuple[_core.Source, Flags, NDArray[np.uint32]]]:
+        """Each source that holds some of `rows` of `variants`: which ones, and its own numbers."""
+        start = 0
+        for part in self.parts:
+            inside = (rows >= start) & (rows < start + len(part.variants))
             if inside.any():
                 if not part.samples["IID"].equals(self.samples["IID"]):
                     raise InputError("these files have different samples; open them one by one")
-                local = (rows[inside] - start).astype(np.uint32)
-                values[inside] = part.source.read(local, _core.available_threads())
-        return values.T
+                yield part.source, inside, (rows[inside] - start).astype(np.uint32)
+            start += len(part.variants)
 
 
 def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:

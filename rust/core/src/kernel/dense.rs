@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::multiversion;
 
-const LANES: usize = 8;
+pub const LANES: usize = 8;
 /// Rows handled at a time, so that they stay in the first-level cache.
 const PANEL: usize = 64;
 

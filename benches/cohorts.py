@@ -1,0 +1,87 @@
+"""The files that the genotype benchmarks run on. Each is made once and kept."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pgenlib
+import polars as pl
+
+import veritrait as vt
+
+MISSING_SHARES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.65, 0.8]
+
+
+@dataclass(frozen=True)
+class Shape:
+    samples: int
+    variants: int
+    missing: float = 0.0
+    least_maf: float = 0.02
+    """MAF is log-uniform from here to 0.5, so the default gives a median of 0.1."""
+
+    def model(self) -> dict:
+        genotypes = {"variants": self.variants, "maf": [self.least_maf, 0.5], "spectrum": "neutral"}
+        genotypes |= {"ld": True, "spacing": 588, "chromosomes": 1, "missing": self.missing}
+        genetic = {"variants": ["causal"], "heritability": 0.1, "parents": {"age": 0.2, "PC1": 0.1}}
+        traits = {
+            "age": {"role": "covariate"},
+            "sex": {"role": "covariate", "prevalence": 0.5},
+            "array": {"role": "covariate", "prevalence": 0.1},
+            "PC": {"role": "covariate", "copies": 20},
+            "y": genetic | {"copies": 32},
+            "part": genetic | {"copies": len(MISSING_SHARES)},
+            "case": genetic | {"prevalence": 0.05},
+        }
+        gaps = [{"traits": [f"part{at}"], "share": share} for at, share in enumerate(MISSING_SHARES, 1)]
+        sets = {"causal": self.variants // 100}
+        return {"samples": self.samples, "genotypes": genotypes, "variant_sets": sets, "traits": traits, "missing": gaps}
+
+
+def bed(shape: Shape, work: Path) -> Path:
+    """A PLINK 1 file set, with `.covar.tsv` and the tables `.one`, `.many`, `.partial`, `.binary`."""
+    prefix = work / f"n{shape.samples}_m{shape.variants}_gaps{shape.missing}_maf{shape.least_maf}"
+    if not Path(f"{prefix}.binary.tsv").exists():
+        cohort = vt.simulate(shape.model(), out=prefix)
+        ids, traits = ["FID", "IID"], cohort.phenotypes
+        tables = {
+            "covar": cohort.covariates,
+            "one": traits.select(*ids, "y1"),
+            "many": traits.select(*ids, "^y.*$"),
+            "partial": traits.select(*ids, "^part.*$"),
+            "binary": traits.select(*ids, pl.col("case") + 1),
+        }
+        for name, table in tables.items():
+            table.write_csv(f"{prefix}.{name}.tsv", separator="\t", null_value="NA", float_precision=6)
+    return prefix
+
+
+def converted(prefix: Path, kind: str) -> Path:
+    """The cohort in another format. `dosage` and `bgen` blur a tenth of the calls, as imputation does."""
+    out = Path(f"{prefix}_{kind}")
+    suffix = {"pgen": "pgen", "dosage": "pgen", "bgen": "bgen", "vcf": "vcf.gz"}[kind]
+    if Path(f"{out}.{suffix}").exists():
+        return out
+    if kind == "bgen":
+        source = ["--pfile", converted(prefix, "dosage"), "--export", "bgen-1.2", "bits=8", "ref-first"]
+    elif kind == "vcf":
+        source = ["--bfile", prefix, "--export", "vcf", "bgz", "id-paste=iid"]
+    else:
+        source = ["--bfile", prefix, "--make-pgen"]
+    subprocess.run(["plink2", *source, "--out", out], check=True, capture_output=True)
+    if kind == "dosage":
+        _write_dosages(prefix, out)
+    return out
+
+
+def _write_dosages(prefix: Path, out: Path) -> None:
+    genotypes, rng = vt.GenotypeFiles(bfile=prefix).open(), np.random.default_rng(0)
+    samples, variants = len(genotypes.samples), len(genotypes.variants)
+    with pgenlib.PgenWriter(f"{out}.pgen".encode(), samples, variants, False, dosage_present=True) as writer:
+        for variant in range(variants):
+            dosages = genotypes.read(variant)[:, 0]
+            blurred = rng.integers(samples, size=samples // 10)
+            moved = dosages[blurred] + rng.laplace(0, 0.05, len(blurred))
+            dosages[blurred] = np.abs(2 - np.abs(2 - moved))
+            writer.append_dosages(np.nan_to_num(dosages, nan=-9))

@@ -1,0 +1,164 @@
+"""Times Veritrait beside PLINK, checks that they agree, and prints the table of docs/speed.md.
+
+Needs plink2, plink1.9 and GNU time. Usage: python benches/genotypes.py [--only PATTERN]
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+from cohorts import Shape, bed, converted
+from timing import cpu, measure
+
+import veritrait as vt
+
+VERITRAIT = Path(sys.executable).with_name("veritrait")
+MAIN = Shape(100_000, 20_000)
+WIDE, TALL = Shape(2_000, 500_000), Shape(500_000, 20_000)
+FEW = replace(MAIN, variants=5_000)
+
+
+@dataclass(frozen=True)
+class Job:
+    peer: list
+    ours: list
+    call: object
+    """The same work through Python."""
+    check: object
+    """Raises if the two programs' outputs differ."""
+
+
+def scan_job(work: Path, shape: Shape, traits: str, kind: str = "bed") -> Job:
+    prefix = bed(shape, work)
+    path = prefix if kind == "bed" else converted(prefix, kind)
+    files = {
+        "bed": {"bfile": path},
+        "bgen": {"bgen": f"{path}.bgen", "sample": f"{path}.sample"},
+        "vcf": {"vcf": f"{path}.vcf.gz"},
+    }.get(kind, {"pfile": path})
+    tables = {"pheno": f"{prefix}.{traits}.tsv", "covar": f"{prefix}.covar.tsv"}
+    flags = [word for name, value in (files | tables).items() for word in (f"--{name}", value)]
+    extra = {"bgen": ["ref-first"], "vcf": ["--double-id"]}.get(kind, [])
+    peer = ["plink2", *flags[:2], *extra, *flags[2:], "--glm", "hide-covar", "omit-ref"]
+
+    def check() -> None:
+        outputs = list(work.glob("peer.*.glm.*"))
+        assert len(outputs) == len(list(work.glob("ours.*.tsv"))) > 0
+        for output in outputs:
+            theirs = vt.read_sumstats(output)
+            ours = vt.read_sumstats(work / f"ours.{output.name.split('.')[1]}.tsv")
+            assert ours["N"].equals(theirs["N"]) and ours["BETA"].null_count() <= theirs["BETA"].null_count()
+            # PLINK prints 6 digits, rounds dosages to 1/16384, and fits logistic models in float32.
+            slack = 2e-2 if traits == "binary" else 2e-3 if kind == "bgen" else 1e-5
+            scale = slack * (ours["SE"] + 1e-5 / slack * ours["BETA"].abs())
+            for column in ("BETA", "SE"):
+                worst = ((ours[column] - theirs[column]).abs() / scale).max()
+                assert worst < 1, f"{output}: {column} differs by {worst * slack:.1e} SE"
+
+    return Job(peer, ["scan", *flags], lambda **common: vt.scan(vt.GenotypeFiles(**files), **tables, **common), check)
+
+
+def clump_job(work: Path, shape: Shape) -> Job:
+    prefix = bed(shape, work)
+    stats = Path(f"{prefix}.y1.tsv")
+    if not stats.exists():
+        vt.scan(prefix, f"{prefix}.one.tsv", out=prefix)
+    flags = ["--bfile", prefix, "--clump-p1", 1, "--clump-p2", 1, "--clump-r2", 0.1, "--clump-kb", 250]
+
+    def check() -> None:
+        rows = [line.split() for line in (work / "peer.clumped").read_text().splitlines()[1:] if line]
+        ours = pl.read_csv(work / "ours", separator="\t")
+        assert {(row[2], row[11].replace("(1)", "")) for row in rows} == set(
+            ours.select("SNP", pl.col("MEMBERS").replace(".", "NONE")).rows()
+        )
+
+    settings = vt.Clumping(p1=1, p2=1)
+    return Job(
+        ["plink1.9", *flags, "--clump", stats],
+        ["clump", *flags, "--stats", stats],
+        lambda **common: vt.clump(prefix, stats, clumping=settings, **common),
+        check,
+    )
+
+
+def simulate_job(work: Path, shape: Shape) -> Job:
+    def check() -> None:
+        assert (work / "peer.bed").stat().st_size == (work / "ours.bed").stat().st_size
+
+    return Job(
+        ["plink2", "--dummy", shape.samples, shape.variants, "--make-bed"],
+        ["simulate", "null", "--samples", shape.samples, "--variants", shape.variants],
+        lambda **common: vt.simulate("null", samples=shape.samples, variants=shape.variants, **common),
+        check,
+    )
+
+
+WORKLOADS = {
+    "Linear, 1 trait": (scan_job, MAIN, "one"),
+    "Linear, 32 traits": (scan_job, MAIN, "many"),
+    "Linear, 8 traits missing 2% to 80%": (scan_job, MAIN, "partial"),
+    "Linear, 1% missing calls": (scan_job, replace(MAIN, missing=0.01), "one"),
+    "Logistic, 5% cases": (scan_job, replace(MAIN, variants=4_000), "binary"),
+    "Linear, 8-bit BGEN": (scan_job, FEW, "one", "bgen"),
+    "Clump, p1 1, r2 0.1, 250 kb": (clump_job, MAIN),
+    "Simulate independent variants to .bed": (simulate_job, MAIN),
+    "Wide: linear": (scan_job, WIDE, "one"),
+    "Wide: logistic": (scan_job, replace(WIDE, variants=50_000), "binary"),
+    "Wide: clump": (clump_job, WIDE),
+    "Tall: linear": (scan_job, TALL, "one"),
+    "Tall: logistic": (scan_job, replace(TALL, variants=500), "binary"),
+    "Tall: clump": (clump_job, TALL),
+    "Mix: 8 partial traits, 1% missing calls": (scan_job, Shape(100_000, 1_000, 0.01), "partial"),
+    "Mix: the same as BGEN dosages": (scan_job, Shape(100_000, 1_000, 0.01), "partial", "bgen"),
+    "Mix: logistic, MAF from 0.00005": (scan_job, Shape(100_000, 500, 0.01, 5e-5), "binary"),
+    "Format: PGEN calls": (scan_job, MAIN, "one", "pgen"),
+    "Format: PGEN dosages": (scan_job, FEW, "one", "dosage"),
+    "Format: VCF calls": (scan_job, FEW, "one", "vcf"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a regular expression for the workloads")
+    parser.add_argument("--work", type=Path, default=Path(__file__).with_name("work"))
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--no-peer", action="store_true", help="skip PLINK and the comparison")
+    options = parser.parse_args()
+    work, threads = options.work, ["--threads", options.threads]
+    work.mkdir(parents=True, exist_ok=True)
+    # Debian's OpenBLAS does not know the newest CPUs, and would fall back to slow kernels.
+    blas = {"OPENBLAS_CORETYPE": "SkylakeX"} if vt._core.SIMD == "avx512" else {}
+    for program in ("plink2", "plink1.9"):
+        print(subprocess.check_output([program, "--version"], text=True).strip())
+    print(f"{cpu()}, {options.threads} threads, {vt._core.SIMD}\n")
+    print("| Workload | Samples x variants | PLINK | Command | Ratio | AVX2 ratio | Python | Memory |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, (make, shape, *arguments) in WORKLOADS.items():
+        if not re.search(options.only, name):
+            continue
+        for stale in [*work.glob("peer*"), *work.glob("ours*")]:
+            stale.unlink()
+        job = make(work, shape, *arguments)
+        command = [VERITRAIT, *job.ours, *threads, "--out", work / "ours"]
+        avx2, ours = measure(command, {"VERITRAIT_SIMD": "avx2"}, 3), measure(command, repeats=3)
+        start = time.perf_counter()
+        job.call(out=work / "ours", threads=options.threads)
+        python, peer = time.perf_counter() - start, float("nan")
+        if not options.no_peer:
+            peer = measure([*job.peer, *threads, "--out", work / "peer"], blas).seconds
+            job.check()
+        second = f"{avx2.seconds:.2f} s" if options.no_peer else f"{peer / avx2.seconds:.1f}x"
+        print(
+            f"| {name} | {shape.samples:,} x {shape.variants:,} | {peer:.1f} s | {ours.seconds:.2f} s "
+            f"| {peer / ours.seconds:.1f}x | {second} | {python:.2f} s | {ours.mebibytes:.0f} MiB |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

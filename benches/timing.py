@@ -1,0 +1,40 @@
+"""Times whole processes."""
+
+import os
+import platform
+import re
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    seconds: float
+    mebibytes: float
+    """Peak resident memory, shared libraries included."""
+
+
+def measure(command: list, environment: dict[str, str] | None = None, repeats: int = 1) -> Timing:
+    """The median of `repeats` runs."""
+    runs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryFile() as log, tempfile.NamedTemporaryFile("r") as peak:
+            # GNU time, as a child of this process would inherit its peak memory.
+            timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)]
+            start = time.perf_counter()
+            done = subprocess.run(timed, stdout=log, stderr=log, env=os.environ | (environment or {}))
+            seconds = time.perf_counter() - start
+            if done.returncode:
+                log.seek(0)
+                raise SystemExit(f"{' '.join(timed[5:])} failed:\n{log.read().decode()}")
+            runs.append(Timing(seconds, int(peak.read()) / 1024))
+    return sorted(runs)[repeats // 2]
+
+
+def cpu() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return found[1] if found else platform.processor()

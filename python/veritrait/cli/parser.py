@@ -1,0 +1,109 @@
+"""Builds the command line from the signatures of the subcommands.
+
+This is argparse rather than Typer, whose import and validation would add a tenth to a scan.
+"""
+
+import argparse
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args, get_origin
+
+import veritrait
+from veritrait.io.types import Names
+
+Command = Callable[..., str]
+
+GROUPS: dict[type, tuple[str, str]] = {
+    veritrait.GenotypeFiles: ("genotypes ('{chr}' in a path: one file a chromosome)", ""),
+    veritrait.Filters: ("filters", ""),
+    veritrait.Columns: ("columns (lists take globs)", ""),
+    veritrait.Clumping: ("clumping", "clump_"),
+}
+"""Each field of these dataclasses becomes an option, under a heading and with a prefix."""
+
+
+@dataclass(frozen=True)
+class Positional:
+    """In `Annotated`, the help of an argument that is not an option."""
+
+    help: str
+
+
+def _natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
+
+
+def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional) -> None:
+    kinds = {kind, *get_args(kind)}
+    settings: dict[str, Any] = {}
+    if kind is bool:
+        settings["action"] = argparse.BooleanOptionalAction if default else "store_true"
+    elif get_origin(kind) is Literal:
+        settings["choices"] = get_args(kind)
+    elif list[str] in kinds or kind in (Names, Names | None):
+        settings |= {"action": "append"} if isinstance(text, str) else {"nargs": "+"}
+        default = default or None
+    elif int in kinds or float in kinds:
+        settings |= {"type": float, "metavar": "X"} if float in kinds else {"type": _natural, "metavar": "N"}
+    if isinstance(text, Positional):
+        parser.add_argument(name, help=text.help, **settings)
+        return
+    required = default is inspect.Parameter.empty
+    shown = "" if required or default is None or kind is bool else f" (default: {default})"
+    flag, text = f"--{name.replace('_', '-')}", (text + shown).replace("%", "%%")
+    parser.add_argument(flag, default=None if required else default, required=required, help=text, **settings)
+
+
+def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
+    parameters = inspect.signature(command).parameters
+    for name, parameter in parameters.items():
+        if parameter.annotation in GROUPS:
+            title, prefix = GROUPS[parameter.annotation]
+            group = parser.add_argument_group(title)
+            for field in dataclasses.fields(parameter.annotation):
+                _add(group, prefix + field.name, field.type, field.default, field.metadata["help"])
+        elif name != "progress":
+            _add(parser, name, *get_args(parameter.annotation)[:1], parameter.default, get_args(parameter.annotation)[1])
+    parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
+    # Pipelines pass one set of common options to every step, whether it needs them or not.
+    for name in {"seed", "threads"} - parameters.keys():
+        parser.add_argument(f"--{name}", type=_natural, help=argparse.SUPPRESS)
+
+
+def parse(commands: Sequence[Command], words: Sequence[str]) -> argparse.Namespace:
+    """The options given, with the subcommand's function as `command`."""
+    root = argparse.ArgumentParser("veritrait", description=veritrait.__doc__)
+    version = f"veritrait {veritrait.__version__} ({veritrait._core.SIMD})"
+    root.add_argument("--version", action="version", version=version)
+    choices = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in commands:
+        text = command.__doc__
+        parser = choices.add_parser(command.__name__, help=text, description=text, allow_abbrev=False)
+        parser.set_defaults(command=command)
+        if command.__name__ in words:
+            _describe(parser, command)
+            # Otherwise `--missing-code -1,-3` would be read as two options.
+            parser._negative_number_matcher = re.compile(r"-\d")
+    return root.parse_args(words or ["--help"])
+
+
+def arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """What to call the subcommand with, apart from `progress`."""
+
+    def value(name: str, kind: Any) -> Any:
+        given = getattr(options, name)
+        return ",".join(given or ()) if kind in (Names, Names | None) else given
+
+    values = {}
+    for name, parameter in inspect.signature(options.command).parameters.items():
+        if (group := parameter.annotation) in GROUPS:
+            fields = dataclasses.fields(group)
+            values[name] = group(**{f.name: value(GROUPS[group][1] + f.name, f.type) for f in fields})
+        elif name != "progress":
+            values[name] = value(name, get_args(parameter.annotation)[0])
+    return values

@@ -1,0 +1,83 @@
+"""Manhattan and QQ plots, thinned so that their cost does not grow with the variants."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from veritrait.io.chromosomes import sort_key
+from veritrait.report.style import ANALYSIS_COLOURS, GREY, VERDICT_COLOURS, figure, png
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GRID = (1500, 300)
+"""Points that fall in one cell of this grid are drawn once."""
+Y_LABEL = "\N{MINUS SIGN}log\N{SUBSCRIPT ONE}\N{SUBSCRIPT ZERO} P"
+
+
+class GenomeAxis:
+    """Lays the chromosomes end to end."""
+
+    def __init__(self, variants: pl.DataFrame) -> None:
+        spans = variants.group_by("CHR").agg(low=pl.col("BP").min(), high=pl.col("BP").max()).rows()
+        spans.sort(key=lambda span: sort_key(span[0]))
+        gap = 0.006 * sum(high - low for _, low, high in spans) + 1
+        self.offsets: dict[str, float] = {}
+        self.centres: dict[str, float] = {}
+        self.length = gap
+        for name, low, high in spans:
+            self.offsets[name], self.centres[name] = self.length - low, self.length + (high - low) / 2
+            self.length += high - low + gap
+
+    def place(self, table: pl.DataFrame) -> pl.DataFrame:
+        x = pl.col("BP") + pl.col("CHR").replace_strict(self.offsets, return_dtype=pl.Float64)
+        return table.with_columns(X=x, ODD=pl.col("CHR").is_in(list(self.offsets)[1::2]))
+
+    def label(self, axes: "Axes") -> None:
+        ticks, last = {}, -self.length
+        for name, centre in self.centres.items():
+            if centre - last > 0.012 * len(name) * self.length:
+                ticks[name], last = centre, centre
+        axes.set_xticks(list(ticks.values()), list(ticks), fontsize=9)
+        axes.set(xlim=(0, self.length), xlabel="Chromosome")
+
+
+def manhattan(scans: dict[str, pl.DataFrame], loci: pl.DataFrame, threshold: float) -> bytes:
+    """Two scans mirrored about the genome, with the loci marked by verdict."""
+    genome = GenomeAxis(next(iter(scans.values())))
+    with figure(10.5, 5.2) as drawn:
+        panels = drawn.subplots(2, sharex=True)
+        for axes, (name, table), direction in zip(panels, scans.items(), (1, -1), strict=True):
+            points = genome.place(table.select("CHR", "BP", "LOG10P").drop_nulls())
+            top = 1.12 * max(points["LOG10P"].to_numpy().max(initial=0), threshold)
+            cell = (pl.col("X") / genome.length * GRID[0]).floor() * GRID[1] + (pl.col("LOG10P") / top * GRID[1]).floor()
+            points = points.filter(cell.is_first_distinct())
+            for odd, alpha in [(False, 0.9), (True, 0.45)]:
+                some = points.filter(ODD=odd)
+                axes.plot(some["X"], some["LOG10P"], ".", ms=4, mew=0, color=ANALYSIS_COLOURS[name], alpha=alpha)
+            height = "LOG10P" if name == "corrected" else f"{name.upper()}_LOG10P"
+            for (verdict, colour), marker in zip(VERDICT_COLOURS.items(), "oXs", strict=True):
+                if height in loci.columns and len(some := genome.place(loci.filter(VERDICT=verdict))):
+                    axes.plot(some["X"], some[height], marker, ms=5.5, mew=0.5, mec="white", color=colour, label=verdict)
+            axes.axhline(threshold, color=GREY, lw=0.8, ls="--")
+            axes.set(ylim=(0, top)[::direction], ylabel=f"{name.capitalize()}, {Y_LABEL}")
+        panels[0].tick_params(bottom=False)
+        genome.label(panels[1])
+        handles, labels = panels[0].get_legend_handles_labels()
+        if handles:
+            drawn.legend(handles, labels, loc="outside upper right", ncols=3, handletextpad=0)
+        return png(drawn)
+
+
+def qq(name: str, table: pl.DataFrame, inflation: float) -> bytes:
+    observed = np.sort(table["LOG10P"].drop_nulls().to_numpy())[::-1]
+    ranks = np.unique(np.geomspace(1, max(len(observed), 1), 1500).astype(int))[: len(observed)]
+    expected = -np.log10((ranks - 0.5) / max(len(observed), 1))
+    with figure(3.1, 3.0) as drawn:
+        axes = drawn.subplots()
+        axes.axline((0, 0), slope=1, color=GREY, lw=0.8)
+        axes.plot(expected, observed[ranks - 1], ".", ms=5, mew=0, color=ANALYSIS_COLOURS[name])
+        axes.set_title(f"{name.capitalize()}, \N{GREEK SMALL LETTER LAMDA} = {inflation:.2f}", fontsize=11)
+        axes.set(xlabel=f"Expected {Y_LABEL}", ylabel=f"Found {Y_LABEL}", xlim=0, ylim=0)
+        return png(drawn)

@@ -1,0 +1,50 @@
+"""One look for every figure."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442",
+)  # fmt: skip
+GREY, INK = "#7A828C", "#1F2933"
+PALETTE = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, INK]
+ANALYSIS_COLOURS = {"corrected": BLUE, "observed": GREY, "proxy": ORANGE, "filled": PURPLE}
+VERDICT_COLOURS = {"confirmed": GREEN, "proxy-specific": RED, "unresolved": INK}
+
+STYLE: dict[Any, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "font.size": 11,
+    "legend.frameon": False,
+    "text.color": INK,
+    # Names come from users: a dollar sign in one is not mathematics.
+    "text.parse_math": False,
+    "xtick.color": INK,
+    "ytick.color": INK,
+}
+
+
+@contextmanager
+def figure(width: float, height: float) -> Iterator["Figure"]:
+    """A figure, in inches, that leaves the caller's pyplot state alone. Save it inside the block."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context(STYLE):
+        yield Figure((width, height), layout="constrained")
+
+
+def png(drawn: "Figure") -> bytes:
+    buffer = io.BytesIO()
+    drawn.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+    return buffer.getvalue()

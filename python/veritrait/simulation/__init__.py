@@ -1,0 +1,1 @@
+"""Cohorts simulated from a causal graph, with the truth about them."""

@@ -1,0 +1,135 @@
+"""A causal model of traits, as written in TOML or built in Python."""
+
+import graphlib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from veritrait._core import MAX_SAMPLES, InputError
+from veritrait.io.delimited import read_utf8
+from veritrait.io.types import FilePath
+
+PRESETS = Path(__file__).with_name("presets")
+MAX_VARIANTS = 100_000_000
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Inside = Annotated[float, Field(gt=0, lt=1)]
+Frequency = Annotated[float, Field(gt=0, le=0.5)]
+Correlation = tuple[str, str, Annotated[float, Field(ge=-1, le=1)]]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class GenotypeModel(Section):
+    variants: int = Field(100, ge=1, le=MAX_VARIANTS)
+    maf: Frequency | tuple[Frequency, Frequency] = 0.25
+    """One frequency, or the ends of a range."""
+    spectrum: Literal["uniform", "neutral"] = "uniform"
+    """Over a range of `maf`: flat, or in proportion to 1 / MAF."""
+    ld: bool = False
+    spacing: int | None = Field(None, ge=1, le=10**7)
+    """The mean distance between variants: by default 1 Mb, or 3 kb with LD."""
+    chromosomes: int = Field(22, ge=1, le=22)
+    missing: float = Field(0, ge=0, lt=1)
+
+
+class Trait(Section):
+    """A trait of variance 1: its parents, plus its own variants, plus noise."""
+
+    variants: list[str] = []
+    """The sets of variants that act on it directly."""
+    parents: list[str] | dict[str, float] = []
+    """With coefficients, or as a list that is scaled to reach `heritability`."""
+    heritability: Share | None = None
+    mediated: Share | None = None
+    """The share of genetic variance that comes through a list of parents; by default, their
+    share of the causal variants."""
+    copies: int | None = Field(None, ge=1, le=10_000)
+    """Makes NAME1, NAME2, ..., each with effects and noise of its own."""
+    prevalence: Inside | None = None
+    """Makes it binary: a case is above a threshold of the liability."""
+    skew: float = Field(0, ge=0, le=5)
+    """Reports exp(skew x value), as for a laboratory measurement."""
+    role: Literal["trait", "covariate", "hidden"] = "trait"
+
+
+class Missing(Section):
+    traits: list[str]
+    share: float = Field(ge=0, lt=1)
+    together: bool = True
+    """Whether the traits go missing as a block."""
+    depends_on: dict[str, float] = {}
+    """The log odds of being missing, for each standard deviation of a trait."""
+
+
+class Model(Section):
+    samples: int = Field(10_000, ge=10, le=MAX_SAMPLES)
+    genotypes: GenotypeModel = GenotypeModel()
+    variant_sets: dict[str, Annotated[int, Field(ge=0)]] = {}
+    """The size of each set of causal variants. Sets do not overlap; traits may share them."""
+    traits: dict[str, Trait] = Field(min_length=1)
+    effect_correlation: list[Correlation] = []
+    """Between two traits' direct effects on the variants that they share."""
+    noise_correlation: list[Correlation] = []
+    missing: list[Missing] = []
+
+    def members(self, name: str) -> list[str]:
+        """The traits that a name stands for: all its copies, or one of them."""
+        if name in self.traits:
+            copies = self.traits[name].copies
+            return [f"{name}{at + 1}" for at in range(copies)] if copies else [name]
+        if any(name in self.members(group) for group in self.traits):
+            return [name]
+        raise InputError(f"the model has no trait {name!r}; it has {', '.join(self.traits)}")
+
+    def expanded(self) -> dict[str, Trait]:
+        """Every trait under its own name."""
+        pairs = [(name, trait) for group, trait in self.traits.items() for name in self.members(group)]
+        names = ["FID", "IID", *(name for name, _ in pairs)]
+        if repeated := [name for name in set(names) if names.count(name) > 1]:
+            raise InputError(f"the model uses the name {repeated[0]!r} twice, or for an ID column")
+        for name, trait in pairs:
+            if unknown := set(trait.variants) - set(self.variant_sets):
+                raise InputError(f"{name} names the set {unknown.pop()!r}, which is not in variant_sets")
+        return dict(pairs)
+
+    def parents_of(self, trait: Trait) -> dict[str, float]:
+        given = trait.parents if isinstance(trait.parents, dict) else dict.fromkeys(trait.parents, 1.0)
+        return {name: weight for group, weight in given.items() for name in self.members(group)}
+
+    def causal_order(self) -> list[str]:
+        graph = {name: self.parents_of(trait) for name, trait in self.expanded().items()}
+        try:
+            return list(graphlib.TopologicalSorter(graph).static_order())
+        except graphlib.CycleError as error:
+            cycle = " -> ".join(error.args[1])
+            raise InputError(f"the traits form a cycle ({cycle}); no trait can cause itself") from None
+
+
+S = TypeVar("S", bound=Section)
+
+
+def read_toml(source: FilePath, presets: Path) -> tuple[dict[str, Any], Path]:
+    """A TOML file, or the preset of that name."""
+    known = {path.stem: path for path in sorted(presets.glob("*.toml"))}
+    path = known.get(os.fspath(source), Path(source))
+    if not path.exists():
+        raise InputError(f"{source} is neither a file nor one of {', '.join(known)}")
+    try:
+        return tomllib.loads(read_utf8(path).decode()), path
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def validate(kind: type[S], content: Mapping[str, Any], label: object) -> S:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+        raise InputError(f"{label}: {'; '.join(problems)}") from None

@@ -1,0 +1,153 @@
+"""Traits from a causal graph, with the heritabilities that were asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veritrait._core import InputError
+from veritrait.io.genotypes import Genotypes
+from veritrait.io.types import Floats, Indices
+from veritrait.simulation.model import Correlation, Model, Trait
+
+SLACK = 0.03
+"""A request may miss what its parents allow by this much variance: their chance covariances."""
+
+
+class ImpossibleModelError(InputError):
+    """No traits can have the heritabilities or correlations that a model asks for."""
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Arrays have a row for each trait, in the order of `names`."""
+
+    names: list[str]
+    values: Floats
+    """Of variance 1: for a binary trait the liability, and for a binary covariate the status."""
+    genetic: Floats
+    causal: Indices
+    """Rows of the variant table."""
+    effects: Floats
+    """The total effect of one standard deviation of each causal variant."""
+    deviations: Floats
+    """The standard deviation of each causal variant."""
+
+
+def correlation_root(model: Model, pairs: list[Correlation], what: str) -> Floats:
+    """A matrix that gives independent normal rows, one a trait, the correlations of `pairs`."""
+    places = {name: at for at, name in enumerate(model.expanded())}
+    matrix = np.eye(len(places))
+    for first, second, value in pairs:
+        rows, columns = ([places[name] for name in model.members(group)] for group in (first, second))
+        matrix[np.ix_(rows, columns)] = matrix[np.ix_(columns, rows)] = value
+    np.fill_diagonal(matrix, 1)
+    variances, axes = np.linalg.eigh(matrix)
+    if variances[0] < -1e-9:
+        raise ImpossibleModelError(
+            f"{what}: no traits can have all of these correlations at once "
+            f"(their matrix has the eigenvalue {variances[0]:.2f}); weaken some"
+        )
+    return np.asarray(axes * np.sqrt(variances.clip(0)) @ axes.T)
+
+
+def draw_effects(model: Model, rng: np.random.Generator) -> Floats:
+    """Direct effects before scaling: traits by causal variants, set after set."""
+    sets = np.repeat(list(model.variant_sets), list(model.variant_sets.values()))
+    acts = np.array([np.isin(sets, trait.variants) for trait in model.expanded().values()])
+    root = correlation_root(model, model.effect_correlation, "effect_correlation")
+    return np.asarray(root @ rng.standard_normal(acts.shape) * acts)
+
+
+def draw_traits(model: Model, genotypes: Genotypes, rng: np.random.Generator, threads: int) -> Drawn:
+    traits, order, samples = model.expanded(), model.causal_order(), len(genotypes.samples)
+    wanted, available = sum(model.variant_sets.values()), len(genotypes.variants)
+    if wanted > available:
+        raise InputError(f"variant_sets asks for {wanted:,} causal variants out of {available:,}")
+    causal = rng.choice(available, wanted, replace=False)
+    effects = draw_effects(model, rng)
+    genetic, deviations = np.zeros((len(traits), samples)), np.zeros(wanted)
+    for source, inside, rows in genotypes.split(causal):
+        sums, _, deviations[inside] = source.score(rows, effects.T[inside], True, threads)
+        genetic += sums
+    effects[:, deviations == 0] = 0
+    noise = rng.standard_normal((len(traits), samples))
+    if model.noise_correlation:
+        noise = correlation_root(model, model.noise_correlation, "noise_correlation") @ noise
+    noise -= noise.mean(axis=1, keepdims=True)
+    mix(model, order, genetic, noise, effects)
+    return Drawn(list(traits), noise, genetic, causal, effects, deviations)
+
+
+def mix(model: Model, order: list[str], genetic: Floats, values: Floats, effects: Floats) -> None:
+    """Turns each trait's own genetic value, noise and effects into its totals, in place.
+
+    Rows need only have the right mean products, so they may be people or a square root of the
+    population covariance.
+    """
+    traits = model.expanded()
+    places = {name: at for at, name in enumerate(traits)}
+    for name in order:
+        at, trait = places[name], traits[name]
+        parents = model.parents_of(trait)
+        rows, weights = [places[parent] for parent in parents], np.array(list(parents.values()))
+        inherited, passed_on = weights @ genetic[rows], weights @ effects[rows]
+        scale, own = _genetic_scales(name, trait, inherited, genetic[at], passed_on, effects[at])
+        genetic[at] = scale * inherited + own * genetic[at]
+        effects[at] = scale * passed_on + own * effects[at]
+        environment = scale * (weights @ values[rows] - inherited)
+        fixed = genetic[at] + environment
+        if (needed := _variance(genetic[at]) + _variance(environment)) > 1 + SLACK:
+            raise ImpossibleModelError(
+                f"{name} cannot have a heritability of {_variance(genetic[at]):.2f}: its parents "
+                f"also pass on noise of variance {_variance(environment):.2f}, and the two add up "
+                f"to {needed:.2f}, more than 1; lower it, or make the parents more heritable"
+            )
+        values[at] = fixed + _scale_to(1, fixed, values[at]) * values[at]
+        spread = np.sqrt(_variance(values[at]))
+        for part in (values, genetic, effects):
+            part[at] /= spread
+        if trait.role == "covariate" and trait.prevalence and not effects[at].any():
+            status = is_case(values[at], trait.prevalence)
+            values[at] = (status - status.mean()) / status.std()
+
+
+def is_case(liability: Floats, prevalence: float) -> Floats:
+    cases = min(max(round(prevalence * len(liability)), 1), len(liability) - 1)
+    return np.asarray(liability >= np.partition(liability, -cases)[-cases], float)
+
+
+def _variance(centred: Floats) -> float:
+    return float(centred @ centred) / len(centred)
+
+
+def _scale_to(variance: float, fixed: Floats, free: Floats) -> float:
+    """The s at which fixed + s x free has that variance, or 0 if `fixed` alone has as much."""
+    a, b, c = _variance(free), float(fixed @ free) / len(free), _variance(fixed) - variance
+    return float((-b + np.sqrt(b * b - a * c)) / a) if a > 0 and c < -1e-12 else 0.0
+
+
+def _genetic_scales(
+    name: str, trait: Trait, inherited: Floats, own: Floats, passed_on: Floats, direct: Floats
+) -> tuple[float, float]:
+    """The factors for the parents and for the trait's own variants."""
+    wanted, from_parents = trait.heritability, _variance(inherited)
+    has_own, is_free = direct.any(), isinstance(trait.parents, list) and bool(trait.parents)
+    if wanted is None:
+        if trait.variants or is_free:
+            raise InputError(f"{name} needs a heritability, or coefficients for its parents")
+        return 1.0, 0.0
+    scale = 1.0
+    if is_free:
+        if not passed_on.any():
+            raise ImpossibleModelError(f"the parents of {name} are not heritable, so give them coefficients")
+        by_count = np.count_nonzero(passed_on) / (np.count_nonzero(passed_on) + np.count_nonzero(direct))
+        mediated = by_count if trait.mediated is None else trait.mediated
+        scale = np.sqrt(mediated * wanted / from_parents)
+        from_parents = mediated * wanted
+    if from_parents > wanted + SLACK or (from_parents < wanted - SLACK and not has_own):
+        remedy = "weaken them" if from_parents > wanted else "give it variants of its own"
+        raise ImpossibleModelError(
+            f"{name} cannot have a heritability of {wanted:.2f}: its parents alone give it "
+            f"{from_parents:.2f}; {remedy}, or ask for that"
+        )
+    return scale, _scale_to(wanted, scale * inherited, own)

@@ -1,0 +1,57 @@
+"""The known answers of a simulation."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from veritrait.io.types import Floats
+from veritrait.simulation.traits import Drawn
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Realised in this cohort, on the scale of variance 1 (the liability, for a binary trait)."""
+
+    effects: pl.DataFrame
+    """CHR, BP, SNP, A1, A2, TRAIT and BETA, the total effect of an A1 allele along all paths.
+    A variant and trait without a row have no effect."""
+    traits: pl.DataFrame
+    """TRAIT, HERITABILITY and CAUSAL_VARIANTS."""
+    correlations: pl.DataFrame
+    """TRAIT1, TRAIT2, PHENOTYPIC, GENETIC (between whole genetic values; 0 if either has none),
+    SHARED_VARIANTS, and SHARED_EFFECTS (the correlation of their effects on those)."""
+
+
+def cosines(rows: Floats) -> Floats:
+    """Correlations between rows of mean zero; 0 for a row of zeros."""
+    products = rows @ rows.T
+    lengths = np.sqrt(np.diag(products))
+    return np.asarray(products / np.outer(lengths, lengths).clip(1e-300))
+
+
+def describe(drawn: Drawn, variants: pl.DataFrame) -> Truth:
+    names, acts = pl.Series(drawn.names), drawn.effects != 0
+    order = drawn.causal.argsort()
+    traits, places = np.nonzero(acts[:, order])
+    places = order[places]
+    effects = variants[drawn.causal[places]].with_columns(
+        TRAIT=names.gather(traits), BETA=drawn.effects[traits, places] / drawn.deviations[places]
+    )
+    summary = {"TRAIT": names, "HERITABILITY": drawn.genetic.var(axis=1), "CAUSAL_VARIANTS": acts.sum(axis=1)}
+
+    pairs = np.array(list(itertools.combinations(range(len(names)), 2)), int).reshape(-1, 2)
+    first, second = pairs.T
+    on_shared = drawn.effects**2 @ acts.T
+    with np.errstate(invalid="ignore"):
+        shared_effects = drawn.effects @ drawn.effects.T / np.sqrt(on_shared * on_shared.T)
+    matrices = {
+        "PHENOTYPIC": cosines(drawn.values),
+        "GENETIC": cosines(drawn.genetic),
+        "SHARED_VARIANTS": (acts.astype(float) @ acts.T).astype(int),
+        "SHARED_EFFECTS": shared_effects,
+    }
+    columns = {name: matrix[first, second] for name, matrix in matrices.items()}
+    correlations = pl.DataFrame({"TRAIT1": names.gather(first), "TRAIT2": names.gather(second), **columns}, nan_to_null=True)
+    return Truth(effects, pl.DataFrame(summary), correlations)

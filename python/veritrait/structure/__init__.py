@@ -1,0 +1,1 @@
+"""Relatedness and ancestry."""

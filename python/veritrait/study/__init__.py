@@ -1,0 +1,1 @@
+"""A whole study, from a partly measured trait to judged loci."""

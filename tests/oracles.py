@@ -1,0 +1,88 @@
+"""Independent answers, and ways to compare with them."""
+
+import numpy as np
+import polars as pl
+import statsmodels.api as sm
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+
+def complete_cases(genotype, trait, covariates):
+    design = np.column_stack([np.ones(len(trait)), covariates, genotype])
+    keep = ~np.isnan(design).any(axis=1) & ~np.isnan(trait)
+    return trait[keep], design[keep]
+
+
+def least_squares(genotype, trait, covariates):
+    fit = sm.OLS(*complete_cases(genotype, trait, covariates)).fit()
+    return fit.nobs, fit.params[-1], fit.bse[-1], fit.pvalues[-1]
+
+
+def logistic(genotype, trait, covariates):
+    fit = sm.Logit(*complete_cases(genotype, trait, covariates)).fit(disp=0, tol=1e-12, maxiter=100)
+    return fit.nobs, fit.params[-1], fit.bse[-1], fit.pvalues[-1]
+
+
+def firth(genotype, trait, covariates):
+    """Maximises the penalised likelihood with a general-purpose optimiser."""
+    y, x = complete_cases(genotype, trait, covariates)
+    basis, triangle = np.linalg.qr(x)
+
+    def parts(theta):
+        mu = expit(basis @ theta)
+        weighted = basis * (mu * (1 - mu))[:, None]
+        information = basis.T @ weighted
+        return mu, information, np.sum(weighted @ np.linalg.inv(information) * basis, axis=1)
+
+    def loss(theta):
+        mu, information, leverage = parts(theta)
+        value = log_expit((2 * y - 1) * (basis @ theta)).sum() + np.linalg.slogdet(information)[1] / 2
+        return -value, -basis.T @ (y - mu + leverage * (0.5 - mu))
+
+    theta = minimize(loss, np.zeros(x.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-9}).x
+    mu, _, leverage = parts(theta)
+    covariance = np.linalg.inv(x.T @ (x * (mu * (1 - mu) * (1 + leverage))[:, None]))
+    return len(y), np.linalg.solve(triangle, theta)[-1], np.sqrt(covariance[-1, -1]), None
+
+
+def assert_fits(table, oracle, genotypes, trait, covariates, tolerance):
+    """BETA within `tolerance` standard errors, and SE within that share of itself."""
+    assert len(table) == genotypes.shape[1] > 0
+    for row, genotype in zip(table.iter_rows(named=True), genotypes.T, strict=True):
+        n, beta, se, p = oracle(genotype, trait, covariates)
+        assert row["N"] == n
+        assert abs(row["BETA"] - beta) < tolerance * se, row
+        assert abs(row["SE"] / se - 1) < tolerance, row
+        if p is not None and p > 1e-300:
+            assert abs(np.log(row["P"] / p)) < tolerance * (1 + abs(beta / se)) ** 2
+
+
+def read_glm(path):
+    table = pl.read_csv(path, separator="\t", null_values="NA", infer_schema=False)
+    if "OR" in table.columns:
+        table = table.with_columns(BETA=pl.col("OR").cast(float).log(), SE="LOG(OR)_SE")
+    return table.with_columns(pl.col("BETA", "SE", "P", "OBS_CT").cast(float))
+
+
+def assert_like_plink(ours, theirs, tolerance=1e-5):
+    """PLINK prints six digits, so BETA may also differ by 1e-5 of itself."""
+    assert ours["SNP"].to_list() == theirs["ID"].to_list()
+    assert ours["A1"].to_list() == theirs["A1"].to_list()
+    assert ours["N"].to_list() == theirs["OBS_CT"].to_list()
+    fitted = theirs["BETA"].is_not_null()
+    ours, theirs = ours.filter(fitted), theirs.filter(fitted)
+    assert len(ours) and not ours["BETA"].null_count()
+    allowed = tolerance * ours["SE"] + 1e-5 * ours["BETA"].abs()
+    assert ((ours["BETA"] - theirs["BETA"]).abs() / allowed).max() < 1
+    assert (ours["SE"] / theirs["SE"] - 1).abs().max() < tolerance
+
+
+def random_calls(rng, samples, variants, missing=0.0, maf=(0.05, 0.95)):
+    calls = rng.binomial(2, rng.uniform(*maf, variants), (samples, variants)).astype(float)
+    calls[rng.random(calls.shape) < missing] = np.nan
+    return calls
+
+
+def as_counts(calls):
+    """The same calls in the form that takes the 2-bit path."""
+    return np.nan_to_num(calls, nan=-1).astype(np.int8)

@@ -1,0 +1,199 @@
+"""Phenotype tables as people save them."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+from oracles import assert_fits, least_squares, random_calls
+from polars.testing import assert_frame_equal
+from xopen import xopen
+
+import veritrait as vt
+
+RNG = np.random.default_rng(0)
+SIZE = 80
+IDS = [f"{at:03}" for at in range(SIZE)]
+CALLS = random_calls(RNG, SIZE, 3)
+GENOTYPES = vt.from_array(CALLS, samples=IDS)
+Y, AGE = RNG.normal(5, 1, SIZE).round(4), RNG.integers(40, 70, SIZE)
+ROWS = [["IID", "y", "age"], *([i, str(y), str(age)] for i, y, age in zip(IDS, Y, AGE, strict=True))]
+ROWS[4][1] = "NA"
+
+
+def joined(separator="\t", rows=ROWS, end="\n"):
+    return "".join(separator.join(row) + end for row in rows)
+
+
+def scan(table, **options):
+    return vt.scan(GENOTYPES, table, **{"pheno_name": "y", "covar_name": "age"} | options)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="t.txt"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def clean(saved):
+    return scan(saved(joined()))
+
+
+def test_the_clean_table_is_read_correctly(clean):
+    assert_fits(clean, least_squares, CALLS, np.where(np.arange(SIZE) == 3, np.nan, Y), AGE, 1e-6)
+
+
+FORMS = {
+    "comma": joined(","),
+    "semicolon": joined(";"),
+    "space": joined(" "),
+    "padded": joined("   ", end=" \n  "),
+    "tabs and spaces": joined(" ", ROWS[:1]) + joined("\t", ROWS[1:]),
+    "comma and space": joined(", "),
+    "quoted": joined(",", [[f'"{cell}"' for cell in row] for row in ROWS]),
+    "gzip": gzip.compress(joined().encode()),
+    "bom": joined(",").encode("utf-8-sig"),
+    "crlf": joined(end="\r\n"),
+    "cr": joined(end="\r"),
+    "utf-16": joined(end="\r\n").encode("utf-16"),
+    "windows-1252": joined(",", [[*row, "café"] for row in ROWS]).encode("cp1252"),
+    "decimal commas": joined(";").replace(".", ","),
+    "decimal commas in tabs": joined().replace(".", ","),
+    "empty rows": "\n" + joined(",", [*ROWS[:9], [""], ["", "", ""], *ROWS[9:]]) + ",,\n\n",
+    "title": "Lipid study, wave 2\n\n" + joined(","),
+    "padded title": "Lipid study\t\t\n" + joined(),
+    "no last newline": joined().rstrip(),
+    "trailing separator": joined(",", end=",\n"),
+    "row numbers": joined(",", [["" if at == 0 else str(at), *row] for at, row in enumerate(ROWS)]),
+    "reordered": joined(rows=[ROWS[0], *ROWS[:0:-1], ["stranger", "1.5", "50"]]),
+    **{f"missing as {token!r}": joined().replace("NA", token) for token in ["", "nan", ".", "-9", "#N/A"]},
+    **{name: joined().replace("IID", name) for name in ["#IID", "ID", "eid", "participant.eid", "Iid"]},
+    **{f"{name} IID": joined(rows=[[name, *ROWS[0]], *(["0", *row] for row in ROWS[1:])]) for name in ["FID", "#FID"]},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_result(saved, clean, form):
+    assert_frame_equal(scan(saved(FORMS[form])), clean, check_exact=True)
+
+
+def test_other_containers_give_the_clean_result(tmp_path, clean):
+    frame = pl.DataFrame({"IID": IDS, "y": Y, "age": AGE}).with_columns(pl.Series("y", Y).scatter(3, None))
+    frame.write_parquet(tmp_path / "t.parquet")
+    with xopen(tmp_path / "t.tsv.zst", "wt") as file:
+        file.write(joined())
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([["Lipid study"], [], frame.columns, *frame.rows()], 1):
+            sheet.write_row(at, 0, row)
+    pandas = pd.DataFrame(frame.to_dict(as_series=False))
+    files = [tmp_path / name for name in ("t.parquet", "t.tsv.zst", "t.xlsx")]
+    for table in [*files, frame, pandas, pandas.convert_dtypes().set_index("IID")]:
+        assert_frame_equal(scan(table), clean, check_exact=True)
+
+
+def changed(row, *cells):
+    return joined(rows=[*ROWS[:row], list(cells), *ROWS[row + 1 :]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (changed(70, "069", "<0.1", "50"), r"line 71, column 'y': '<0.1' is not a number.*--missing-code"),
+        (changed(2, "001", "5", "fifty"), "line 3, column 'age': 'fifty' is not a number"),
+        (changed(2, "001", "1,234", "50"), "'1,234' is not a number"),
+        (changed(2, "001", "inf", "50"), "infinite"),
+        (changed(2, "000", "5", "50"), "1 IDs appear more than once, such as '000'"),
+        (changed(70, "069", "5"), "line 71: 2 fields where 3"),
+        (changed(70, "069", "5", "50", "7"), "line 71: 4 fields where 3"),
+        (changed(2, "", "5", "50"), "1 rows have values but no ID"),
+        (joined().replace("\n0", "\nx0"), "no IDs matched.*'x000'.*'000'"),
+        (joined().replace("\n00", "\n"), "leading zeros"),
+        (joined().replace("IID", "person"), "no ID column"),
+        (joined(rows=[[*row, row[1]] for row in ROWS]), "more than one column is named 'y'"),
+        (joined().replace("y", "Y"), "has no column 'y'"),
+        (gzip.compress(joined().encode())[:-30], "truncated"),
+        ("", "empty"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) and "\n" not in value else "",
+)
+def test_a_doubtful_table_gets_an_error_that_names_the_cause(saved, content, message):
+    with pytest.raises(vt.InputError, match=message):
+        scan(saved(content))
+
+
+def table_of(values):
+    return pl.DataFrame({"IID": IDS, "y": values, "age": AGE})
+
+
+def test_matches_and_drops_are_counted(notes):
+    scan(table_of(Y)[10:].with_columns(pl.Series("age", AGE[10:]).scatter([0, 1], None)))
+    assert "70 of its 70 people matched the 80" in notes.text
+    assert "10 samples without a row" in notes.text
+
+
+def test_repeated_iids_are_told_apart_by_family():
+    people = pl.DataFrame({"FID": np.arange(SIZE) // 2, "IID": np.arange(SIZE) % 2})
+    genotypes = vt.from_array(CALLS, samples=people)
+    assert_frame_equal(vt.scan(genotypes, people.with_columns(V1=Y).reverse()), vt.scan(genotypes, Y))
+
+
+def test_minus_nine_is_a_value_only_where_the_column_ranges_over_it(notes):
+    def people(values, **settings):
+        return scan(table_of(values), columns=vt.Columns(**settings))["N"][0]
+
+    change, scores = np.arange(SIZE) % 40 - 20.0, np.append(Y[1:] - 5, -9)
+    assert (people(change), people(change, missing_code="y=-9")) == (SIZE, SIZE - 2)
+    assert (people(scores), people(scores, missing_code="y=none")) == (SIZE - 1, SIZE)
+    assert people(np.where(np.arange(SIZE) < 20, -9, 20 * (Y - 5))) == SIZE - 20
+    assert "-9 is read as a value" in notes.text and "-9 is read as missing" in notes.text
+
+
+def test_other_codes_are_pointed_out_but_never_blanked_by_guess():
+    table = table_of(np.append(Y[2:], [-1, -818]))
+    with pytest.warns(vt.InputWarning, match="-818, -1.*--missing-code"):
+        assert scan(table)["N"][0] == SIZE
+    assert scan(table, columns=vt.Columns(missing_code="-1,y=-818"))["N"][0] == SIZE - 2
+
+
+@pytest.mark.parametrize("labels", [(1, 2), ("false", "TRUE"), ("No", "Yes"), (False, True)])
+def test_binary_codings_agree(notes, labels):
+    is_case = (Y > 5).astype(int)
+    assert_frame_equal(scan(table_of([labels[flag] for flag in is_case])), scan(table_of(is_case)))
+    assert f"with {str(labels[1]).lower()} as the case value" in notes.text
+
+
+def test_zero_one_two_needs_its_type():
+    values = np.arange(SIZE) % 3
+    with pytest.raises(vt.InputError, match=r"--binary 'y'.*--quantitative 'y'"):
+        scan(table_of(values))
+    assert_fits(scan(table_of(values), columns=vt.Columns(quantitative="y")), least_squares, CALLS, values, AGE, 1e-6)
+    expected = scan(table_of(np.where(values == 0, np.nan, values - 1)))
+    assert_frame_equal(scan(table_of(values), columns=vt.Columns(binary="y")), expected)
+    with pytest.raises(vt.InputError, match="no column 'z'"):
+        scan(table_of(values), columns=vt.Columns(binary="z"))
+
+
+@pytest.mark.parametrize("labels", [["Leeds", "Bath", "York"], [11, 14, 27]])
+def test_categorical_covariates_become_indicators(labels):
+    centre = np.arange(SIZE) % 3
+    table = table_of(Y).with_columns(centre=pl.Series(labels).gather(centre))
+    settings = vt.Columns(categorical=[] if isinstance(labels[0], str) else "cen*")
+    indicators = np.column_stack([centre == 1, centre == 2])
+    assert_fits(scan(table, covar_name="centre", columns=settings), least_squares, CALLS, Y, indicators, 1e-6)
+
+
+def test_dates_lists_and_thousands_of_columns_do_not_get_in_the_way(saved, clean):
+    extra = ["2020-03-01", "M10|C81", '"[""a"", ""b""]"', *["text"] * 3000]
+    names = [f"c{at}" for at in range(len(extra))]
+    path = saved(joined(",", [ROWS[0] + names, *(row + extra for row in ROWS[1:])]))
+    assert_frame_equal(scan(path), clean)
+    assert_frame_equal(scan(path, pheno_name=None), clean)
+    with pytest.raises(vt.InputError, match="holds dates"):
+        scan(path, covar_name="c0")
