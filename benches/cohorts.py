@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pgenlib
 import polars as pl
-
 import veritrait as vt
 
 MISSING_SHARES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.65, 0.8]
@@ -34,9 +33,17 @@ class Shape:
             "part": genetic | {"copies": len(MISSING_SHARES)},
             "case": genetic | {"prevalence": 0.05},
         }
-        gaps = [{"traits": [f"part{at}"], "share": share} for at, share in enumerate(MISSING_SHARES, 1)]
+        gaps = [
+            {"traits": [f"part{at}"], "share": share} for at, share in enumerate(MISSING_SHARES, 1)
+        ]
         sets = {"causal": self.variants // 100}
-        return {"samples": self.samples, "genotypes": genotypes, "variant_sets": sets, "traits": traits, "missing": gaps}
+        return {
+            "samples": self.samples,
+            "genotypes": genotypes,
+            "variant_sets": sets,
+            "traits": traits,
+            "missing": gaps,
+        }
 
 
 def bed(shape: Shape, work: Path) -> Path:
@@ -53,7 +60,9 @@ def bed(shape: Shape, work: Path) -> Path:
             "binary": traits.select(*ids, pl.col("case") + 1),
         }
         for name, table in tables.items():
-            table.write_csv(f"{prefix}.{name}.tsv", separator="\t", null_value="NA", float_precision=6)
+            table.write_csv(
+                f"{prefix}.{name}.tsv", separator="\t", null_value="NA", float_precision=6
+            )
     return prefix
 
 
@@ -64,7 +73,14 @@ def converted(prefix: Path, kind: str) -> Path:
     if Path(f"{out}.{suffix}").exists():
         return out
     if kind == "bgen":
-        source = ["--pfile", converted(prefix, "dosage"), "--export", "bgen-1.2", "bits=8", "ref-first"]
+        source = [
+            "--pfile",
+            converted(prefix, "dosage"),
+            "--export",
+            "bgen-1.2",
+            "bits=8",
+            "ref-first",
+        ]
     elif kind == "vcf":
         source = ["--bfile", prefix, "--export", "vcf", "bgz", "id-paste=iid"]
     else:
@@ -78,7 +94,9 @@ def converted(prefix: Path, kind: str) -> Path:
 def _write_dosages(prefix: Path, out: Path) -> None:
     genotypes, rng = vt.GenotypeFiles(bfile=prefix).open(), np.random.default_rng(0)
     samples, variants = len(genotypes.samples), len(genotypes.variants)
-    with pgenlib.PgenWriter(f"{out}.pgen".encode(), samples, variants, False, dosage_present=True) as writer:
+    with pgenlib.PgenWriter(
+        f"{out}.pgen".encode(), samples, variants, False, dosage_present=True
+    ) as writer:
         for variant in range(variants):
             dosages = genotypes.read(variant)[:, 0]
             blurred = rng.integers(samples, size=samples // 10)

@@ -12,10 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
+import veritrait as vt
 from cohorts import Shape, bed, converted
 from timing import cpu, measure
-
-import veritrait as vt
 
 VERITRAIT = Path(sys.executable).with_name("veritrait")
 MAIN = Shape(100_000, 20_000)
@@ -52,7 +51,10 @@ def scan_job(work: Path, shape: Shape, traits: str, kind: str = "bed") -> Job:
         for output in outputs:
             theirs = vt.read_sumstats(output)
             ours = vt.read_sumstats(work / f"ours.{output.name.split('.')[1]}.tsv")
-            assert ours["N"].equals(theirs["N"]) and ours["BETA"].null_count() <= theirs["BETA"].null_count()
+            assert (
+                ours["N"].equals(theirs["N"])
+                and ours["BETA"].null_count() <= theirs["BETA"].null_count()
+            )
             # PLINK prints 6 digits, rounds dosages to 1/16384, and fits logistic models in float32.
             slack = 2e-2 if traits == "binary" else 2e-3 if kind == "bgen" else 1e-5
             scale = slack * (ours["SE"] + 1e-5 / slack * ours["BETA"].abs())
@@ -60,7 +62,12 @@ def scan_job(work: Path, shape: Shape, traits: str, kind: str = "bed") -> Job:
                 worst = ((ours[column] - theirs[column]).abs() / scale).max()
                 assert worst < 1, f"{output}: {column} differs by {worst * slack:.1e} SE"
 
-    return Job(peer, ["scan", *flags], lambda **common: vt.scan(vt.GenotypeFiles(**files), **tables, **common), check)
+    return Job(
+        peer,
+        ["scan", *flags],
+        lambda **common: vt.scan(vt.GenotypeFiles(**files), **tables, **common),
+        check,
+    )
 
 
 def clump_job(work: Path, shape: Shape) -> Job:
@@ -68,10 +75,23 @@ def clump_job(work: Path, shape: Shape) -> Job:
     stats = Path(f"{prefix}.y1.tsv")
     if not stats.exists():
         vt.scan(prefix, f"{prefix}.one.tsv", out=prefix)
-    flags = ["--bfile", prefix, "--clump-p1", 1, "--clump-p2", 1, "--clump-r2", 0.1, "--clump-kb", 250]
+    flags = [
+        "--bfile",
+        prefix,
+        "--clump-p1",
+        1,
+        "--clump-p2",
+        1,
+        "--clump-r2",
+        0.1,
+        "--clump-kb",
+        250,
+    ]
 
     def check() -> None:
-        rows = [line.split() for line in (work / "peer.clumped").read_text().splitlines()[1:] if line]
+        rows = [
+            line.split() for line in (work / "peer.clumped").read_text().splitlines()[1:] if line
+        ]
         ours = pl.read_csv(work / "ours", separator="\t")
         assert {(row[2], row[11].replace("(1)", "")) for row in rows} == set(
             ours.select("SNP", pl.col("MEMBERS").replace(".", "NONE")).rows()
@@ -93,7 +113,9 @@ def simulate_job(work: Path, shape: Shape) -> Job:
     return Job(
         ["plink2", "--dummy", shape.samples, shape.variants, "--make-bed"],
         ["simulate", "null", "--samples", shape.samples, "--variants", shape.variants],
-        lambda **common: vt.simulate("null", samples=shape.samples, variants=shape.variants, **common),
+        lambda **common: vt.simulate(
+            "null", samples=shape.samples, variants=shape.variants, **common
+        ),
         check,
     )
 
@@ -136,7 +158,9 @@ def main() -> None:
     for program in ("plink2", "plink1.9"):
         print(subprocess.check_output([program, "--version"], text=True).strip())
     print(f"{cpu()}, {options.threads} threads, {vt._core.SIMD}\n")
-    print("| Workload | Samples x variants | PLINK | Command | Ratio | AVX2 ratio | Python | Memory |")
+    print(
+        "| Workload | Samples x variants | PLINK | Command | Ratio | AVX2 ratio | Python | Memory |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, (make, shape, *arguments) in WORKLOADS.items():
         if not re.search(options.only, name):

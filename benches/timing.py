@@ -25,7 +25,9 @@ def measure(command: list, environment: dict[str, str] | None = None, repeats: i
             # GNU time, as a child of this process would inherit its peak memory.
             timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)]
             start = time.perf_counter()
-            done = subprocess.run(timed, stdout=log, stderr=log, env=os.environ | (environment or {}))
+            done = subprocess.run(
+                timed, stdout=log, stderr=log, env=os.environ | (environment or {})
+            )
             seconds = time.perf_counter() - start
             if done.returncode:
                 log.seek(0)

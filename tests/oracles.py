@@ -36,7 +36,9 @@ def firth(genotype, trait, covariates):
 
     def loss(theta):
         mu, information, leverage = parts(theta)
-        value = log_expit((2 * y - 1) * (basis @ theta)).sum() + np.linalg.slogdet(information)[1] / 2
+        value = (
+            log_expit((2 * y - 1) * (basis @ theta)).sum() + np.linalg.slogdet(information)[1] / 2
+        )
         return -value, -basis.T @ (y - mu + leverage * (0.5 - mu))
 
     theta = minimize(loss, np.zeros(x.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-9}).x

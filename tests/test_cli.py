@@ -10,13 +10,18 @@ import time
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
-
 import veritrait as vt
+from polars.testing import assert_frame_equal
 
 MODEL = {
     "samples": 5000,
-    "genotypes": {"variants": 600, "maf": [0.001, 0.5], "spectrum": "neutral", "ld": True, "missing": 0.01},
+    "genotypes": {
+        "variants": 600,
+        "maf": [0.001, 0.5],
+        "spectrum": "neutral",
+        "ld": True,
+        "missing": 0.01,
+    },
     "variant_sets": {"causal": 10},
     "traits": {
         "PC": {"role": "covariate", "copies": 3},
@@ -35,7 +40,15 @@ def prefix(tmp_path_factory):
 
 
 def scan_flags(prefix):
-    return ["scan", "--bfile", prefix, "--pheno", f"{prefix}.pheno.tsv", "--covar", f"{prefix}.covar.tsv"]
+    return [
+        "scan",
+        "--bfile",
+        prefix,
+        "--pheno",
+        f"{prefix}.pheno.tsv",
+        "--covar",
+        f"{prefix}.covar.tsv",
+    ]
 
 
 def test_scan_clump_and_overlap_write_their_tables_and_records(cli, prefix, tmp_path):
@@ -45,19 +58,34 @@ def test_scan_clump_and_overlap_write_their_tables_and_records(cli, prefix, tmp_
     record = json.loads((tmp_path / "s.scan.json").read_text())
     assert record["version"] == vt.__version__ and record["arguments"]["filters"]["maf"] == 0.01
     assert record["dropped"]["variants failing --maf"] == 600 - len(table)
-    said = cli("clump", "--bfile", prefix, "--stats", tmp_path / "s.y1.tsv", "--out", tmp_path / "c.tsv")
+    said = cli(
+        "clump", "--bfile", prefix, "--stats", tmp_path / "s.y1.tsv", "--out", tmp_path / "c.tsv"
+    )
     assert f"{len(vt.clump(prefix, tmp_path / 's.y1.tsv'))} clumps" in said
     studies = ["--target-stats", tmp_path / "s.y1.tsv", "--proxy-stats", tmp_path / "s.y1.tsv"]
     assert cli("overlap", "--bfile", prefix, *studies, "--out", tmp_path / "o", "--quiet") == ""
-    assert pl.read_csv(tmp_path / "o.overlap.tsv", separator="\t").select("TPR", "FDR").row(0) == (1, 0)
+    assert pl.read_csv(tmp_path / "o.overlap.tsv", separator="\t").select("TPR", "FDR").row(0) == (
+        1,
+        0,
+    )
 
 
 def test_every_instruction_set_writes_the_same_bytes(cli, plink2, prefix, tmp_path):
     plink2("--bfile", prefix, "--export", "bgen-1.2", "ref-first", "--out", tmp_path / "c")
-    for source in (["--bfile", prefix], ["--bgen", tmp_path / "c.bgen", "--sample", tmp_path / "c.sample"]):
+    for source in (
+        ["--bfile", prefix],
+        ["--bgen", tmp_path / "c.bgen", "--sample", tmp_path / "c.sample"],
+    ):
         written = set()
         for simd in ("portable", "avx2", "avx512"):
-            cli("scan", *source, *scan_flags(prefix)[3:], "--out", tmp_path / "s", env={"VERITRAIT_SIMD": simd})
+            cli(
+                "scan",
+                *source,
+                *scan_flags(prefix)[3:],
+                "--out",
+                tmp_path / "s",
+                env={"VERITRAIT_SIMD": simd},
+            )
             written.add(tuple(path.read_bytes() for path in sorted(tmp_path.glob("s.*.tsv"))))
         assert len(written) == 1
     assert "portable" in cli("--version", env={"VERITRAIT_SIMD": "portable"})
@@ -66,7 +94,9 @@ def test_every_instruction_set_writes_the_same_bytes(cli, plink2, prefix, tmp_pa
 def test_an_error_is_one_plain_line_and_leaves_nothing(cli, prefix, tmp_path):
     said = cli(*scan_flags(prefix), "--pheno-name", "y3", "--out", tmp_path / "new/s", fails=True)
     assert said.startswith("Error: --pheno-name") and "'y1'" in said and said.count("\n") == 1
-    assert "absent.bed: No such file" in cli(*scan_flags(tmp_path / "absent"), "--out", tmp_path / "s", fails=True)
+    assert "absent.bed: No such file" in cli(
+        *scan_flags(tmp_path / "absent"), "--out", tmp_path / "s", fails=True
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -80,14 +110,34 @@ def test_an_input_is_never_overwritten(prefix, tmp_path):
 
 def test_trait_names_cannot_escape_or_collide(prefix, tmp_path):
     pheno = pl.read_csv(f"{prefix}.pheno.tsv", separator="\t", null_values="NA")
-    files = vt.scan(prefix, pheno.rename({"y1": "../a/b", "y2": ".._a_B", "case": "^.*$"}), out=tmp_path / "s")["FILE"]
+    files = vt.scan(
+        prefix, pheno.rename({"y1": "../a/b", "y2": ".._a_B", "case": "^.*$"}), out=tmp_path / "s"
+    )["FILE"]
     assert sorted(files) == sorted(map(str, tmp_path.glob("*.tsv"))) and len(files) == 3
 
 
 def test_a_scan_imports_no_heavy_library(prefix, tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "veritrait", *scan_flags(prefix), "--out", tmp_path / "s"]
-    imported = {line.split("|")[-1].strip() for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()}
-    assert "polars" in imported and not imported & {"torch", "scipy", "matplotlib", "pydantic", "pandas"}
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "veritrait",
+        *scan_flags(prefix),
+        "--out",
+        tmp_path / "s",
+    ]
+    imported = {
+        line.split("|")[-1].strip()
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "polars" in imported and not imported & {
+        "torch",
+        "scipy",
+        "matplotlib",
+        "pydantic",
+        "pandas",
+    }
 
 
 def test_batches_add_up_to_the_frame(prefix, monkeypatch):
@@ -117,7 +167,9 @@ def test_ctrl_c_is_answered_within_a_second_while_other_threads_run(tmp_path):
 def test_a_terminal_shows_progress_and_time_remaining(prefix, tmp_path):
     terminal, child = pty.openpty()
     command = [sys.executable, "-m", "veritrait", *scan_flags(prefix), "--out", tmp_path / "s"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=child, env=os.environ | {"TERM": "xterm"}):
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=child, env=os.environ | {"TERM": "xterm"}
+    ):
         shown = b""
         while b"100%" not in shown:
             shown += os.read(terminal, 65536)

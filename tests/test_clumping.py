@@ -1,9 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from oracles import random_calls
-
 import veritrait as vt
+from oracles import random_calls
 
 PLINK_DEFAULTS = vt.Clumping(p1=1e-4, p2=1e-2, r2=0.5, kb=250)
 
@@ -19,7 +18,9 @@ def summary(clumps):
 
 def test_all_195_height_clumps_are_reproduced(data):
     folder = data / "1kg_chr22"
-    clumps = vt.clump(folder / "1000G_eur_chr22", folder / "ukb_height_chr22.fastGWA.gz", clumping=PLINK_DEFAULTS)
+    clumps = vt.clump(
+        folder / "1000G_eur_chr22", folder / "ukb_height_chr22.fastGWA.gz", clumping=PLINK_DEFAULTS
+    )
     assert len(clumps) == 195
     assert summary(clumps) == read_clumped(folder / "height_chr22_p19.clumped")
 
@@ -30,12 +31,22 @@ def compare_with_plink(plink19, prefix, stats, settings, tmp_path):
     expected = read_clumped(tmp_path / "p.clumped")
     assert len(expected) > 10
     for threads in (1, 4):
-        assert sorted(summary(vt.clump(prefix, stats, clumping=settings, threads=threads))) == sorted(expected)
+        assert sorted(
+            summary(vt.clump(prefix, stats, clumping=settings, threads=threads))
+        ) == sorted(expected)
 
 
-@pytest.mark.parametrize("settings", [vt.Clumping(p1=1, p2=1, kb=100), vt.Clumping(p1=0.05, p2=0.1, r2=0.4, kb=30)])
+@pytest.mark.parametrize(
+    "settings", [vt.Clumping(p1=1, p2=1, kb=100), vt.Clumping(p1=0.05, p2=0.1, r2=0.4, kb=30)]
+)
 def test_missing_calls_and_non_founders_match_plink(plink19, tmp_path, settings):
-    genotypes = {"variants": 4000, "maf": [0.01, 0.5], "ld": True, "missing": 0.05, "chromosomes": 2}
+    genotypes = {
+        "variants": 4000,
+        "maf": [0.01, 0.5],
+        "ld": True,
+        "missing": 0.05,
+        "chromosomes": 2,
+    }
     prefix = tmp_path / "c"
     vt.simulate({"samples": 701, "genotypes": genotypes, "traits": {"y": {}}}, out=prefix)
     lines = (tmp_path / "c.fam").read_text().splitlines()
@@ -54,8 +65,22 @@ def test_the_mice_match_plink_on_every_chromosome(data, plink19, tmp_path):
 
 
 def test_other_formats_give_the_same_clumps(data, plink2, tmp_path):
-    prefix, stats = data / "1kg_chr22/1000G_eur_chr22", data / "1kg_chr22/ukb_height_chr22.fastGWA.gz"
-    plink2("--bfile", prefix, "--make-pgen", "--export", "bgen-1.3", "vcf", "ref-first", "bits=8", "--out", tmp_path / "c")
+    prefix, stats = (
+        data / "1kg_chr22/1000G_eur_chr22",
+        data / "1kg_chr22/ukb_height_chr22.fastGWA.gz",
+    )
+    plink2(
+        "--bfile",
+        prefix,
+        "--make-pgen",
+        "--export",
+        "bgen-1.3",
+        "vcf",
+        "ref-first",
+        "bits=8",
+        "--out",
+        tmp_path / "c",
+    )
     expected = vt.clump(prefix, stats)
     for suffix in ("pgen", "bgen", "vcf"):
         assert vt.clump(tmp_path / f"c.{suffix}", stats).equals(expected)
@@ -73,22 +98,35 @@ def stats_of(*p):
 
 def test_ties_window_and_p2_follow_plink(twins):
     stats = stats_of(1e-9, 1e-9, 0.5, 5e-8)
-    assert summary(vt.clump(twins, stats, clumping=vt.Clumping(kb=3))) == [("v1", 2, "v2"), ("v4", 0, ".")]
+    assert summary(vt.clump(twins, stats, clumping=vt.Clumping(kb=3))) == [
+        ("v1", 2, "v2"),
+        ("v4", 0, "."),
+    ]
     assert summary(vt.clump(twins, stats, clumping=vt.Clumping(kb=3.001))) == [("v1", 3, "v2,v4")]
     assert vt.clump(twins, stats, clumping=vt.Clumping(r2=1))["TOTAL"].to_list() == [0, 0, 0]
 
 
-@pytest.mark.parametrize("text", ["SNP P\nv1 1e-400\nv2 2.5e-900\nv3 1e-500\n", "SNP BETA SE P\nv1 40 1 0\nv2 -60 1 0\nv3 50 1 0\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SNP P\nv1 1e-400\nv2 2.5e-900\nv3 1e-500\n",
+        "SNP BETA SE P\nv1 40 1 0\nv2 -60 1 0\nv3 50 1 0\n",
+    ],
+)
 def test_p_values_that_underflow_are_still_ranked(twins, tmp_path, text):
     (tmp_path / "s.txt").write_text(text)
     clumps = vt.clump(twins, tmp_path / "s.txt", out=tmp_path / "c.tsv")
     assert clumps["SNP"].to_list() == ["v2"] and clumps["LOG10P"][0] > 700
-    assert vt.read_sumstats(tmp_path / "c.tsv", fields={"P": "P"})["LOG10P"][0] == pytest.approx(clumps["LOG10P"][0])
+    assert vt.read_sumstats(tmp_path / "c.tsv", fields={"P": "P"})["LOG10P"][0] == pytest.approx(
+        clumps["LOG10P"][0]
+    )
 
 
 def test_nothing_significant_gives_a_header_and_nothing_matched_an_error(twins, tmp_path):
     vt.clump(twins, stats_of(0.5, 0.1), out=tmp_path / "c.tsv")
-    assert (tmp_path / "c.tsv").read_text() == "CHR\tBP\tSNP\tP\tLOG10P\tTOTAL\tSTART\tEND\tMEMBERS\n"
+    assert (
+        tmp_path / "c.tsv"
+    ).read_text() == "CHR\tBP\tSNP\tP\tLOG10P\tTOTAL\tSTART\tEND\tMEMBERS\n"
     with pytest.raises(vt.InputError, match="none of the 1 variants"):
         vt.clump(twins, pl.DataFrame({"SNP": ["rs1"], "P": [1e-9]}))
 

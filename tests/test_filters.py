@@ -1,10 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+import veritrait as vt
 from oracles import assert_fits, least_squares, random_calls
 from scipy.stats import norm, rankdata
-
-import veritrait as vt
 
 FILES = {
     "mice": ("--bfile", "mice/mice", ".bed"),
@@ -32,8 +31,14 @@ def test_filters_keep_what_plink2_keeps(data, plink2, tmp_path, notes, files, na
     flag, stem, suffix, *modifiers = FILES[files]
     genotypes = vt.GenotypeFiles(**{flag[2:]: data / f"{stem}{suffix}"}).open()
     option = ["--mach-r2-filter", value, 99] if name == "min_info" else [f"--{name}", value]
-    plink2(flag, data / stem, *modifiers, *option, "--make-just-pvar", "cols=", "--out", tmp_path / "p")
-    rows = [line.split("\t") for line in (tmp_path / "p.pvar").read_text().splitlines() if line[0] != "#"]
+    plink2(
+        flag, data / stem, *modifiers, *option, "--make-just-pvar", "cols=", "--out", tmp_path / "p"
+    )
+    rows = [
+        line.split("\t")
+        for line in (tmp_path / "p.pvar").read_text().splitlines()
+        if line[0] != "#"
+    ]
     expected = [(int(row[1]), row[2], alt) for row in rows for alt in row[4].split(",")]
     trait = np.random.default_rng(0).normal(size=len(genotypes.samples))
     ours = vt.scan(genotypes, trait, filters=vt.Filters(**{name: value}))
@@ -43,7 +48,9 @@ def test_filters_keep_what_plink2_keeps(data, plink2, tmp_path, notes, files, na
     kept = [row for row in ours.select("BP", "SNP", "A1").rows() if row[0] not in split]
     assert kept == [row for row in expected if row[0] not in split]
     dropped = len(genotypes.variants) - len(ours)
-    assert dropped and f"Dropped {dropped:,} variants failing --{name.replace('_', '-')}" in notes.text
+    assert (
+        dropped and f"Dropped {dropped:,} variants failing --{name.replace('_', '-')}" in notes.text
+    )
 
 
 def test_sample_and_variant_lists_match_plink2(data, plink2, tmp_path):
@@ -57,7 +64,16 @@ def test_sample_and_variant_lists_match_plink2(data, plink2, tmp_path):
     np.testing.assert_allclose(ours["BETA"], theirs["BETA"], atol=1e-8)
 
 
-@pytest.mark.parametrize("text", ["3\n5\n", "f 3\nf 5", "#FID\tIID\r\nf\t3\r\nf\t5\r\n", "eid\n3\n5\n5\n", '"IID","x"\n"3",1\n"5",2\n'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3\n5\n",
+        "f 3\nf 5",
+        "#FID\tIID\r\nf\t3\r\nf\t5\r\n",
+        "eid\n3\n5\n5\n",
+        '"IID","x"\n"3",1\n"5",2\n',
+    ],
+)
 def test_a_list_has_one_or_two_columns_and_may_have_a_header(tmp_path, text):
     (tmp_path / "ids").write_text(text)
     rng = np.random.default_rng(0)

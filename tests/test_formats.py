@@ -6,11 +6,10 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+import veritrait as vt
 from bgen import BgenReader
 from oracles import assert_like_plink, read_glm
 from polars.testing import assert_frame_equal
-
-import veritrait as vt
 
 
 def noise(genotypes, path):
@@ -23,7 +22,15 @@ def noise(genotypes, path):
 
 @pytest.mark.parametrize(
     ("name", "step"),
-    [("1bits", 1), ("8bits", 2**-8), ("10bits", 2**-10), ("16bits", 2**-16), ("16bits.zstd", 2**-16), ("32bits", 0), ("v11", 2**-15)],
+    [
+        ("1bits", 1),
+        ("8bits", 2**-8),
+        ("10bits", 2**-10),
+        ("16bits", 2**-16),
+        ("16bits.zstd", 2**-16),
+        ("32bits", 0),
+        ("v11", 2**-15),
+    ],
 )
 def test_bgen_matches_the_gen_file_and_the_bgen_library(data, name, step):
     path, sample = data / f"bgen/example.{name}.bgen", data / "bgen/example.sample"
@@ -70,7 +77,9 @@ def test_a_bgi_index_gives_the_same_region_and_a_stale_one_is_ignored(data, tmp_
     assert "before --from-bp" not in notes.text
     shutil.copy(data / "bgen/example.16bits.bgen", tmp_path / "other.bgen")
     shutil.copy(f"{indexed}.bgi", tmp_path / "other.bgen.bgi")
-    assert set(vt.scan(tmp_path / "other.bgen", pheno, filters=region)["SNP"]) == set(expected["SNP"])
+    assert set(vt.scan(tmp_path / "other.bgen", pheno, filters=region)["SNP"]) == set(
+        expected["SNP"]
+    )
     assert "does not fit" in notes.text
 
 
@@ -84,7 +93,9 @@ def test_one_cohort_gives_one_result_in_every_format(data, plink2, bcftools, tmp
     (tmp_path / "windows.vcf.gz").write_bytes(gzip.compress(text))
     expected = vt.scan(f"{prefix}.bed", pheno)
     others = [f"{prefix}.pgen", vt.GenotypeFiles(bgen=f"{prefix}.bgen", ref_last=True)]
-    for other in others + [tmp_path / name for name in ("c.vcf", "c.vcf.gz", "windows.vcf.gz", "c.bcf", "c.bgen")]:
+    for other in others + [
+        tmp_path / name for name in ("c.vcf", "c.vcf.gz", "windows.vcf.gz", "c.bcf", "c.bgen")
+    ]:
         assert_frame_equal(vt.scan(other, pheno).drop("INFO", strict=False), expected, rel_tol=1e-9)
 
 
@@ -93,16 +104,48 @@ def test_one_file_a_chromosome_each_with_its_own_samples(data, plink2, tmp_path)
     some = (data / "mice/mice.fam").read_text().splitlines()[:1000]
     (tmp_path / "some.txt").write_text("\n".join(reversed(some)))
     for name in ("2", "10"):
-        plink2("--bfile", mice, "--chr", name, "--export", "bgen-1.2", "ref-first", "--out", tmp_path / f"chr{name}")
+        plink2(
+            "--bfile",
+            mice,
+            "--chr",
+            name,
+            "--export",
+            "bgen-1.2",
+            "ref-first",
+            "--out",
+            tmp_path / f"chr{name}",
+        )
     plink2(
-        *("--bfile", mice, "--chr", "19", "--keep", tmp_path / "some.txt", "--indiv-sort", "f", tmp_path / "some.txt"),
+        *(
+            "--bfile",
+            mice,
+            "--chr",
+            "19",
+            "--keep",
+            tmp_path / "some.txt",
+            "--indiv-sort",
+            "f",
+            tmp_path / "some.txt",
+        ),
         *("--make-pgen", "--out", tmp_path / "sorted"),
     )
-    plink2("--pfile", tmp_path / "sorted", "--export", "bgen-1.2", "ref-first", "--out", tmp_path / "chr19")
+    plink2(
+        "--pfile",
+        tmp_path / "sorted",
+        "--export",
+        "bgen-1.2",
+        "ref-first",
+        "--out",
+        tmp_path / "chr19",
+    )
     files = vt.GenotypeFiles(bgen=tmp_path / "chr{chr}.bgen", sample=tmp_path / "chr{chr}.sample")
     choices = [vt.Filters(chr="2,10"), vt.Filters(chr="19", keep=tmp_path / "some.txt")]
-    expected = pl.concat(vt.scan(mice, pheno, pheno_name="Biochem.HDL", filters=each) for each in choices)
-    assert_frame_equal(vt.scan(files, pheno, pheno_name="Biochem.HDL").drop("INFO"), expected, abs_tol=1e-7)
+    expected = pl.concat(
+        vt.scan(mice, pheno, pheno_name="Biochem.HDL", filters=each) for each in choices
+    )
+    assert_frame_equal(
+        vt.scan(files, pheno, pheno_name="Biochem.HDL").drop("INFO"), expected, abs_tol=1e-7
+    )
 
 
 SEX_CHROMOSOME_FILES = ["pgen/all_ploidy.pgen", "bgen/all_ploidy_v13.bgen", "vcf/all_ploidy.vcf.gz"]
@@ -112,7 +155,17 @@ SEX_CHROMOSOME_FILES = ["pgen/all_ploidy.pgen", "bgen/all_ploidy_v13.bgen", "vcf
 def test_x_y_and_mt_match_plink2(data, plink2, tmp_path, name):
     pheno = noise(vt.GenotypeFiles(pfile=data / "pgen/all_ploidy").open(), tmp_path / "y.tsv")
     source = ["--pfile", data / "pgen/all_ploidy", "vzs", "--out", tmp_path / "p"]
-    plink2(*source, "--pheno", pheno, "--pheno-name", "y", "--glm", "allow-no-covars", "hide-covar", "omit-ref")
+    plink2(
+        *source,
+        "--pheno",
+        pheno,
+        "--pheno-name",
+        "y",
+        "--glm",
+        "allow-no-covars",
+        "hide-covar",
+        "omit-ref",
+    )
     plink2(*source, "--freq", "--nonfounders")
     # PLINK fits the alleles of a multiallelic site jointly, and we each against the rest.
     theirs = read_glm(tmp_path / "p.y.glm.linear").filter(pl.col("ID").is_unique())
@@ -148,7 +201,9 @@ def test_genotypes_match_what_plink2_exports(data, plink2, bcftools, tmp_path, n
         for number, alt in enumerate([] if line[0] == "#" else fields[4].split(","), 1):
             if "," in fields[4]:
                 calls = [cell[:3].replace("|", "/").split("/") for cell in fields[9:]]
-                expected.append([np.nan if "." in call else call.count(str(number)) for call in calls])
+                expected.append(
+                    [np.nan if "." in call else call.count(str(number)) for call in calls]
+                )
             else:
                 dosages = (cell.partition(":")[2] for cell in fields[9:])
                 expected.append([np.nan if text in ("", ".") else float(text) for text in dosages])
@@ -168,13 +223,26 @@ def test_genotypes_match_what_plink2_exports(data, plink2, bcftools, tmp_path, n
 def test_dosage_scan_and_info_match_plink2(data, plink2, tmp_path):
     prefix = data / "pgen/example_dosage"
     pheno = noise(vt.GenotypeFiles(pfile=prefix).open(), tmp_path / "y.tsv")
-    plink2("--pfile", prefix, "--pheno", pheno, "--glm", "allow-no-covars", "omit-ref", "cols=+machr2", "--out", tmp_path / "p")
+    plink2(
+        "--pfile",
+        prefix,
+        "--pheno",
+        pheno,
+        "--glm",
+        "allow-no-covars",
+        "omit-ref",
+        "cols=+machr2",
+        "--out",
+        tmp_path / "p",
+    )
     ours, theirs = vt.scan(prefix, pheno), read_glm(tmp_path / "p.y.glm.linear")
     assert_like_plink(ours, theirs)
     np.testing.assert_allclose(ours["INFO"], theirs["MACH_R2"].cast(float), rtol=1e-5)
 
 
-VCF_HEADER = "##fileformat=VCFv4.3\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb\tc\n"
+VCF_HEADER = (
+    "##fileformat=VCFv4.3\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb\tc\n"
+)
 
 
 def write_vcf(path, *records):
@@ -189,7 +257,9 @@ def test_haploid_dosages_half_calls_and_odd_alleles(tmp_path):
         "23 2 . I D . . . GT 0 ./1 1|1",
         "01 3 . A A . . . GT:DS 0/0:0 1/1:2.001 .",
     ).open()
-    np.testing.assert_allclose(genotypes.read().T, [[1.8, 1.25, 1], [0, np.nan, 2], [0, 2, np.nan]], atol=1e-7)
+    np.testing.assert_allclose(
+        genotypes.read().T, [[1.8, 1.25, 1], [0, np.nan, 2], [0, 2, np.nan]], atol=1e-7
+    )
     assert genotypes.variants["CHR"].to_list() == ["X", "X", "1"]
     assert genotypes.samples["SEX"].to_list() == [1, 2, 2]
 
@@ -216,7 +286,12 @@ def test_bad_vcf_records_are_named(tmp_path, record, message):
     [
         ("regenie/example", ".bed", lambda b: b[:-100], "truncated"),
         ("regenie/example", ".bed", lambda b: b"abc" + b[3:], "not a PLINK .bed"),
-        ("regenie/example", ".bim", lambda b: b[: b.rindex(b"\n", 0, -1) + 1], "do not belong together"),
+        (
+            "regenie/example",
+            ".bim",
+            lambda b: b[: b.rindex(b"\n", 0, -1) + 1],
+            "do not belong together",
+        ),
         ("regenie/example", ".fam", lambda b: b + b"x\tx\t0\t0\t1\t-9\n", "do not belong together"),
         ("regenie/example", ".bgen", lambda b: b[:-100], "truncated"),
         ("regenie/example", ".bgen", lambda b: b[:16] + b"junk" + b[20:], "not a BGEN"),
@@ -230,7 +305,9 @@ def test_bad_vcf_records_are_named(tmp_path, record, message):
 def test_damaged_files_are_refused_on_opening(data, tmp_path, stem, suffix, damage, message):
     for path in data.glob(f"{stem}.*"):
         content = path.read_bytes()
-        (tmp_path / path.name).write_bytes(damage(content) if path.name.endswith(suffix) else content)
+        (tmp_path / path.name).write_bytes(
+            damage(content) if path.name.endswith(suffix) else content
+        )
     main = {".bim": ".bed", ".fam": ".bed", ".psam": ".pgen"}.get(suffix, suffix)
     with pytest.raises(vt.InputError, match=message):
         vt.scan(tmp_path / (stem.split("/")[1] + main), "unread.tsv")

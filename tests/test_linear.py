@@ -2,13 +2,12 @@ import mpmath
 import numpy as np
 import polars as pl
 import pytest
+import veritrait as vt
 from bed_reader import open_bed
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import as_counts, assert_fits, assert_like_plink, least_squares, random_calls, read_glm
 from polars.testing import assert_frame_equal
-
-import veritrait as vt
 
 COVARIATES = ["Biochem.Age", "Obesity.BodyLength"]
 
@@ -16,7 +15,9 @@ COVARIATES = ["Biochem.Age", "Obesity.BodyLength"]
 @pytest.mark.parametrize("trait", ["Biochem.Triglycerides", "Biochem.HDL"])
 def test_mice_agree_with_plink2_on_every_chromosome(data, plink2, tmp_path, trait):
     mice, table = data / "mice/mice", data / "mice/mice.pheno.tsv"
-    pheno = pl.read_csv(table, separator="\t", infer_schema=False).select("FID", "IID", trait, *COVARIATES)
+    pheno = pl.read_csv(table, separator="\t", infer_schema=False).select(
+        "FID", "IID", trait, *COVARIATES
+    )
     pheno.write_csv(tmp_path / "pheno.tsv", separator="\t")
     plink2(
         *("--bfile", mice, "--pheno", tmp_path / "pheno.tsv", "--pheno-name", trait),
@@ -29,16 +30,28 @@ def test_mice_agree_with_plink2_on_every_chromosome(data, plink2, tmp_path, trai
 
 
 def test_mice_agree_with_statsmodels(data):
-    table = pl.read_csv(data / "mice/mice.pheno.tsv", separator="\t", null_values="NA", infer_schema_length=None)
+    table = pl.read_csv(
+        data / "mice/mice.pheno.tsv", separator="\t", null_values="NA", infer_schema_length=None
+    )
     ours = vt.scan(
-        data / "mice/mice", table, pheno_name="Biochem.Triglycerides", covar_name=[*COVARIATES, "Biochem.Date.Season"]
+        data / "mice/mice",
+        table,
+        pheno_name="Biochem.Triglycerides",
+        covar_name=[*COVARIATES, "Biochem.Date.Season"],
     ).filter(pl.col("CHR") != "X")
     with open_bed(data / "mice/mice.bed") as bed:
         genotypes = bed.read(np.s_[:, : len(ours) : 20], dtype="float64")
     seasons = table["Biochem.Date.Season"].to_dummies(drop_first=True, drop_nulls=True).to_numpy()
     seasons = np.where(table["Biochem.Date.Season"].is_null().to_numpy()[:, None], np.nan, seasons)
     covariates = np.column_stack([table.select(COVARIATES).to_numpy(), seasons])
-    assert_fits(ours[::20], least_squares, genotypes, table["Biochem.Triglycerides"].to_numpy(), covariates, 1e-6)
+    assert_fits(
+        ours[::20],
+        least_squares,
+        genotypes,
+        table["Biochem.Triglycerides"].to_numpy(),
+        covariates,
+        1e-6,
+    )
 
 
 @given(
@@ -49,7 +62,9 @@ def test_mice_agree_with_statsmodels(data):
     missing_traits=st.lists(st.sampled_from([0, 0.02, 0.3, 0.7]), min_size=1, max_size=4),
     dosages=st.booleans(),
 )
-def test_any_pattern_of_gaps_agrees_with_statsmodels(seed, samples, covariate_count, missing_calls, missing_traits, dosages):
+def test_any_pattern_of_gaps_agrees_with_statsmodels(
+    seed, samples, covariate_count, missing_calls, missing_traits, dosages
+):
     rng = np.random.default_rng(seed)
     genotypes = random_calls(rng, samples, 5, missing_calls, (0.2, 0.8))
     if dosages:
@@ -68,11 +83,17 @@ def test_hard_cases_keep_their_accuracy_at_500000_samples():
     rng, samples = np.random.default_rng(1), 500_000
     genotypes = random_calls(rng, samples, 6)
     genotypes[:, 0] = np.arange(samples) == 7
-    genotypes[:, 1] = np.where(rng.random(samples) < 0.05, np.nan, 2 - (np.arange(samples) % 100_000 == 3))
+    genotypes[:, 1] = np.where(
+        rng.random(samples) < 0.05, np.nan, 2 - (np.arange(samples) % 100_000 == 3)
+    )
     born = rng.integers(1936, 1971, samples)
     nearly_a_variant = genotypes[:, 2] + rng.normal(0, 1e-3, samples)
-    covariates = np.column_stack([born, rng.random(samples) < 0.5, nearly_a_variant, np.arange(samples) < 3])
-    traits = np.column_stack([1e6 + 3 * genotypes[:, 3] + rng.normal(size=samples), rng.standard_cauchy(samples)])
+    covariates = np.column_stack(
+        [born, rng.random(samples) < 0.5, nearly_a_variant, np.arange(samples) < 3]
+    )
+    traits = np.column_stack(
+        [1e6 + 3 * genotypes[:, 3] + rng.normal(size=samples), rng.standard_cauchy(samples)]
+    )
     results = vt.scan(as_counts(genotypes), traits, covar=covariates)
     for table, trait in zip(results.partition_by("TRAIT"), traits.T, strict=True):
         centred = covariates - covariates.mean(axis=0)
@@ -139,14 +160,23 @@ def test_what_cannot_be_fitted_gets_a_reason_and_the_rest_finishes():
 def test_p_values_match_mpmath_far_into_the_tail(df):
     statistics = np.array([0, 1e-4, 0.5, 1.7, 1.8, 5, 9.9, 10.1, 27, 29.9, 30.1, 45, 200, 600])
     with mpmath.workdps(40):
-        for t, ours in zip(map(mpmath.mpf, statistics), vt._core.log10p(statistics, df), strict=True):
+        for t, ours in zip(
+            map(mpmath.mpf, statistics),
+            vt._core.log10p(statistics, df and np.full(14, float(df))),
+            strict=True,
+        ):
             if df is None:
                 log_p = mpmath.log(mpmath.erfc(t / mpmath.sqrt(2)))
             else:
                 # The density, integrated relative to its value at t.
                 def log_density(x):
-                    return -mpmath.log1p(x * x / df) * (df + 1) / 2 - mpmath.log(mpmath.sqrt(df) * mpmath.beta(df / 2, 0.5))
+                    return -mpmath.log1p(x * x / df) * (df + 1) / 2 - mpmath.log(
+                        mpmath.sqrt(df) * mpmath.beta(df / 2, 0.5)
+                    )
 
                 steps = [t, *(t + 4.0**power for power in range(-4, 8)), mpmath.inf]
-                log_p = log_density(t) + mpmath.log(2 * mpmath.quad(lambda x, t=t: mpmath.exp(log_density(x) - log_density(t)), steps))
+                log_p = log_density(t) + mpmath.log(
+                    2
+                    * mpmath.quad(lambda x, t=t: mpmath.exp(log_density(x) - log_density(t)), steps)
+                )
             assert ours == pytest.approx(float(-log_p / mpmath.log(10)), rel=1e-8, abs=1e-12)

@@ -1,12 +1,19 @@
 import numpy as np
 import polars as pl
 import pytest
+import veritrait as vt
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import as_counts, assert_fits, assert_like_plink, firth, logistic, random_calls, read_glm
+from oracles import (
+    as_counts,
+    assert_fits,
+    assert_like_plink,
+    firth,
+    logistic,
+    random_calls,
+    read_glm,
+)
 from scipy.special import expit
-
-import veritrait as vt
 
 
 def cases(rng, log_odds):
@@ -22,12 +29,17 @@ def cases(rng, log_odds):
     missing=st.sampled_from([0, 0.01, 0.3]),
     dosages=st.booleans(),
 )
-def test_agrees_with_statsmodels(seed, samples, covariate_count, intercept, effect, missing, dosages):
+def test_agrees_with_statsmodels(
+    seed, samples, covariate_count, intercept, effect, missing, dosages
+):
     rng = np.random.default_rng(seed)
     genotypes = random_calls(rng, samples, 4, 0, (0.1, 0.9))
     covariates = rng.normal(size=(samples, covariate_count))
     covariates[:, 0] += genotypes[:, 0]
-    trait = cases(rng, intercept + effect * (genotypes[:, 0] - genotypes[:, 0].mean()) + 0.5 * covariates[:, -1])
+    trait = cases(
+        rng,
+        intercept + effect * (genotypes[:, 0] - genotypes[:, 0].mean()) + 0.5 * covariates[:, -1],
+    )
     trait[rng.random(samples) < missing] = np.nan
     genotypes[rng.random(genotypes.shape) < missing] = np.nan
     if dosages:
@@ -46,7 +58,9 @@ def test_converges_at_500000_samples_with_raw_birth_year():
     # Cases first, as files often are: the worst order for sums in float32.
     order = np.argsort(-trait, kind="stable")
     table = vt.scan(as_counts(genotypes[order]), trait[order], covar=covariates[order])
-    tamed = np.column_stack([(born - 1950) / 10, ((born - 1950) / 10) ** 2, covariates[:, 2] / 1e5 - 10])
+    tamed = np.column_stack(
+        [(born - 1950) / 10, ((born - 1950) / 10) ** 2, covariates[:, 2] / 1e5 - 10]
+    )
     assert_fits(table, logistic, genotypes, trait, tamed, 1e-4)
 
 
@@ -87,10 +101,21 @@ def test_a_centre_without_cases_adds_nothing(notes):
 def test_albino_mice_match_plink2_with_and_without_firth(data, plink2, tmp_path):
     table = pl.read_csv(data / "mice/mice.pheno.tsv", separator="\t", infer_schema=False)
     coat = pl.col("CoatColour")
-    pheno = table.select("FID", "IID", "GENDER", albino=(coat == "albino") + 1, sand=(coat == "sand") + 1)
+    pheno = table.select(
+        "FID", "IID", "GENDER", albino=(coat == "albino") + 1, sand=(coat == "sand") + 1
+    )
     pheno.write_csv(tmp_path / "coat.tsv", separator="\t")
     plink2(
-        *("--bfile", data / "mice/mice", "--chr", 7, "--pheno", tmp_path / "coat.tsv", "--covar-name", "GENDER"),
+        *(
+            "--bfile",
+            data / "mice/mice",
+            "--chr",
+            7,
+            "--pheno",
+            tmp_path / "coat.tsv",
+            "--covar-name",
+            "GENDER",
+        ),
         *("--glm", "hide-covar", "omit-ref", "--out", tmp_path / "p"),
     )
     results = vt.scan(data / "mice/mice", pheno, covar_name="GENDER", filters=vt.Filters(chr="7"))
@@ -105,11 +130,25 @@ def test_albino_mice_match_plink2_with_and_without_firth(data, plink2, tmp_path)
 def test_binary_and_quantitative_traits_share_a_pass_and_match_plink2(data, plink2, tmp_path):
     folder = data / "regenie"
     binary = pl.read_csv(folder / "phenotype_bin_wNA.txt", separator=" ", null_values="NA")
-    pheno = pl.read_csv(folder / "phenotype.txt", separator=" ").join(binary, ["FID", "IID"], suffix="b")
+    pheno = pl.read_csv(folder / "phenotype.txt", separator=" ").join(
+        binary, ["FID", "IID"], suffix="b"
+    )
     pheno.write_csv(tmp_path / "pheno.txt", separator=" ", null_value="NA")
     tables = ["--pheno", tmp_path / "pheno.txt", "--covar", folder / "covariates_wBin.txt"]
-    plink2("--bfile", folder / "example", *tables, "--1", "--glm", "hide-covar", "omit-ref", "--out", tmp_path / "p")
-    results = vt.scan(folder / "example.bed", tables[1], covar=tables[3]).partition_by("TRAIT", as_dict=True)
+    plink2(
+        "--bfile",
+        folder / "example",
+        *tables,
+        "--1",
+        "--glm",
+        "hide-covar",
+        "omit-ref",
+        "--out",
+        tmp_path / "p",
+    )
+    results = vt.scan(folder / "example.bed", tables[1], covar=tables[3]).partition_by(
+        "TRAIT", as_dict=True
+    )
     assert len(results) == 4
     for (name,), ours in results.items():
         (path,) = tmp_path.glob(f"p.{name}.glm.*")

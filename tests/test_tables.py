@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import veritrait as vt
 import xlsxwriter
 from oracles import assert_fits, least_squares, random_calls
 from polars.testing import assert_frame_equal
 from xopen import xopen
-
-import veritrait as vt
 
 RNG = np.random.default_rng(0)
 SIZE = 80
@@ -19,7 +18,10 @@ IDS = [f"{at:03}" for at in range(SIZE)]
 CALLS = random_calls(RNG, SIZE, 3)
 GENOTYPES = vt.from_array(CALLS, samples=IDS)
 Y, AGE = RNG.normal(5, 1, SIZE).round(4), RNG.integers(40, 70, SIZE)
-ROWS = [["IID", "y", "age"], *([i, str(y), str(age)] for i, y, age in zip(IDS, Y, AGE, strict=True))]
+ROWS = [
+    ["IID", "y", "age"],
+    *([i, str(y), str(age)] for i, y, age in zip(IDS, Y, AGE, strict=True)),
+]
 ROWS[4][1] = "NA"
 
 
@@ -72,9 +74,18 @@ FORMS = {
     "trailing separator": joined(",", end=",\n"),
     "row numbers": joined(",", [["" if at == 0 else str(at), *row] for at, row in enumerate(ROWS)]),
     "reordered": joined(rows=[ROWS[0], *ROWS[:0:-1], ["stranger", "1.5", "50"]]),
-    **{f"missing as {token!r}": joined().replace("NA", token) for token in ["", "nan", ".", "-9", "#N/A"]},
-    **{name: joined().replace("IID", name) for name in ["#IID", "ID", "eid", "participant.eid", "Iid"]},
-    **{f"{name} IID": joined(rows=[[name, *ROWS[0]], *(["0", *row] for row in ROWS[1:])]) for name in ["FID", "#FID"]},
+    **{
+        f"missing as {token!r}": joined().replace("NA", token)
+        for token in ["", "nan", ".", "-9", "#N/A"]
+    },
+    **{
+        name: joined().replace("IID", name)
+        for name in ["#IID", "ID", "eid", "participant.eid", "Iid"]
+    },
+    **{
+        f"{name} IID": joined(rows=[[name, *ROWS[0]], *(["0", *row] for row in ROWS[1:])])
+        for name in ["FID", "#FID"]
+    },
 }
 
 
@@ -84,7 +95,9 @@ def test_every_form_gives_the_clean_result(saved, clean, form):
 
 
 def test_other_containers_give_the_clean_result(tmp_path, clean):
-    frame = pl.DataFrame({"IID": IDS, "y": Y, "age": AGE}).with_columns(pl.Series("y", Y).scatter(3, None))
+    frame = pl.DataFrame({"IID": IDS, "y": Y, "age": AGE}).with_columns(
+        pl.Series("y", Y).scatter(3, None)
+    )
     frame.write_parquet(tmp_path / "t.parquet")
     with xopen(tmp_path / "t.tsv.zst", "wt") as file:
         file.write(joined())
@@ -105,7 +118,10 @@ def changed(row, *cells):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (changed(70, "069", "<0.1", "50"), r"line 71, column 'y': '<0.1' is not a number.*--missing-code"),
+        (
+            changed(70, "069", "<0.1", "50"),
+            r"line 71, column 'y': '<0.1' is not a number.*--missing-code",
+        ),
         (changed(2, "001", "5", "fifty"), "line 3, column 'age': 'fifty' is not a number"),
         (changed(2, "001", "1,234", "50"), "'1,234' is not a number"),
         (changed(2, "001", "inf", "50"), "infinite"),
@@ -141,7 +157,9 @@ def test_matches_and_drops_are_counted(notes):
 def test_repeated_iids_are_told_apart_by_family():
     people = pl.DataFrame({"FID": np.arange(SIZE) // 2, "IID": np.arange(SIZE) % 2})
     genotypes = vt.from_array(CALLS, samples=people)
-    assert_frame_equal(vt.scan(genotypes, people.with_columns(V1=Y).reverse()), vt.scan(genotypes, Y))
+    assert_frame_equal(
+        vt.scan(genotypes, people.with_columns(V1=Y).reverse()), vt.scan(genotypes, Y)
+    )
 
 
 def test_minus_nine_is_a_value_only_where_the_column_ranges_over_it(notes):
@@ -173,7 +191,14 @@ def test_zero_one_two_needs_its_type():
     values = np.arange(SIZE) % 3
     with pytest.raises(vt.InputError, match=r"--binary 'y'.*--quantitative 'y'"):
         scan(table_of(values))
-    assert_fits(scan(table_of(values), columns=vt.Columns(quantitative="y")), least_squares, CALLS, values, AGE, 1e-6)
+    assert_fits(
+        scan(table_of(values), columns=vt.Columns(quantitative="y")),
+        least_squares,
+        CALLS,
+        values,
+        AGE,
+        1e-6,
+    )
     expected = scan(table_of(np.where(values == 0, np.nan, values - 1)))
     assert_frame_equal(scan(table_of(values), columns=vt.Columns(binary="y")), expected)
     with pytest.raises(vt.InputError, match="no column 'z'"):
@@ -186,7 +211,14 @@ def test_categorical_covariates_become_indicators(labels):
     table = table_of(Y).with_columns(centre=pl.Series(labels).gather(centre))
     settings = vt.Columns(categorical=[] if isinstance(labels[0], str) else "cen*")
     indicators = np.column_stack([centre == 1, centre == 2])
-    assert_fits(scan(table, covar_name="centre", columns=settings), least_squares, CALLS, Y, indicators, 1e-6)
+    assert_fits(
+        scan(table, covar_name="centre", columns=settings),
+        least_squares,
+        CALLS,
+        Y,
+        indicators,
+        1e-6,
+    )
 
 
 def test_dates_lists_and_thousands_of_columns_do_not_get_in_the_way(saved, clean):

@@ -8,7 +8,14 @@ from veritrait._core import __version__ as __version__
 
 # Each name is imported when first used, so that a scan never waits for torch or matplotlib.
 _MODULES = {
+    "association.pooling": ["pool"],
     "association.scanning": ["scan", "scan_batches"],
+    "experiments.engine": ["Experiment", "experiment"],
+    "experiments.planning": ["plan"],
+    "imputation.baselines": ["baseline"],
+    "imputation.estimator": ["Imputer"],
+    "imputation.imputing": ["Imputed", "impute"],
+    "imputation.proxy": ["ImputerLike"],
     "io.alleles": ["harmonise"],
     "io.columns": ["Columns"],
     "io.genotypes": ["GenotypeFiles", "Genotypes", "from_array"],
@@ -25,8 +32,17 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
+    from veritrait.association.pooling import pool as pool
     from veritrait.association.scanning import scan as scan
     from veritrait.association.scanning import scan_batches as scan_batches
+    from veritrait.experiments.engine import Experiment as Experiment
+    from veritrait.experiments.engine import experiment as experiment
+    from veritrait.experiments.planning import plan as plan
+    from veritrait.imputation.baselines import baseline as baseline
+    from veritrait.imputation.estimator import Imputer as Imputer
+    from veritrait.imputation.imputing import Imputed as Imputed
+    from veritrait.imputation.imputing import impute as impute
+    from veritrait.imputation.proxy import ImputerLike as ImputerLike
     from veritrait.io.alleles import harmonise as harmonise
     from veritrait.io.columns import Columns as Columns
     from veritrait.io.genotypes import GenotypeFiles as GenotypeFiles

@@ -34,7 +34,9 @@ class Batch:
             p = pl.Series("P", 10.0 ** -self.fits["LOG10P"][trait], nan_to_null=True)
         statistics = [*map(column, ["EAF", "N", "BETA", "SE"]), p, column("LOG10P")]
         status = STATUSES.gather(self.fits["STATUS"][trait])
-        return self.variants.hstack([*statistics, status, *([column("INFO")] if self.has_info else [])])
+        return self.variants.hstack(
+            [*statistics, status, *([column("INFO")] if self.has_info else [])]
+        )
 
 
 def batches(selection: Selection, design: Design) -> Iterator[Batch]:
@@ -61,7 +63,9 @@ def batches(selection: Selection, design: Design) -> Iterator[Batch]:
     record.counts["variants_tested"] = int((excluded < 0).sum())
     if heterozygotes:
         record.counts["haploid_heterozygotes"] = heterozygotes
-        record.note(f"{heterozygotes:,} calls in haploid samples are heterozygous; each counts as 1 of 2.")
+        record.note(
+            f"{heterozygotes:,} calls in haploid samples are heterozygous; each counts as 1 of 2."
+        )
 
 
 def _same_model(first: Segment, second: Segment) -> bool:
@@ -89,7 +93,9 @@ def _prepare(selection: Selection, design: Design, segment: Segment) -> _core.Sc
     )
     where = f" on chromosome {segment.inheritance}" if segment.inheritance != "diploid" else ""
     redundant: dict[tuple[str, ...], list[str]] = {}
-    for trait, (_, dropped, separated, status) in zip(design.traits, scanner.null_models(), strict=True):
+    for trait, (_, dropped, separated, status) in zip(
+        design.traits, scanner.null_models(), strict=True
+    ):
         if status:
             record.note(f"{trait.name} cannot be fitted{where}: {_core.STATUSES[status]}.")
         elif lost := tuple(names[at] for at in dropped if at < len(names)):
@@ -101,5 +107,7 @@ def _prepare(selection: Selection, design: Design, segment: Segment) -> _core.Sc
             )
     for lost, traits in redundant.items():
         whose = "every trait" if len(traits) == len(design.traits) else examples(traits, 20)
-        record.note(f"Constant or collinear covariates are dropped for {whose}{where}: {', '.join(lost)}.")
+        record.note(
+            f"Constant or collinear covariates are dropped for {whose}{where}: {', '.join(lost)}."
+        )
     return scanner

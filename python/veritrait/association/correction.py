@@ -77,23 +77,38 @@ def corrected_scans(
         "The proxy in the unlabelled": np.where(labelled, np.nan, proxy),
     }
     design = Design([Column(name, Kind.QUANTITATIVE, x) for name, x in traits.items()], covariates)
-    pieces = [[batch.table(at) for at in range(len(traits))] for batch in batches(selection, design)]
-    observed, everyone, filled, residual, *groups = (pl.concat(tables, rechunk=True) for tables in zip(*pieces, strict=True))
+    pieces = [
+        [batch.table(at) for at in range(len(traits))] for batch in batches(selection, design)
+    ]
+    observed, everyone, filled, residual, *groups = (
+        pl.concat(tables, rechunk=True) for tables in zip(*pieces, strict=True)
+    )
 
     # With no slope the proxy plays no part, and may not even have a result.
-    borrowed = everyone.select(pl.col("BETA", "SE") * gain.slope) if gain.slope else residual.select(pl.col("BETA", "SE") * 0)
+    borrowed = (
+        everyone.select(pl.col("BETA", "SE") * gain.slope)
+        if gain.slope
+        else residual.select(pl.col("BETA", "SE") * 0)
+    )
     beta = residual["BETA"] + borrowed["BETA"]
     se = (residual["SE"] ** 2 + borrowed["SE"] ** 2).sqrt()
     log10p = pl.Series(_core.log10p((beta / se).to_numpy()), nan_to_null=True)
-    difference = (groups[0]["BETA"] - groups[1]["BETA"]) / (groups[0]["SE"] ** 2 + groups[1]["SE"] ** 2).sqrt()
+    difference = (groups[0]["BETA"] - groups[1]["BETA"]) / (
+        groups[0]["SE"] ** 2 + groups[1]["SE"] ** 2
+    ).sqrt()
     status = pl.when(difference.abs() > GROUPS_DIFFER_Z).then(pl.lit(GROUPS_DIFFER))
     corrected = everyone.with_columns(
-        N=(residual["N"] / (1 - gain.r2 * (1 - residual["N"] / everyone["N"]))).round().fill_nan(0).cast(pl.UInt32),
+        N=(residual["N"] / (1 - gain.r2 * (1 - residual["N"] / everyone["N"])))
+        .round()
+        .fill_nan(0)
+        .cast(pl.UInt32),
         BETA=beta,
         SE=se,
         P=10.0**-log10p,
         LOG10P=log10p,
-        STATUS=status.when((residual["STATUS"] != ".") | beta.is_not_null()).then(residual["STATUS"]).otherwise("STATUS"),
+        STATUS=status.when((residual["STATUS"] != ".") | beta.is_not_null())
+        .then(residual["STATUS"])
+        .otherwise("STATUS"),
     )
     return Scans(observed, everyone, filled, corrected, residual)
 

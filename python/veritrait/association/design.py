@@ -33,7 +33,11 @@ def analysed(selection: Selection, covariates: dict[str, Floats]) -> Flags:
 
 
 def open_tables(
-    pheno: TableLike, covar: TableLike | None, covar_name: Names | None, settings: Columns, record: Record
+    pheno: TableLike,
+    covar: TableLike | None,
+    covar_name: Names | None,
+    settings: Columns,
+    record: Record,
 ) -> tuple[PersonTable, PersonTable, list[str]]:
     """The phenotype table, the table that holds the covariates, and the covariates' names."""
     traits = PersonTable(pheno, record, "the phenotype table")
@@ -42,7 +46,11 @@ def open_tables(
     covariates.require_ids()
     check_settings(settings, traits.names + covariates.names)
     every = covar is not None and not covar_name
-    return traits, covariates, covariates.names if every else covariates.pick(covar_name, "--covar-name")
+    return (
+        traits,
+        covariates,
+        covariates.names if every else covariates.pick(covar_name, "--covar-name"),
+    )
 
 
 def read_design(
@@ -54,10 +62,16 @@ def read_design(
     settings: Columns,
 ) -> Design:
     record = selection.record
-    table, covariate_table, covariate_names = open_tables(pheno, covar, covar_name, settings, record)
+    table, covariate_table, covariate_names = open_tables(
+        pheno, covar, covar_name, settings, record
+    )
     # Arrays name their columns alike, so equal names there mean nothing.
     taken = [] if isinstance(covar, np.ndarray) else covariate_names
-    names = table.pick(pheno_name, "--pheno-name") if pheno_name else [n for n in table.names if n not in taken]
+    names = (
+        table.pick(pheno_name, "--pheno-name")
+        if pheno_name
+        else [n for n in table.names if n not in taken]
+    )
     if both := set(names) & set(taken):
         raise InputError(f"{both.pop()!r} is both a trait and a covariate; narrow --covar-name")
     loaded = table.load(names + (covariate_names if covar is None else []))

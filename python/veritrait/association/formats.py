@@ -42,7 +42,9 @@ class TableWriter:
     def append(self, table: pl.DataFrame) -> None:
         if self._format == "parquet":
             # Parquet cannot be appended to, so batches wait as files of their own.
-            self._pieces = self._pieces or tempfile.TemporaryDirectory(".partial", ".", self._staged.parent)
+            self._pieces = self._pieces or tempfile.TemporaryDirectory(
+                ".partial", ".", self._staged.parent
+            )
             table.write_parquet(Path(self._pieces.name, f"{self._batches}.parquet"))
         else:
             if self._format == "plink2":

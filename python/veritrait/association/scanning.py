@@ -87,7 +87,9 @@ def scan_batches(
 def _normalised(selection: Selection, design: Design) -> Design:
     among = analysed(selection, design.covariates)
     traits = [
-        trait if trait.kind == Kind.BINARY else replace(trait, values=rank_normal(trait.values, among))
+        trait
+        if trait.kind == Kind.BINARY
+        else replace(trait, values=rank_normal(trait.values, among))
         for trait in design.traits
     ]
     return replace(design, traits=traits)
@@ -107,7 +109,10 @@ def _write(selection: Selection, design: Design, out: FilePath, format: Format) 
     complete = analysed(selection, design.covariates)
     with Outputs(selection.record, f"{out}.scan.json") as outputs, ExitStack() as stack:
         stems = (f"{out}.{name}" for name in file_names(names))
-        writers = [TableWriter(outputs, stem, format, flag) for stem, flag in zip(stems, binary, strict=True)]
+        writers = [
+            TableWriter(outputs, stem, format, flag)
+            for stem, flag in zip(stems, binary, strict=True)
+        ]
         for writer in writers:
             stack.callback(writer.close)
         for batch in batches(selection, design):

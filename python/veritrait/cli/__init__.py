@@ -20,6 +20,8 @@ def main() -> None:
     options = parse(COMMANDS, sys.argv[1:])
     with terminal(options.quiet) as progress:
         wants_progress = "progress" in inspect.signature(options.command).parameters
-        summary = options.command(**arguments(options), **({"progress": progress} if wants_progress else {}))
+        summary = options.command(
+            **arguments(options), **({"progress": progress} if wants_progress else {})
+        )
     if not options.quiet:
         print(summary)

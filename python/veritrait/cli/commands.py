@@ -10,6 +10,7 @@ from veritrait import Clumping, Columns, Filters, GenotypeFiles, InputError
 from veritrait.association.formats import Format
 from veritrait.cli.parser import Command, Positional
 from veritrait.cli.terminal import as_text
+from veritrait.imputation.recipe import Preset
 from veritrait.io.types import Names, Progress
 from veritrait.loci.overlapping import Rule
 
@@ -20,14 +21,29 @@ Field = Annotated[list[str] | None, "Names a column of the statistics, as in P=p
 Threads = Annotated[int | None, "Threads to use; by default, all available."]
 Seed = Annotated[int, "The seed of every random choice."]
 Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
+ModelName = Annotated[str, Positional("A TOML file, or a preset such as biobank or null.")]
 Prefix = Annotated[str, "The start of each output file's name."]
 Folder = Annotated[str, "The folder to write to."]
 
 
-def demo(progress: Progress | None, out: Folder = "veritrait-demo", seed: Seed = 0, threads: Threads = None) -> str:
+def demo(
+    progress: Progress | None,
+    out: Folder = "veritrait-demo",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
     """Simulate a small biobank, study it, and score each analysis against the truth."""
     result = veritrait.demo(**locals())
-    return "\n".join(["", *result.study.summary, "", as_text(result.scores), "", f"Report: {Path(out, 'report.html')}"])
+    return "\n".join(
+        [
+            "",
+            *result.study.summary,
+            "",
+            as_text(result.scores),
+            "",
+            f"Report: {Path(out, 'report.html')}",
+        ]
+    )
 
 
 def run(
@@ -51,6 +67,36 @@ def run(
     """Impute a partly measured trait, scan it, and say which loci are real."""
     study = veritrait.run(**locals())
     return "\n".join(["", *study.summary, "", f"Report: {Path(out, 'report.html')}"])
+
+
+def impute(
+    table: Annotated[str, Positional("A table of people by traits.")],
+    columns: Columns,
+    progress: Progress | None,
+    out: Annotated[str, "The table to write: .tsv, .csv, either with .gz, or .parquet."],
+    draws: Annotated[int, "Also make this many multiple imputations."] = 0,
+    draw_name: Annotated[Names | None, "The traits to draw; by default, all with gaps."] = None,
+    model: Annotated[str | None, "Apply this saved model instead of training one."] = None,
+    save_model: Annotated[str | None, "Save the model to this safetensors file."] = None,
+    preset: Annotated[Preset, "'published' is AutoComplete's recipe."] = "default",
+    effort: Annotated[float, "Multiplies the length of training."] = 1.0,
+    device: Device = "auto",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Fill the gaps of a table with a copy-masking autoencoder."""
+    quality = veritrait.impute(**locals()).quality.filter(pl.col("N_IMPUTED") > 0)
+    return as_text(quality.select("TRAIT", "N_OBSERVED", "N_IMPUTED", "R2", "FLAG"))
+
+
+def pool(
+    scans: Annotated[list[str], Positional("The association tables of one trait's draws.")],
+    out: Annotated[str, "The TSV file to write."],
+) -> str:
+    """Combine the scans of multiple imputations by Rubin's rules."""
+    pooled = veritrait.pool(**locals())
+    ratio = pooled.select((pl.col("SE") / pl.col("SE_SINGLE")).median()).item()
+    return f"Pooled standard errors are {ratio:.2f} times those of a single imputation (median)."
 
 
 def scan(
@@ -103,7 +149,7 @@ def overlap(
 
 
 def simulate(
-    model: Annotated[str, Positional("A TOML file, or a preset such as biobank or null.")],
+    model: ModelName,
     genotypes: GenotypeFiles,
     progress: Progress | None,
     out: Prefix,
@@ -117,6 +163,45 @@ def simulate(
     return as_text(veritrait.simulate(**given).truth.traits)
 
 
+def experiment(
+    name: Annotated[
+        str,
+        Positional(
+            "direction, recovery, sharing, decoupling, sibling, correction, imputers, or a TOML file."
+        ),
+    ],
+    progress: Progress | None,
+    out: Folder,
+    replicates: Annotated[int | None, "Overrides the experiment's."] = None,
+    table: Annotated[str | None, "For imputers: the table to compare them on."] = None,
+    methods: Annotated[
+        Names | None, "For imputers: any of published, mean, softimpute, knn, mice and missforest."
+    ] = None,
+    rows: Annotated[int | None, "For imputers: use only this many random rows."] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Run a grid of simulations, or compare imputers, and draw the figure."""
+    results = veritrait.experiment(**locals()).results
+    return f"{len(results):,} rows in {Path(out, 'results.tsv')}; figure: {Path(out, 'figure.png')}"
+
+
+def plan(
+    model: ModelName,
+    target: Annotated[str, "The partly measured trait."] = "P",
+    inputs: Annotated[Names | None, "The proxy's inputs; by default, every other trait."] = None,
+    labelled: Annotated[float | None, "The share of people who have the target."] = None,
+    samples: Annotated[int | None, "Overrides the model's."] = None,
+    variants: Annotated[int | None, "Overrides the model's."] = None,
+    alpha: Annotated[float | None, "The significance level; by default, 0.05 / variants."] = None,
+    out: Annotated[str | None, "A TSV file to write."] = None,
+    seed: Seed = 0,
+) -> str:
+    """Give the expected TPR, FDR and effective N of a design, from theory."""
+    return as_text(veritrait.plan(**locals()))
+
+
 def _with_fields(given: dict[str, Any]) -> dict[str, Any]:
     """Turns the repeated --field into the mapping that the functions take."""
     pairs = [pair.partition("=") for pair in given["field"] or ()]
@@ -126,4 +211,15 @@ def _with_fields(given: dict[str, Any]) -> dict[str, Any]:
     return others | {"fields": {role.upper(): name for role, _, name in pairs}}
 
 
-COMMANDS: list[Command] = [demo, run, scan, clump, overlap, simulate]
+COMMANDS: list[Command] = [
+    demo,
+    run,
+    impute,
+    scan,
+    clump,
+    overlap,
+    pool,
+    simulate,
+    experiment,
+    plan,
+]

@@ -49,14 +49,20 @@ def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional
         settings |= {"action": "append"} if isinstance(text, str) else {"nargs": "+"}
         default = default or None
     elif int in kinds or float in kinds:
-        settings |= {"type": float, "metavar": "X"} if float in kinds else {"type": _natural, "metavar": "N"}
+        settings |= (
+            {"type": float, "metavar": "X"}
+            if float in kinds
+            else {"type": _natural, "metavar": "N"}
+        )
     if isinstance(text, Positional):
         parser.add_argument(name, help=text.help, **settings)
         return
     required = default is inspect.Parameter.empty
     shown = "" if required or default is None or kind is bool else f" (default: {default})"
     flag, text = f"--{name.replace('_', '-')}", (text + shown).replace("%", "%%")
-    parser.add_argument(flag, default=None if required else default, required=required, help=text, **settings)
+    parser.add_argument(
+        flag, default=None if required else default, required=required, help=text, **settings
+    )
 
 
 def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
@@ -68,7 +74,13 @@ def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
             for field in dataclasses.fields(parameter.annotation):
                 _add(group, prefix + field.name, field.type, field.default, field.metadata["help"])
         elif name != "progress":
-            _add(parser, name, *get_args(parameter.annotation)[:1], parameter.default, get_args(parameter.annotation)[1])
+            _add(
+                parser,
+                name,
+                *get_args(parameter.annotation)[:1],
+                parameter.default,
+                get_args(parameter.annotation)[1],
+            )
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
     # Pipelines pass one set of common options to every step, whether it needs them or not.
     for name in {"seed", "threads"} - parameters.keys():
@@ -83,7 +95,9 @@ def parse(commands: Sequence[Command], words: Sequence[str]) -> argparse.Namespa
     choices = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in commands:
         text = command.__doc__
-        parser = choices.add_parser(command.__name__, help=text, description=text, allow_abbrev=False)
+        parser = choices.add_parser(
+            command.__name__, help=text, description=text, allow_abbrev=False
+        )
         parser.set_defaults(command=command)
         if command.__name__ in words:
             _describe(parser, command)
@@ -103,7 +117,9 @@ def arguments(options: argparse.Namespace) -> dict[str, Any]:
     for name, parameter in inspect.signature(options.command).parameters.items():
         if (group := parameter.annotation) in GROUPS:
             fields = dataclasses.fields(group)
-            values[name] = group(**{f.name: value(GROUPS[group][1] + f.name, f.type) for f in fields})
+            values[name] = group(
+                **{f.name: value(GROUPS[group][1] + f.name, f.type) for f in fields}
+            )
         elif name != "progress":
             values[name] = value(name, get_args(parameter.annotation)[0])
     return values

@@ -33,7 +33,9 @@ def terminal(quiet: bool) -> Iterator[Progress | None]:
             warnings.showwarning = lambda message, *_, **__: logger.warning("Warning: %s", message)
             yield progress
     except OSError as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
+        sys.exit(
+            f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
+        )
     except InputError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
@@ -62,10 +64,18 @@ def _bar(shown: bool) -> Iterator[Progress | None]:
 def as_text(table: pl.DataFrame, rows: int = 30) -> str:
     """The first rows, in aligned columns."""
     cells = [table.columns] + [
-        ["NA" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value) for value in row]
+        [
+            "NA" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+            for value in row
+        ]
         for row in table.head(rows).rows()
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = [str.ljust if kind == pl.String else str.rjust for kind in table.dtypes]
-    lines = ["  ".join(align(cell, width) for cell, width, align in zip(row, widths, aligns, strict=True)).rstrip() for row in cells]
+    lines = [
+        "  ".join(
+            align(cell, width) for cell, width, align in zip(row, widths, aligns, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
     return "\n".join(lines + ([f"... and {len(table) - rows:,} more"] if len(table) > rows else []))

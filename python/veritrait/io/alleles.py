@@ -48,7 +48,9 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
     def join(first: pl.DataFrame, second: pl.DataFrame, on: list[str]) -> pl.DataFrame:
         return first.join(second, on=on, suffix="_reference")
 
-    pairs = join(left.filter(unique).select("ROW", "SNP"), right.filter(unique).select("ROW", "SNP"), ["SNP"]).select(pair)
+    pairs = join(
+        left.filter(unique).select("ROW", "SNP"), right.filter(unique).select("ROW", "SNP"), ["SNP"]
+    ).select(pair)
     for keys in (["CHR", "BP", "SNP"], ["CHR", "BP"], ["SNP"]):
         if len(pairs) == min(len(left), len(right)):
             break
@@ -58,8 +60,12 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
         found = join(rest, free, keys).filter(orientation["same"] | orientation["swapped"])
         if keys == ["CHR", "BP"]:
             # Without alleles, a position says little about a variant that has another name.
-            found = found.filter(pl.col("A1").is_not_null() | ~named | (pl.col("SNP_reference") == "."))
-        found = found.filter(orientation["same"] | ~orientation["same"].any().over("ROW")).sort(pair)
+            found = found.filter(
+                pl.col("A1").is_not_null() | ~named | (pl.col("SNP_reference") == ".")
+            )
+        found = found.filter(orientation["same"] | ~orientation["same"].any().over("ROW")).sort(
+            pair
+        )
         # Rows that nothing tells apart pair up in order.
         place = pl.col("ROW").rank("ordinal").over("ROW_reference")
         found = found.filter(place == pl.col("ROW_reference").rank("ordinal").over("ROW"))
@@ -83,7 +89,11 @@ def align(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
     if "EAF" not in reference.columns:
         reference = reference.with_columns(EAF=pl.lit(None, pl.Float64))
     theirs = reference.select(pl.col(*KEYS, "EAF").name.suffix("_reference"))
-    joined = stats[pairs["ROW"]].hstack(theirs[pairs["ROW_reference"]]).with_columns(ROW=pairs["ROW_reference"])
+    joined = (
+        stats[pairs["ROW"]]
+        .hstack(theirs[pairs["ROW_reference"]])
+        .with_columns(ROW=pairs["ROW_reference"])
+    )
     way = _orientations()
     # With one allele given, a strand flip cannot be told from a wrong allele.
     flippable = pl.col("A2").is_not_null()
@@ -116,4 +126,6 @@ def harmonise(stats: TableLike, reference: TableLike) -> pl.DataFrame:
         The columns of `read_sumstats`, in the reference's order.
     """
     record = Record("harmonise")
-    return align(load_sumstats(stats, {}, record), load_sumstats(reference, {}, record), record).drop("ROW")
+    return align(
+        load_sumstats(stats, {}, record), load_sumstats(reference, {}, record), record
+    ).drop("ROW")

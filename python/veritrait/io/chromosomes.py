@@ -39,7 +39,9 @@ def parse_choice(choice: Names) -> set[str]:
             chosen |= {str(number) for number in range(int(first), int(last) + 1)}
         else:
             chosen.add(bare(item))
-    return chosen.union(*({number, name} for number, name in NUMBERED.items() if {number, name} & chosen))
+    return chosen.union(
+        *({number, name} for number, name in NUMBERED.items() if {number, name} & chosen)
+    )
 
 
 def sort_key(name: str) -> tuple[int, int, str]:

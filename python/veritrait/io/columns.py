@@ -24,7 +24,10 @@ DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4})(
 class Columns:
     """Settles what the values of a table leave open. Lists of columns take globs."""
 
-    binary: Names = field(default=(), metadata={"help": "Columns with two values; 0/1/2 is read as missing/control/case."})
+    binary: Names = field(
+        default=(),
+        metadata={"help": "Columns with two values; 0/1/2 is read as missing/control/case."},
+    )
     quantitative: Names = field(default=(), metadata={"help": "Columns to use as numbers."})
     categorical: Names = field(default=(), metadata={"help": "Columns whose values are labels."})
     missing_code: Names = field(
@@ -98,7 +101,9 @@ def interpret(table: Table, cells: pl.Series, settings: Columns, record: Record)
     if cells.dtype == pl.String:
         cells = cells.set(cells.is_in(codes), None)
         if kind != Kind.QUANTITATIVE and _is_text(cells, table.numbers(cells), kind):
-            return _labels(cells if "none" in codes else cells.set(cells == "-9", None), kind, record)
+            return _labels(
+                cells if "none" in codes else cells.set(cells == "-9", None), kind, record
+            )
     way_out = f"correct it, or pass --missing-code '{name}=VALUE' or --categorical '{name}'"
     values = table.strict_numbers(cells, way_out).to_numpy()
     if np.isinf(values).any():

@@ -144,7 +144,9 @@ class Delimited:
 
     def cells(self, column: int) -> list[str]:
         """A column's first few values."""
-        return [row[column] for row in self.head if column < len(row) and row[column] not in MISSING]
+        return [
+            row[column] for row in self.head if column < len(row) and row[column] not in MISSING
+        ]
 
     def has_decimal_commas(self) -> bool:
         cells = "\n".join(itertools.chain.from_iterable(self.head))
@@ -177,5 +179,7 @@ class Delimited:
     def line_of(self, value: str) -> int | None:
         """The first line with a cell that holds `value`, counting from 1."""
         lines = enumerate(read_utf8(self.path).decode().split("\n"), 1)
-        holders = (at for at, line in lines if value in line and value in split(line, self.separator))
+        holders = (
+            at for at, line in lines if value in line and value in split(line, self.separator)
+        )
         return next((at for at in holders if at > self._skipped), None)

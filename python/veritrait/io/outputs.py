@@ -3,10 +3,10 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import IO, Self
+from typing import IO, Literal, Self
 
 import polars as pl
 
@@ -23,14 +23,14 @@ SMALLEST_LOG10P = 300
 class Outputs:
     """Stages files beside their destinations; a failure leaves what was there before."""
 
-    def __init__(self, record: Record, record_path: FilePath) -> None:
+    def __init__(self, record: Record, record_path: FilePath | None) -> None:
         self._record = record
         self._staged: dict[Path, Path] = {}
         self._new_folders: list[Path] = []
         self._record_path = record_path
 
     def __enter__(self) -> Self:
-        self._record_file = self.stage(self._record_path)
+        self._record_file = None if self._record_path is None else self.stage(self._record_path)
         return self
 
     def stage(self, destination: FilePath, *, private: bool = False) -> Path:
@@ -56,7 +56,8 @@ class Outputs:
     ) -> None:
         try:
             if error is None:
-                self._record.write(self._record_file)
+                if self._record_file:
+                    self._record.write(self._record_file)
                 # The record was staged first and moves last, so it marks a finished command.
                 for path, staged in reversed(self._staged.items()):
                     staged.replace(path)
@@ -96,6 +97,27 @@ def write_tsv(
     frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True, null: str = "NA"
 ) -> None:
     frame.write_csv(file, separator="\t", null_value=null, include_header=header)
+
+
+def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
+    """Writes Parquet, CSV or TSV, plain or compressed, as the suffixes of `name` say."""
+    *_, inner, last = ["", "", *Path(os.fspath(name).lower()).suffixes]
+    if last in (".parquet", ".pq"):
+        return pl.DataFrame.write_parquet
+    if last in (".xlsx", ".xls", ".ods"):
+        raise InputError(
+            f"{name}: spreadsheets cannot be written; name a .tsv, .csv or .parquet file"
+        )
+    compressions: dict[str, Literal["gzip", "zstd"]] = {".gz": "gzip", ".zst": "zstd"}
+    separator = "," if (inner if last in compressions else last) == ".csv" else "\t"
+    return lambda frame, path: frame.write_csv(
+        path,
+        separator=separator,
+        null_value="NA",
+        compression=compressions.get(last, "uncompressed"),
+        compression_level=1 if last in compressions else None,
+        check_extension=False,
+    )
 
 
 def examples(values: Iterable[object], count: int = 3) -> str:

@@ -82,7 +82,9 @@ def _locate_pasted(people: pl.DataFrame, others: pl.DataFrame) -> Indices:
     return np.array([rows.get(name, -1) for name in pasted(people)], np.int64)
 
 
-def _check_leading_zeros(unmatched: pl.Series, others: pl.Series, every: pl.Series, label: str) -> None:
+def _check_leading_zeros(
+    unmatched: pl.Series, others: pl.Series, every: pl.Series, label: str
+) -> None:
     """A spreadsheet turns 007 into 7, which would silently lose some people and keep the rest."""
     if unmatched.is_empty():
         return
@@ -121,5 +123,8 @@ def listed(people: pl.DataFrame, source: FilePath | Sequence[str], record: Recor
                 f"{label}: the line {' '.join(row)!r} is unlike the others; "
                 "give every line an IID, or every line an FID and an IID"
             )
-    ids = {role: pl.Series([row[place] for row in rows], dtype=pl.String) for role, place in places.items()}
+    ids = {
+        role: pl.Series([row[place] for row in rows], dtype=pl.String)
+        for role, place in places.items()
+    }
     return locate(people, pl.DataFrame(ids).unique(), label) >= 0

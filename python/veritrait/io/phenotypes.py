@@ -1,6 +1,7 @@
 """Tables with a row for each person."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -38,40 +39,42 @@ class PersonTable:
     def load(self, names: Sequence[str]) -> "Loaded":
         ids = list(self.id_names.values())
         cells = self.table.read([*ids, *names], text=ids)
-        if ids:
-            iid = pl.col(self.id_names["IID"])
-            cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-            if nameless := cells.select(iid.null_count()).item():
+        present = np.ones(len(cells), bool)
+        if ids and cells[self.id_names["IID"]].has_nulls():
+            present = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+            cells = cells.filter(present)
+            if nameless := cells[self.id_names["IID"]].null_count():
                 raise InputError(f"{self.label}: {nameless:,} rows have values but no ID")
         people = cells.select(
             pl.col(name).fill_null("0").alias(role) for role, name in self.id_names.items()
         )
         if ids:
             check_unique(people, self.label)
-        return Loaded(self.table, cells, people, self._record)
+        return Loaded(self.table, cells, people, present, self._record)
 
 
+@dataclass(frozen=True)
 class Loaded:
     """Some columns of a `PersonTable`."""
 
-    def __init__(
-        self, table: Table, cells: pl.DataFrame, people: pl.DataFrame, record: Record
-    ) -> None:
-        self.cells = cells
-        self.people = people
-        self._table = table
-        self._record = record
+    table: Table
+    cells: pl.DataFrame
+    people: pl.DataFrame
+    """IID, and FID if the table has it; no columns if the table has no IDs."""
+    present: Flags
+    """Which rows of `table` are not blank."""
+    record: Record
 
     def column(self, name: str, settings: Columns) -> Column:
-        return interpret(self._table, self.cells[name], settings, self._record)
+        return interpret(self.table, self.cells[name], settings, self.record)
 
     def without(self, excluded: Flags) -> "Loaded":
         people = self.people.filter(~excluded) if self.people.width else self.people
-        return Loaded(self._table, self.cells.filter(~excluded), people, self._record)
+        return replace(self, cells=self.cells.filter(~excluded), people=people)
 
     def rows_of(self, people: pl.DataFrame) -> Indices:
         """The row for each genotyped person, or -1."""
-        label = self._table.label
+        label = self.table.label
         if not self.people.width:
             if len(self.cells) != len(people):
                 raise InputError(
@@ -86,7 +89,7 @@ class Loaded:
                 f"{label}: no IDs matched the genotypes. It has "
                 f"{examples(self.people['IID']) or 'no rows'}; they have {examples(people['IID'])}"
             )
-        self._record.note(
+        self.record.note(
             f"{label}: {matched:,} of its {len(self.people):,} people matched "
             f"the {len(people):,} with genotypes."
         )

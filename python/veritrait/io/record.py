@@ -23,7 +23,10 @@ class InputWarning(UserWarning):
 class Record:
     """Counts and notes that can be shared: none of them names a person."""
 
-    def __init__(self, command: str, arguments: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, command: str, arguments: Mapping[str, Any] | None = None, *, silent: bool = False
+    ) -> None:
+        self._log = logger.debug if silent else logger.info
         given = dict(arguments or {})
         self.command = command
         self.progress: Progress | None = given.pop("progress", None)
@@ -44,7 +47,7 @@ class Record:
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
-            logger.info(message)
+            self._log(message)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -54,7 +57,7 @@ class Record:
     def drop(self, reason: str, count: int) -> None:
         if count:
             self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
-            logger.info("Dropped %s %s.", f"{count:,}", reason)
+            self._log("Dropped %s %s.", f"{count:,}", reason)
 
     def stage(self, name: str, total: int) -> Callable[[int], None]:
         """A function to call with each further number of steps done."""

@@ -29,14 +29,20 @@ class Filters:
 
     keep: IdList = field(default=None, metadata={"help": "Use only these samples.", "ids": True})
     remove: IdList = field(default=None, metadata={"help": "Leave out these samples.", "ids": True})
-    extract: IdList = field(default=None, metadata={"help": "Use only these variants.", "ids": True})
-    exclude: IdList = field(default=None, metadata={"help": "Leave out these variants.", "ids": True})
+    extract: IdList = field(
+        default=None, metadata={"help": "Use only these variants.", "ids": True}
+    )
+    exclude: IdList = field(
+        default=None, metadata={"help": "Leave out these variants.", "ids": True}
+    )
     chr: Names = field(default=(), metadata={"help": "Use only these chromosomes, as in 1-22,X."})
     from_bp: int | None = field(default=None, metadata={"help": "The first position to use."})
     to_bp: int | None = field(default=None, metadata={"help": "The last position to use."})
     maf: float | None = field(default=None, metadata={"help": "The least minor allele frequency."})
     mac: float | None = field(default=None, metadata={"help": "The least minor allele count."})
-    geno: float | None = field(default=None, metadata={"help": "The largest share of missing calls."})
+    geno: float | None = field(
+        default=None, metadata={"help": "The largest share of missing calls."}
+    )
     hwe: float | None = field(default=None, metadata={"help": "The least exact Hardy-Weinberg P."})
     min_info: float | None = field(default=None, metadata={"help": "The least INFO (MaCH r2)."})
 
@@ -81,10 +87,20 @@ class Segment:
 
         def ordered(columns: Sequence[Floats]) -> list[Floats]:
             size = len(self.people)
-            return [np.ascontiguousarray(x[:size]) if in_order else take(x, self.people) for x in columns]
+            return [
+                np.ascontiguousarray(x[:size]) if in_order else take(x, self.people)
+                for x in columns
+            ]
 
         return _core.Scanner(
-            self.kept, self.founders, self.haploid, ordered(covariates), ordered(traits), binary, filters, threads
+            self.kept,
+            self.founders,
+            self.haploid,
+            ordered(covariates),
+            ordered(traits),
+            binary,
+            filters,
+            threads,
         )
 
 
@@ -95,7 +111,9 @@ class Selection:
         self.filters, self.record = filters, record
         self._chromosomes = parse_choice(filters.chr)
         self._lists = {
-            name: pl.Series([word for row in read_list(source, record) for word in row], dtype=pl.String)
+            name: pl.Series(
+                [word for row in read_list(source, record) for word in row], dtype=pl.String
+            )
             for name in ("extract", "exclude")
             if (source := getattr(filters, name)) is not None
         }
@@ -133,7 +151,9 @@ class Selection:
         if self.filters.to_bp is not None:
             tests["variants after --to-bp"] = pl.col("BP") <= self.filters.to_bp
         if "extract" in self._lists:
-            tests["variants not in --extract"] = pl.col("SNP").is_in(self._lists["extract"].implode())
+            tests["variants not in --extract"] = pl.col("SNP").is_in(
+                self._lists["extract"].implode()
+            )
         if "exclude" in self._lists:
             tests["variants in --exclude"] = ~pl.col("SNP").is_in(self._lists["exclude"].implode())
         return tests
@@ -155,7 +175,9 @@ class Selection:
             rows, start = table["ROW"].to_numpy(), 0
             runs = table.select(pl.when(special).then("CHR").rle()).to_series().struct.unnest()
             for length, name in runs.rows():
-                segments.append(self._segment(part, people, name or "diploid", rows[start : start + length]))
+                segments.append(
+                    self._segment(part, people, name or "diploid", rows[start : start + length])
+                )
                 start += length
         return segments
 

@@ -62,7 +62,13 @@ def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None)
 
 def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) -> pl.DataFrame:
     def is_header(names: Sequence[str]) -> bool:
-        return len(_recognise(names).keys() | (fields.keys() if set(fields.values()) <= set(names) else ())) > 1
+        return (
+            len(
+                _recognise(names).keys()
+                | (fields.keys() if set(fields.values()) <= set(names) else ())
+            )
+            > 1
+        )
 
     table = Table(source, record, label="the summary statistics", is_header=is_header)
     names = _choose(table, fields)
@@ -85,7 +91,9 @@ def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) 
     additive = test.is_null() | (test.str.contains("^ADD($|-)") & ~test.str.contains("-INT"))
     tested = frame.filter(additive)
     record.drop("rows of summary statistics for other terms than ADD", len(frame) - len(tested))
-    return tested.with_columns(standardise(tested["CHR"]), pl.col("BP").cast(pl.Int64)).select(COLUMNS)
+    return tested.with_columns(standardise(tested["CHR"]), pl.col("BP").cast(pl.Int64)).select(
+        COLUMNS
+    )
 
 
 def _recognise(header: Sequence[str]) -> dict[str, str]:
@@ -101,7 +109,9 @@ def _choose(table: Table, fields: Mapping[str, str]) -> dict[str, str]:
             raise InputError(f"--field: {role!r} is not one of {', '.join(ALIASES)}")
         if name not in table.names:
             raise InputError(f"--field: {table.label} has no column {name!r}")
-    names = {role: name for role, name in _recognise(table.names).items() if name not in fields.values()}
+    names = {
+        role: name for role, name in _recognise(table.names).items() if name not in fields.values()
+    }
     for given, rival in [("P", "LOG10P"), ("OR", "BETA")]:
         if given in fields:
             names.pop(rival, None)
@@ -145,7 +155,11 @@ def _with_log10p(frame: pl.DataFrame, table: Table, names: Mapping[str, str]) ->
     tiny = (log10p > SMALLEST_LOG10P) & frame["LOG10P"].is_null().to_numpy()
     if tiny.any() and "P" in names:
         printed = table.read([names["P"]], text=[names["P"]]).to_series().filter(tiny)
-        pieces = printed.str.replace(",", ".").str.extract_groups(r"^([\d.]+)[eE](-\d+)$").struct.unnest()
+        pieces = (
+            printed.str.replace(",", ".")
+            .str.extract_groups(r"^([\d.]+)[eE](-\d+)$")
+            .struct.unnest()
+        )
         mantissa, exponent = pieces.cast(pl.Float64).get_columns()
         log10p[tiny] = (-exponent - mantissa.log10()).fill_null(np.inf).to_numpy()
     derive = np.isinf(log10p) if names.keys() & {"P", "LOG10P"} else np.ones(len(frame), bool)

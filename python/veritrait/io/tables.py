@@ -62,7 +62,9 @@ class Table:
             places = [self._places[name] for name in names]
             columns = source.read(places, [] if self.decimal_comma else numeric)
         else:
-            columns = source.select(pl.nth([self._places[n] for n in names])).collect().get_columns()
+            columns = (
+                source.select(pl.nth([self._places[n] for n in names])).collect().get_columns()
+            )
         pairs = zip(names, columns, strict=True)
         return pl.DataFrame([_tidy(column, name in text).alias(name) for name, column in pairs])
 

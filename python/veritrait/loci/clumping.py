@@ -32,7 +32,9 @@ class Clumping:
     def __post_init__(self) -> None:
         for name, most in {"p1": 1, "p2": 1, "r2": 1, "kb": 10**9}.items():
             if not 0 <= getattr(self, name) <= most:
-                raise InputError(f"--clump-{name} is {getattr(self, name)}; it must be between 0 and {most}")
+                raise InputError(
+                    f"--clump-{name} is {getattr(self, name)}; it must be between 0 and {most}"
+                )
 
 
 def log10_threshold(p: float) -> float:
@@ -60,7 +62,9 @@ class Panel:
         """`COLUMNS`, with ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
         record = self.selection.record
         pairs = match(stats, self.variants, record)
-        sites = self.variants[pairs["ROW_reference"]].hstack(stats.select("P", "LOG10P")[pairs["ROW"]])
+        sites = self.variants[pairs["ROW_reference"]].hstack(
+            stats.select("P", "LOG10P")[pairs["ROW"]]
+        )
         sites = sites.hstack(pairs).drop_nulls("LOG10P")
         record.drop("variants without a P value", len(pairs) - len(sites))
         sites = sites.with_columns(RANK=pl.col("LOG10P").neg().rank("ordinal") - 1)
@@ -93,13 +97,17 @@ def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
     is_index = pl.col("RANK") == pl.col("OWNER")
     totals = claimed.group_by("OWNER").agg(TOTAL=pl.len() - 1)
     listed = claimed.filter(is_index | (pl.col("LOG10P") >= log10_threshold(settings.p2)))
-    spans = listed.group_by("OWNER").agg(START=pl.col("BP").min(), END=pl.col("BP").max(), VARIANTS="ROW_reference")
+    spans = listed.group_by("OWNER").agg(
+        START=pl.col("BP").min(), END=pl.col("BP").max(), VARIANTS="ROW_reference"
+    )
     # A member without an ID is named by its position and alleles.
     name = pl.when(pl.col("SNP") == ".").then(pl.concat_str("CHR", "BP", "A2", "A1", separator=":"))
     members = listed.filter(~is_index).group_by("OWNER").agg(MEMBERS=name.otherwise("SNP"))
     clumps = claimed.filter(is_index).join(totals, "OWNER").join(spans, "OWNER")
     clumps = clumps.join(members, "OWNER", how="left").sort("OWNER")
-    return clumps.with_columns(pl.col("MEMBERS").list.join(",").fill_null(".")).select(*COLUMNS, "ROW", "VARIANTS")
+    return clumps.with_columns(pl.col("MEMBERS").list.join(",").fill_null(".")).select(
+        *COLUMNS, "ROW", "VARIANTS"
+    )
 
 
 def clump(

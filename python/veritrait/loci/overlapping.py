@@ -51,8 +51,12 @@ def overlaps(loci: pl.DataFrame, others: pl.DataFrame, rule: Rule, threads: int)
     """For each clump of `Panel.clumps`, whether it overlaps one of `others` from the same panel."""
     chromosomes = pl.Enum(pl.concat([loci["CHR"], others["CHR"]]).unique())
     number = pl.col("CHR").cast(chromosomes).to_physical()
-    first, second = (side.select(number, "START", "END", "VARIANTS").rows() for side in (loci, others))
-    return pl.Series("OVERLAPS", _core.overlapping(first, second, rule == "spans", threads), pl.Boolean)
+    first, second = (
+        side.select(number, "START", "END", "VARIANTS").rows() for side in (loci, others)
+    )
+    return pl.Series(
+        "OVERLAPS", _core.overlapping(first, second, rule == "spans", threads), pl.Boolean
+    )
 
 
 def compare(target: pl.DataFrame, proxy: pl.DataFrame, rule: Rule, threads: int) -> Overlap:

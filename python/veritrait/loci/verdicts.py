@@ -47,10 +47,14 @@ def judge(loci: pl.DataFrame, slope: float, p1: float) -> pl.DataFrame:
     tested = (loci["FOUND_BY"] == "proxy").to_numpy() & trusted
     z = sign * z_of("")
     correlation = slope * (loci["PROXY_SE"] / loci["SE"]).to_numpy()
-    p = np.where(tested, selective_p(z, np.abs(z_of("PROXY_")), -ndtri(p1 / 2), correlation), np.nan)
+    p = np.where(
+        tested, selective_p(z, np.abs(z_of("PROXY_")), -ndtri(p1 / 2), correlation), np.nan
+    )
     confirmed, weaker = trusted & (np.abs(z_of("")) > GENOME_WIDE_Z), np.zeros(len(loci), bool)
     confirmed[tested] |= benjamini_hochberg(p[tested])
     weaker[tested] = benjamini_hochberg(ndtr(sign * z_of("RESIDUAL_"))[tested])
     specific = weaker & (np.abs(z) < 1.96)
     verdict = np.select([confirmed, specific], ["confirmed", "proxy-specific"], "unresolved")
-    return loci.with_columns(VERDICT=pl.Series(verdict, dtype=pl.String), SELECTIVE_P=pl.Series(p, nan_to_null=True))
+    return loci.with_columns(
+        VERDICT=pl.Series(verdict, dtype=pl.String), SELECTIVE_P=pl.Series(p, nan_to_null=True)
+    )

@@ -104,7 +104,14 @@ def render(findings: Findings) -> str:
         version=__version__,
         summary=findings.summary(),
         colours=VERDICT_COLOURS,
-        manhattans=[manhattan({name: scans[name] for name in pair}, findings.loci, threshold) for pair in pairs],
-        qqs={name: qq(name, scans[name], findings.lambdas[name]) for pair in pairs for name in pair},
-        shown=findings.loci.sort("LOG10P", descending=True, nulls_last=True).head(MAX_ROWS).to_dicts(),
+        manhattans=[
+            manhattan({name: scans[name] for name in pair}, findings.loci, threshold)
+            for pair in pairs
+        ],
+        qqs={
+            name: qq(name, scans[name], findings.lambdas[name]) for pair in pairs for name in pair
+        },
+        shown=findings.loci.sort("LOG10P", descending=True, nulls_last=True)
+        .head(MAX_ROWS)
+        .to_dicts(),
     )

@@ -27,7 +27,10 @@ class GenomeAxis:
         self.centres: dict[str, float] = {}
         self.length = gap
         for name, low, high in spans:
-            self.offsets[name], self.centres[name] = self.length - low, self.length + (high - low) / 2
+            self.offsets[name], self.centres[name] = (
+                self.length - low,
+                self.length + (high - low) / 2,
+            )
             self.length += high - low + gap
 
     def place(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -51,15 +54,36 @@ def manhattan(scans: dict[str, pl.DataFrame], loci: pl.DataFrame, threshold: flo
         for axes, (name, table), direction in zip(panels, scans.items(), (1, -1), strict=True):
             points = genome.place(table.select("CHR", "BP", "LOG10P").drop_nulls())
             top = 1.12 * max(points["LOG10P"].to_numpy().max(initial=0), threshold)
-            cell = (pl.col("X") / genome.length * GRID[0]).floor() * GRID[1] + (pl.col("LOG10P") / top * GRID[1]).floor()
+            cell = (pl.col("X") / genome.length * GRID[0]).floor() * GRID[1] + (
+                pl.col("LOG10P") / top * GRID[1]
+            ).floor()
             points = points.filter(cell.is_first_distinct())
             for odd, alpha in [(False, 0.9), (True, 0.45)]:
                 some = points.filter(ODD=odd)
-                axes.plot(some["X"], some["LOG10P"], ".", ms=4, mew=0, color=ANALYSIS_COLOURS[name], alpha=alpha)
+                axes.plot(
+                    some["X"],
+                    some["LOG10P"],
+                    ".",
+                    ms=4,
+                    mew=0,
+                    color=ANALYSIS_COLOURS[name],
+                    alpha=alpha,
+                )
             height = "LOG10P" if name == "corrected" else f"{name.upper()}_LOG10P"
             for (verdict, colour), marker in zip(VERDICT_COLOURS.items(), "oXs", strict=True):
-                if height in loci.columns and len(some := genome.place(loci.filter(VERDICT=verdict))):
-                    axes.plot(some["X"], some[height], marker, ms=5.5, mew=0.5, mec="white", color=colour, label=verdict)
+                if height in loci.columns and len(
+                    some := genome.place(loci.filter(VERDICT=verdict))
+                ):
+                    axes.plot(
+                        some["X"],
+                        some[height],
+                        marker,
+                        ms=5.5,
+                        mew=0.5,
+                        mec="white",
+                        color=colour,
+                        label=verdict,
+                    )
             axes.axhline(threshold, color=GREY, lw=0.8, ls="--")
             axes.set(ylim=(0, top)[::direction], ylabel=f"{name.capitalize()}, {Y_LABEL}")
         panels[0].tick_params(bottom=False)
@@ -78,6 +102,8 @@ def qq(name: str, table: pl.DataFrame, inflation: float) -> bytes:
         axes = drawn.subplots()
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8)
         axes.plot(expected, observed[ranks - 1], ".", ms=5, mew=0, color=ANALYSIS_COLOURS[name])
-        axes.set_title(f"{name.capitalize()}, \N{GREEK SMALL LETTER LAMDA} = {inflation:.2f}", fontsize=11)
+        axes.set_title(
+            f"{name.capitalize()}, \N{GREEK SMALL LETTER LAMDA} = {inflation:.2f}", fontsize=11
+        )
         axes.set(xlabel=f"Expected {Y_LABEL}", ylabel=f"Found {Y_LABEL}", xlim=0, ylim=0)
         return png(drawn)

@@ -48,3 +48,10 @@ def png(drawn: "Figure") -> bytes:
     buffer = io.BytesIO()
     drawn.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
     return buffer.getvalue()
+
+
+def images(drawn: "Figure") -> dict[str, bytes]:
+    """By suffix: a picture to look at, and a vector file for a talk or a paper."""
+    buffer = io.BytesIO()
+    drawn.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+    return {"png": png(drawn), "pdf": buffer.getvalue()}

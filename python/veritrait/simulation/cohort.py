@@ -45,7 +45,9 @@ class Realisation:
     observed: dict[str, Floats]
 
 
-def load_model(model: ModelLike, samples: int | None, variants: int | None, record: Record) -> Model:
+def load_model(
+    model: ModelLike, samples: int | None, variants: int | None, record: Record
+) -> Model:
     label: object = "the model"
     if isinstance(model, str | os.PathLike):
         model, label = read_toml(model, PRESETS)
@@ -58,7 +60,9 @@ def load_model(model: ModelLike, samples: int | None, variants: int | None, reco
     return validate(Model, content, label)
 
 
-def realise(model: Model, seed: np.random.SeedSequence, genotypes: Genotypes | None, threads: int) -> Realisation:
+def realise(
+    model: Model, seed: np.random.SeedSequence, genotypes: Genotypes | None, threads: int
+) -> Realisation:
     """Genotypes, traits and gaps have a stream each, so changing one leaves the others alone."""
     for_genotypes, for_traits, for_gaps = map(np.random.default_rng, seed.spawn(3))
     genotypes = genotypes or draw_genotypes(model.genotypes, model.samples, for_genotypes)
@@ -99,7 +103,9 @@ def simulate(
 
     def table(values: dict[str, Floats], role: str | None = None) -> pl.DataFrame:
         return ids.with_columns(
-            pl.Series(name, values[name], nan_to_null=True).cast(pl.Int8 if trait.prevalence else pl.Float64)
+            pl.Series(name, values[name], nan_to_null=True).cast(
+                pl.Int8 if trait.prevalence else pl.Float64
+            )
             for name, trait in traits.items()
             if role in (None, trait.role)
         )

@@ -28,7 +28,11 @@ def _frequencies(model: GenotypeModel, quantiles: Floats) -> Floats:
     if not isinstance(model.maf, tuple):
         return np.full(len(quantiles), model.maf)
     low, high = sorted(model.maf)
-    return low * (high / low) ** quantiles if model.spectrum == "neutral" else low + (high - low) * quantiles
+    return (
+        low * (high / low) ** quantiles
+        if model.spectrum == "neutral"
+        else low + (high - low) * quantiles
+    )
 
 
 @lru_cache(maxsize=1)
@@ -44,7 +48,9 @@ def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator)
     chromosomes = np.arange(count) * min(model.chromosomes, count) // count
     firsts = np.searchsorted(chromosomes, chromosomes)
     # Positions must fit the 32 bits that other programs give them.
-    spacing = min(model.spacing or (3000 if model.ld else 10**6), 10**9 // int((chromosomes == 0).sum()))
+    spacing = min(
+        model.spacing or (3000 if model.ld else 10**6), 10**9 // int((chromosomes == 0).sum())
+    )
     gaps = rng.geometric(1 / spacing, count) if model.ld else np.full(count, spacing)
     along = gaps.cumsum()
     positions = along - along[firsts] + gaps[firsts]
@@ -58,7 +64,9 @@ def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator)
         starts = anchors * (2**16 // ANCHORS)
         linkage = (along // SEGMENT).astype(np.uint32), starts.astype(np.uint16)
     frequencies = _frequencies(model, quantiles)
-    source = _core.Source.simulated(samples, frequencies, linkage, model.missing, int(rng.integers(2**63)))
+    source = _core.Source.simulated(
+        samples, frequencies, linkage, model.missing, int(rng.integers(2**63))
+    )
     variants = pl.DataFrame({"CHR": chromosomes + 1, "BP": positions}).select(
         pl.col("CHR").cast(pl.String),
         "BP",

@@ -3,7 +3,7 @@
 import graphlib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -90,17 +90,23 @@ class Model(Section):
 
     def expanded(self) -> dict[str, Trait]:
         """Every trait under its own name."""
-        pairs = [(name, trait) for group, trait in self.traits.items() for name in self.members(group)]
+        pairs = [
+            (name, trait) for group, trait in self.traits.items() for name in self.members(group)
+        ]
         names = ["FID", "IID", *(name for name, _ in pairs)]
         if repeated := [name for name in set(names) if names.count(name) > 1]:
             raise InputError(f"the model uses the name {repeated[0]!r} twice, or for an ID column")
         for name, trait in pairs:
             if unknown := set(trait.variants) - set(self.variant_sets):
-                raise InputError(f"{name} names the set {unknown.pop()!r}, which is not in variant_sets")
+                raise InputError(
+                    f"{name} names the set {unknown.pop()!r}, which is not in variant_sets"
+                )
         return dict(pairs)
 
     def parents_of(self, trait: Trait) -> dict[str, float]:
-        given = trait.parents if isinstance(trait.parents, dict) else dict.fromkeys(trait.parents, 1.0)
+        given = (
+            trait.parents if isinstance(trait.parents, dict) else dict.fromkeys(trait.parents, 1.0)
+        )
         return {name: weight for group, weight in given.items() for name in self.members(group)}
 
     def causal_order(self) -> list[str]:
@@ -109,18 +115,22 @@ class Model(Section):
             return list(graphlib.TopologicalSorter(graph).static_order())
         except graphlib.CycleError as error:
             cycle = " -> ".join(error.args[1])
-            raise InputError(f"the traits form a cycle ({cycle}); no trait can cause itself") from None
+            raise InputError(
+                f"the traits form a cycle ({cycle}); no trait can cause itself"
+            ) from None
 
 
 S = TypeVar("S", bound=Section)
 
 
-def read_toml(source: FilePath, presets: Path) -> tuple[dict[str, Any], Path]:
+def read_toml(
+    source: FilePath, presets: Path, others: Sequence[str] = ()
+) -> tuple[dict[str, Any], Path]:
     """A TOML file, or the preset of that name."""
     known = {path.stem: path for path in sorted(presets.glob("*.toml"))}
     path = known.get(os.fspath(source), Path(source))
     if not path.exists():
-        raise InputError(f"{source} is neither a file nor one of {', '.join(known)}")
+        raise InputError(f"{source} is neither a file nor one of {', '.join([*known, *others])}")
     try:
         return tomllib.loads(read_utf8(path).decode()), path
     except tomllib.TOMLDecodeError as error:
@@ -131,5 +141,7 @@ def validate(kind: type[S], content: Mapping[str, Any], label: object) -> S:
     try:
         return kind.model_validate(content)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+        problems = (
+            f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3]
+        )
         raise InputError(f"{label}: {'; '.join(problems)}") from None

@@ -13,11 +13,15 @@ def measure(model: Model, drawn: Drawn) -> dict[str, Floats]:
     for (name, trait), values in zip(model.expanded().items(), drawn.values, strict=True):
         if trait.prevalence:
             values = is_case(values, trait.prevalence)
-        measured[name] = np.exp(trait.skew * values) if trait.skew and not trait.prevalence else values
+        measured[name] = (
+            np.exp(trait.skew * values) if trait.skew and not trait.prevalence else values
+        )
     return measured
 
 
-def blank(model: Model, drawn: Drawn, measured: dict[str, Floats], rng: np.random.Generator) -> dict[str, Floats]:
+def blank(
+    model: Model, drawn: Drawn, measured: dict[str, Floats], rng: np.random.Generator
+) -> dict[str, Floats]:
     observed = dict(measured)
     for rule in model.missing:
         chances = _chances(model, rule, drawn)

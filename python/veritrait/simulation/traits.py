@@ -9,9 +9,6 @@ from veritrait.io.genotypes import Genotypes
 from veritrait.io.types import Floats, Indices
 from veritrait.simulation.model import Correlation, Model, Trait
 
-SLACK = 0.03
-"""A request may miss what its parents allow by this much variance: their chance covariances."""
-
 
 class ImpossibleModelError(InputError):
     """No traits can have the heritabilities or correlations that a model asks for."""
@@ -38,7 +35,9 @@ def correlation_root(model: Model, pairs: list[Correlation], what: str) -> Float
     places = {name: at for at, name in enumerate(model.expanded())}
     matrix = np.eye(len(places))
     for first, second, value in pairs:
-        rows, columns = ([places[name] for name in model.members(group)] for group in (first, second))
+        rows, columns = (
+            [places[name] for name in model.members(group)] for group in (first, second)
+        )
         matrix[np.ix_(rows, columns)] = matrix[np.ix_(columns, rows)] = value
     np.fill_diagonal(matrix, 1)
     variances, axes = np.linalg.eigh(matrix)
@@ -58,8 +57,10 @@ def draw_effects(model: Model, rng: np.random.Generator) -> Floats:
     return np.asarray(root @ rng.standard_normal(acts.shape) * acts)
 
 
-def draw_traits(model: Model, genotypes: Genotypes, rng: np.random.Generator, threads: int) -> Drawn:
-    traits, order, samples = model.expanded(), model.causal_order(), len(genotypes.samples)
+def draw_traits(
+    model: Model, genotypes: Genotypes, rng: np.random.Generator, threads: int
+) -> Drawn:
+    traits, samples = model.expanded(), len(genotypes.samples)
     wanted, available = sum(model.variant_sets.values()), len(genotypes.variants)
     if wanted > available:
         raise InputError(f"variant_sets asks for {wanted:,} causal variants out of {available:,}")
@@ -73,30 +74,36 @@ def draw_traits(model: Model, genotypes: Genotypes, rng: np.random.Generator, th
     noise = rng.standard_normal((len(traits), samples))
     if model.noise_correlation:
         noise = correlation_root(model, model.noise_correlation, "noise_correlation") @ noise
+    for row, trait in zip(noise, traits.values(), strict=True):
+        # A covariate such as sex acts by its value; a disease acts by its liability.
+        if trait.role == "covariate" and trait.prevalence and not (trait.parents or trait.variants):
+            row[:] = is_case(row, trait.prevalence)
     noise -= noise.mean(axis=1, keepdims=True)
-    mix(model, order, genetic, noise, effects)
+    mix(model, genetic, noise, effects, 3 / np.sqrt(samples))
     return Drawn(list(traits), noise, genetic, causal, effects, deviations)
 
 
-def mix(model: Model, order: list[str], genetic: Floats, values: Floats, effects: Floats) -> None:
+def mix(model: Model, genetic: Floats, values: Floats, effects: Floats, slack: float) -> None:
     """Turns each trait's own genetic value, noise and effects into its totals, in place.
 
     Rows need only have the right mean products, so they may be people or a square root of the
-    population covariance.
+    population covariance. A request may be out of reach by `slack`, for chance covariances.
     """
     traits = model.expanded()
     places = {name: at for at, name in enumerate(traits)}
-    for name in order:
+    for name in model.causal_order():
         at, trait = places[name], traits[name]
         parents = model.parents_of(trait)
         rows, weights = [places[parent] for parent in parents], np.array(list(parents.values()))
         inherited, passed_on = weights @ genetic[rows], weights @ effects[rows]
-        scale, own = _genetic_scales(name, trait, inherited, genetic[at], passed_on, effects[at])
+        scale, own = _genetic_scales(
+            name, trait, inherited, genetic[at], passed_on, effects[at], slack
+        )
         genetic[at] = scale * inherited + own * genetic[at]
         effects[at] = scale * passed_on + own * effects[at]
         environment = scale * (weights @ values[rows] - inherited)
         fixed = genetic[at] + environment
-        if (needed := _variance(genetic[at]) + _variance(environment)) > 1 + SLACK:
+        if (needed := _variance(genetic[at]) + _variance(environment)) > 1 + slack:
             raise ImpossibleModelError(
                 f"{name} cannot have a heritability of {_variance(genetic[at]):.2f}: its parents "
                 f"also pass on noise of variance {_variance(environment):.2f}, and the two add up "
@@ -106,9 +113,6 @@ def mix(model: Model, order: list[str], genetic: Floats, values: Floats, effects
         spread = np.sqrt(_variance(values[at]))
         for part in (values, genetic, effects):
             part[at] /= spread
-        if trait.role == "covariate" and trait.prevalence and not effects[at].any():
-            status = is_case(values[at], trait.prevalence)
-            values[at] = (status - status.mean()) / status.std()
 
 
 def is_case(liability: Floats, prevalence: float) -> Floats:
@@ -127,7 +131,13 @@ def _scale_to(variance: float, fixed: Floats, free: Floats) -> float:
 
 
 def _genetic_scales(
-    name: str, trait: Trait, inherited: Floats, own: Floats, passed_on: Floats, direct: Floats
+    name: str,
+    trait: Trait,
+    inherited: Floats,
+    own: Floats,
+    passed_on: Floats,
+    direct: Floats,
+    slack: float,
 ) -> tuple[float, float]:
     """The factors for the parents and for the trait's own variants."""
     wanted, from_parents = trait.heritability, _variance(inherited)
@@ -139,12 +149,16 @@ def _genetic_scales(
     scale = 1.0
     if is_free:
         if not passed_on.any():
-            raise ImpossibleModelError(f"the parents of {name} are not heritable, so give them coefficients")
-        by_count = np.count_nonzero(passed_on) / (np.count_nonzero(passed_on) + np.count_nonzero(direct))
+            raise ImpossibleModelError(
+                f"the parents of {name} are not heritable, so give them coefficients"
+            )
+        by_count = np.count_nonzero(passed_on) / (
+            np.count_nonzero(passed_on) + np.count_nonzero(direct)
+        )
         mediated = by_count if trait.mediated is None else trait.mediated
         scale = np.sqrt(mediated * wanted / from_parents)
         from_parents = mediated * wanted
-    if from_parents > wanted + SLACK or (from_parents < wanted - SLACK and not has_own):
+    if from_parents > wanted + slack or (from_parents < wanted - slack and not has_own):
         remedy = "weaken them" if from_parents > wanted else "give it variants of its own"
         raise ImpossibleModelError(
             f"{name} cannot have a heritability of {wanted:.2f}: its parents alone give it "

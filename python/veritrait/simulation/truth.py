@@ -39,7 +39,11 @@ def describe(drawn: Drawn, variants: pl.DataFrame) -> Truth:
     effects = variants[drawn.causal[places]].with_columns(
         TRAIT=names.gather(traits), BETA=drawn.effects[traits, places] / drawn.deviations[places]
     )
-    summary = {"TRAIT": names, "HERITABILITY": drawn.genetic.var(axis=1), "CAUSAL_VARIANTS": acts.sum(axis=1)}
+    summary = {
+        "TRAIT": names,
+        "HERITABILITY": drawn.genetic.var(axis=1),
+        "CAUSAL_VARIANTS": acts.sum(axis=1),
+    }
 
     pairs = np.array(list(itertools.combinations(range(len(names)), 2)), int).reshape(-1, 2)
     first, second = pairs.T
@@ -53,5 +57,7 @@ def describe(drawn: Drawn, variants: pl.DataFrame) -> Truth:
         "SHARED_EFFECTS": shared_effects,
     }
     columns = {name: matrix[first, second] for name, matrix in matrices.items()}
-    correlations = pl.DataFrame({"TRAIT1": names.gather(first), "TRAIT2": names.gather(second), **columns}, nan_to_null=True)
+    correlations = pl.DataFrame(
+        {"TRAIT1": names.gather(first), "TRAIT2": names.gather(second), **columns}, nan_to_null=True
+    )
     return Truth(effects, pl.DataFrame(summary), correlations)

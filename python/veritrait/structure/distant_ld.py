@@ -36,7 +36,9 @@ def distant_ld(selection: Selection, among: Flags, covariates: dict[str, Floats]
         return None
     dosages = np.concatenate(columns)
     means = np.nansum(dosages, axis=1) / (~np.isnan(dosages)).sum(axis=1).clip(1)
-    adjusted = residualise(np.nan_to_num(dosages - means[:, None]).T, [x[used] for x in covariates.values()])
+    adjusted = residualise(
+        np.nan_to_num(dosages - means[:, None]).T, [x[used] for x in covariates.values()]
+    )
     lengths = np.linalg.norm(adjusted, axis=0)
     common = lengths**2 > 0.02 * len(used)
     r2 = (adjusted.T @ adjusted / np.outer(lengths, lengths).clip(1e-12)) ** 2

@@ -40,7 +40,11 @@ def are_true(loci: pl.DataFrame, cohort: Cohort, trait: str) -> Flags:
 
 
 def demo(
-    *, out: FilePath | None = None, seed: int = 0, threads: int | None = None, progress: Progress | None = None
+    *,
+    out: FilePath | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> Demo:
     """Simulates the `biobank` preset and runs a study of it.
 
@@ -50,11 +54,20 @@ def demo(
     prefix = None if out is None else Path(out, "individual", "biobank")
     cohort = simulate("biobank", out=prefix, seed=seed, threads=threads, progress=progress)
     study = run(
-        cohort.genotypes, cohort.phenotypes, TARGET, covar=cohort.covariates, out=out, seed=seed, threads=threads, progress=progress
+        cohort.genotypes,
+        cohort.phenotypes,
+        TARGET,
+        covar=cohort.covariates,
+        out=out,
+        seed=seed,
+        threads=threads,
+        progress=progress,
     )
     found = {f"{name} scan": clumps for name, clumps in study.clumps.items()}
     for verdict in ("confirmed", "proxy-specific", "unresolved"):
         found[f"verdict: {verdict}"] = study.loci.filter(VERDICT=verdict)
     truths = {name: are_true(loci, cohort, TARGET) for name, loci in found.items()}
     rows = [(name, int(true.sum()), int((~true).sum())) for name, true in truths.items()]
-    return Demo(pl.DataFrame(rows, ["ANALYSIS", "TRUE_LOCI", "FALSE_LOCI"], orient="row"), study, cohort)
+    return Demo(
+        pl.DataFrame(rows, ["ANALYSIS", "TRUE_LOCI", "FALSE_LOCI"], orient="row"), study, cohort
+    )

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.imputation.encoding import MAX_LEVELS
+from veritrait.imputation.columns import NOT_TRAITS, why_unusable
 from veritrait.io.columns import Column, Columns, Kind
 from veritrait.io.outputs import examples
-from veritrait.io.people import ID_NAMES
 from veritrait.io.phenotypes import Loaded, PersonTable
 from veritrait.io.record import Record
 from veritrait.io.types import Flags, Floats, Names
@@ -18,7 +17,6 @@ from veritrait.io.types import Flags, Floats, Names
 NEAR_COPY = 0.95
 LEAST_SHARE = 0.01
 """An input must be known for this share of both the labelled and the unlabelled."""
-NOT_TRAITS = {*ID_NAMES, "fid", "pat", "mat"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,9 @@ class Inputs:
     """INPUT, USED, REASON, the shares known among the LABELLED and UNLABELLED, and R with the target."""
 
 
-def candidates(table: PersonTable, target: str, inputs: Names | None, exclude: Names | None) -> list[str]:
+def candidates(
+    table: PersonTable, target: str, inputs: Names | None, exclude: Names | None
+) -> list[str]:
     names = table.pick(inputs, "--inputs") if inputs else table.names
     unwanted = {target, *table.pick(exclude, "--exclude-inputs")}
     return [name for name in names if name not in unwanted]
@@ -36,7 +36,9 @@ def candidates(table: PersonTable, target: str, inputs: Names | None, exclude: N
 
 def _field(name: str) -> str:
     """A UK Biobank column's field, without its instance and array index; otherwise the name."""
-    match = re.fullmatch(r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?", name)
+    match = re.fullmatch(
+        r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?", name
+    )
     return match[1] if match else name
 
 
@@ -67,13 +69,23 @@ def choose_inputs(
         else:
             column = loaded.column(name, settings)
             twin = seen.setdefault(hash(column.values.tobytes()), name)
-            reason = _unusable(column, labelled, unlabelled) or (f"a copy of {twin}" if twin != name else "")
+            reason = _unusable(column, labelled, unlabelled) or (
+                f"a copy of {twin}" if twin != name else ""
+            )
         row = {"INPUT": name, "USED": not reason, "REASON": reason or None}
         if column and not reason:
             used.append(column)
             known = ~np.isnan(column.values)
-            r = None if column.kind == Kind.CATEGORICAL else _correlation(column.values, target.values)
-            row |= {"LABELLED": known[labelled].mean(), "UNLABELLED": known[unlabelled].mean(), "R": r}  # type: ignore[dict-item]
+            r = (
+                None
+                if column.kind == Kind.CATEGORICAL
+                else _correlation(column.values, target.values)
+            )
+            row |= {
+                "LABELLED": known[labelled].mean(),
+                "UNLABELLED": known[unlabelled].mean(),
+                "R": r,
+            }  # type: ignore[dict-item]
             if r and abs(r) > NEAR_COPY:
                 record.warn(
                     f"The input {name} has r = {r:.3f} with {target.name}. If it is derived from "
@@ -89,15 +101,16 @@ def choose_inputs(
             + "; the proxy needs inputs measured in both labelled and unlabelled people"
         )
     schema = {"INPUT": pl.String, "USED": pl.Boolean, "REASON": pl.String}
-    return Inputs(used, pl.DataFrame(rows, schema | dict.fromkeys(["LABELLED", "UNLABELLED", "R"], pl.Float64)))
+    return Inputs(
+        used,
+        pl.DataFrame(rows, schema | dict.fromkeys(["LABELLED", "UNLABELLED", "R"], pl.Float64)),
+    )
 
 
 def _unusable(column: Column, labelled: Flags, unlabelled: Flags) -> str:
     known = ~np.isnan(column.values)
-    if column.kind == Kind.DATE:
-        return "a date"
-    if len(column.levels) > MAX_LEVELS:
-        return f"text with over {MAX_LEVELS} levels"
+    if reason := why_unusable(column):
+        return reason
     if not known.any() or not np.ptp(column.values[known]):
         return "constant or empty"
     for group, name in [(unlabelled, "labelled"), (labelled, "unlabelled")]:

@@ -11,10 +11,7 @@ from veritrait.loci.overlapping import Overlap, compare, overlaps
 from veritrait.loci.verdicts import judge
 
 ANALYSES = ["observed", "proxy", "filled", "corrected"]
-COLUMNS = (
-    "CHR BP SNP VERDICT FOUND_BY A1 A2 EAF BETA SE P LOG10P SELECTIVE_P PROXY_BETA PROXY_SE "
-    "PROXY_LOG10P OBSERVED_BETA OBSERVED_SE OBSERVED_LOG10P STATUS TOTAL START END"
-).split()
+COLUMNS = ["CHR", "BP", "SNP", "VERDICT", "FOUND_BY", "A1", "A2", "EAF", "BETA", "SE", "P", "LOG10P", "SELECTIVE_P", "PROXY_BETA", "PROXY_SE", "PROXY_LOG10P", "OBSERVED_BETA", "OBSERVED_SE", "OBSERVED_LOG10P", "STATUS", "TOTAL", "START", "END"]
 
 
 @dataclass(frozen=True)
@@ -26,17 +23,23 @@ class Loci:
     """Of the observed target's clumps and the proxy's."""
 
 
-def find_loci(selection: Selection, scans: Scans, slope: float, clumping: Clumping, inflated: bool) -> Loci:
+def find_loci(
+    selection: Selection, scans: Scans, slope: float, clumping: Clumping, inflated: bool
+) -> Loci:
     """The proxy's loci, and those that only the corrected scan finds."""
     panel, threads = Panel(selection, screened=True), selection.record.threads
     clumps = {name: panel.clumps(getattr(scans, name), clumping) for name in ANALYSES}
-    extra = clumps["corrected"].filter(~overlaps(clumps["corrected"], clumps["proxy"], "members", threads))
+    extra = clumps["corrected"].filter(
+        ~overlaps(clumps["corrected"], clumps["proxy"], "members", threads)
+    )
     found = pl.concat(
         table.select("ROW", "TOTAL", "START", "END", FOUND_BY=pl.lit(name))
         for name, table in [("proxy", clumps["proxy"]), ("corrected", extra)]
     )
     evidence = [
-        getattr(scans, name)[found["ROW"]].select(pl.col("BETA", "SE", "LOG10P").name.prefix(f"{name.upper()}_"))
+        getattr(scans, name)[found["ROW"]].select(
+            pl.col("BETA", "SE", "LOG10P").name.prefix(f"{name.upper()}_")
+        )
         for name in ("proxy", "observed", "residual")
     ]
     loci = pl.concat([scans.corrected[found["ROW"]], found, *evidence], how="horizontal")

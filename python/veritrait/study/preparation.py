@@ -6,7 +6,13 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import analysed, as_trait, open_tables, rank_normal, read_covariates
+from veritrait.association.design import (
+    analysed,
+    as_trait,
+    open_tables,
+    rank_normal,
+    read_covariates,
+)
 from veritrait.io.columns import Column, Columns, Kind
 from veritrait.io.phenotypes import Loaded, take
 from veritrait.io.selection import Selection
@@ -54,7 +60,9 @@ def prepare(
     settings: Columns,
 ) -> Prepared:
     record = selection.record
-    table, covariate_table, covariate_names = open_tables(pheno, covar, covar_name, settings, record)
+    table, covariate_table, covariate_names = open_tables(
+        pheno, covar, covar_name, settings, record
+    )
     targets = table.pick(target, "--target")
     if len(targets) != 1:
         raise InputError(f"--target picks {len(targets)} columns; name exactly one")
@@ -72,7 +80,9 @@ def prepare(
 
     column = as_trait(loaded.column(targets[0], settings))
     if column.kind == Kind.BINARY:
-        raise InputError(f"{column.name!r} is binary; `run` takes a quantitative target, and `scan` either kind")
+        raise InputError(
+            f"{column.name!r} is binary; `run` takes a quantitative target, and `scan` either kind"
+        )
     unlabelled = scanned & np.isnan(column.values)
     _check_groups(column, scanned, unlabelled)
     if rank_normalise:
@@ -80,11 +90,15 @@ def prepare(
         record.note(f"{column.name} is rank-normalised among the people who have it.")
     chosen = choose_inputs(loaded, names, bool(inputs), column, unlabelled, settings, record)
     if extra := int((~scanned).sum()):
-        record.note(f"{extra:,} people without genotypes or covariates help train the proxy, but are not scanned.")
+        record.note(
+            f"{extra:,} people without genotypes or covariates help train the proxy, but are not scanned."
+        )
     return Prepared(column, chosen, scanned, rows, covariates)
 
 
-def _without_excluded(selection: Selection, loaded: Loaded, rows: Indices) -> tuple[Loaded, Indices]:
+def _without_excluded(
+    selection: Selection, loaded: Loaded, rows: Indices
+) -> tuple[Loaded, Indices]:
     """Whoever is removed or has withdrawn must not even train the proxy."""
     excluded = np.zeros(len(loaded.cells), bool)
     if loaded.people.width:
@@ -96,14 +110,22 @@ def _without_excluded(selection: Selection, loaded: Loaded, rows: Indices) -> tu
 
 
 def _sex(selection: Selection) -> dict[str, Floats]:
-    sex = selection.people.select(pl.col("SEX").replace(0, None).cast(pl.Float64)).to_series().to_numpy()
+    sex = (
+        selection.people.select(pl.col("SEX").replace(0, None).cast(pl.Float64))
+        .to_series()
+        .to_numpy()
+    )
     unknown = np.isnan(sex[selection.kept])
     if unknown.all() or len(np.unique(sex[selection.kept])) < 2:
         selection.record.note("No covariates were given, so the scans are not adjusted.")
         return {}
-    selection.record.note("No covariates were given, so the scans adjust for the sex in the genotype file.")
+    selection.record.note(
+        "No covariates were given, so the scans adjust for the sex in the genotype file."
+    )
     # People of unknown sex form a group of their own rather than being lost.
-    return {"sex": np.nan_to_num(sex)} | ({"sex=unknown": np.isnan(sex).astype(float)} if unknown.any() else {})
+    return {"sex": np.nan_to_num(sex)} | (
+        {"sex=unknown": np.isnan(sex).astype(float)} if unknown.any() else {}
+    )
 
 
 def _check_groups(target: Column, scanned: Flags, unlabelled: Flags) -> None:

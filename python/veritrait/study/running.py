@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from veritrait.association.correction import Gain, corrected_scans, inflation, measure_gain
-from veritrait.imputation.proxy import cross_fit
+from veritrait.imputation.proxy import ImputerLike, cross_fit
 from veritrait.io.columns import Columns
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, file_names, with_p, write_tsv
@@ -60,6 +60,7 @@ def run(
     covar_name: Names | None = None,
     inputs: Names | None = None,
     exclude_inputs: Names | None = None,
+    imputer: ImputerLike | None = None,
     rank_normalise: bool = True,
     clumping: Clumping = Clumping(),
     filters: Filters = Filters(),
@@ -78,6 +79,7 @@ def run(
         covar: A table of covariates. With none, the genotype file's sex is used.
         covar_name: The covariates to use, from `covar` or else from `pheno`.
         inputs: The columns that build the proxy; by default every usable one.
+        imputer: Builds the proxy in place of the autoencoder. Its table has the target first.
         filters: `maf`, `hwe` and, for dosages, `min_info` default to 0.01, 1e-10 and 0.8.
         out: A folder for the report and the tables. Only its `individual` subfolder holds
             anyone's data.
@@ -85,9 +87,11 @@ def run(
     record = Record("run", locals())
     selection = Selection(genotypes, filters, record)
     selection.filters = _with_protocol(selection)
-    data = prepare(selection, pheno, target, covar, covar_name, inputs, exclude_inputs, rank_normalise, columns)
+    data = prepare(
+        selection, pheno, target, covar, covar_name, inputs, exclude_inputs, rank_normalise, columns
+    )
     selection.segments  # noqa: B018  A mistake in the variant lists should not wait for the training.
-    fitted = cross_fit(data.predictors(), data.target, data.scanned, seed, device, record)
+    fitted = cross_fit(data.predictors(), data.target, data.scanned, imputer, seed, device, record)
     values, proxy = take(data.target.values, data.rows), take(fitted.proxy, data.rows)
     gain = measure_gain(values, proxy, data.covariates)
     scans = corrected_scans(selection, values, proxy, data.covariates, gain)
@@ -173,5 +177,7 @@ def _write(study: Study, findings: Findings, folder: Path) -> None:
         for analysis, table in (findings.scans | {"loci": study.loci}).items():
             write_tsv(with_p(table), outputs.stage(folder / f"{name}.{analysis}.tsv"))
         write_tsv(study.inputs, outputs.stage(folder / f"{name}.inputs.tsv"))
-        write_tsv(study.individual, outputs.stage(folder / "individual" / f"{name}.tsv", private=True))
+        write_tsv(
+            study.individual, outputs.stage(folder / "individual" / f"{name}.tsv", private=True)
+        )
         outputs.stage(folder / "report.html").write_text(render(findings), encoding="utf-8")

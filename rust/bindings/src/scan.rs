@@ -104,16 +104,20 @@ impl Scanner {
     }
 }
 
-/// Two-sided -log10 P: from Student's t with `df` degrees of freedom, or else from the normal.
+/// Two-sided -log10 P: from Student's t with each one's `df`, or else from the normal.
 #[pyfunction]
 #[pyo3(signature = (statistics, df=None))]
 pub fn log10p<'py>(
     py: Python<'py>,
     statistics: PyReadonlyArray1<f64>,
-    df: Option<f64>,
+    df: Option<PyReadonlyArray1<f64>>,
 ) -> Bound<'py, PyArray1<f64>> {
-    statistics
-        .as_array()
-        .mapv(|z| df.map_or_else(|| tails::normal(z), |df| tails::student(z, df)))
-        .into_pyarray(py)
+    let statistics = statistics.as_array();
+    match df {
+        Some(df) => PyArray1::from_iter(
+            py,
+            statistics.iter().zip(df.as_array()).map(|(t, df)| tails::student(*t, *df)),
+        ),
+        None => statistics.mapv(tails::normal).into_pyarray(py),
+    }
 }

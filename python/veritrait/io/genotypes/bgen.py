@@ -58,7 +58,13 @@ def _indexed(path: Path, index: Path, region: Region, record: Record) -> list[in
     """Where the wanted variants start, or None if the index is not of this file."""
     import sqlite3
 
-    schema = {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "START": pl.Int64, "SIZE": pl.Int64}
+    schema = {
+        "CHR": pl.String,
+        "BP": pl.Int64,
+        "SNP": pl.String,
+        "START": pl.Int64,
+        "SIZE": pl.Int64,
+    }
     query = "SELECT chromosome, position, rsid, file_start_position, size_in_bytes FROM Variant"
     try:
         with closing(sqlite3.connect(f"{index.resolve().as_uri()}?immutable=1", uri=True)) as db:

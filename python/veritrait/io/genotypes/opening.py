@@ -39,13 +39,21 @@ SUFFIXES = {"bfile": ".bed", "pfile": ".pgen", "bgen": "", "vcf": ""}
 class GenotypeFiles:
     """Where the genotypes are. `{chr}` in a path stands for one file a chromosome."""
 
-    bfile: FilePath | None = field(default=None, metadata={"help": "Prefix of .bed, .bim and .fam."})
-    pfile: FilePath | None = field(default=None, metadata={"help": "Prefix of .pgen, .pvar and .psam."})
+    bfile: FilePath | None = field(
+        default=None, metadata={"help": "Prefix of .bed, .bim and .fam."}
+    )
+    pfile: FilePath | None = field(
+        default=None, metadata={"help": "Prefix of .pgen, .pvar and .psam."}
+    )
     bgen: FilePath | None = field(default=None, metadata={"help": "A BGEN 1.1 to 1.3 file."})
     vcf: FilePath | None = field(default=None, metadata={"help": "A VCF or BCF file."})
-    sample: FilePath | None = field(default=None, metadata={"help": "The BGEN file's .sample file."})
+    sample: FilePath | None = field(
+        default=None, metadata={"help": "The BGEN file's .sample file."}
+    )
     ref_last: bool = field(default=False, metadata={"help": "A BGEN variant's last allele is REF."})
-    hard_calls: bool = field(default=False, metadata={"help": "Use a VCF's GT even where it has DS."})
+    hard_calls: bool = field(
+        default=False, metadata={"help": "Use a VCF's GT even where it has DS."}
+    )
     update_sex: FilePath | None = field(
         default=None, metadata={"help": "A table of IID and SEX (1 or M, 2 or F)."}
     )
@@ -76,7 +84,11 @@ def open_parts(
         kind, suffix = formats[0], SUFFIXES[formats[0]]
         pattern = os.fspath(getattr(given, kind)).removesuffix(suffix)
         names = _chromosomes_of(pattern + suffix)
-        wanted = [name for name in names if not (name and chromosomes) or bare(name) in (chromosomes or ())]
+        wanted = [
+            name
+            for name in names
+            if not (name and chromosomes) or bare(name) in (chromosomes or ())
+        ]
         if not wanted:
             raise InputError(f"no file matches {pattern + suffix} for the chromosomes asked for")
         parts = [_open(given, kind, pattern, name, region, record) for name in wanted]
@@ -92,7 +104,10 @@ def _recognise(path: str) -> GenotypeFiles:
         return GenotypeFiles(vcf=path)
 
     def exists(suffix: str) -> bool:
-        return any(Path(f"{path}{suffix}".replace("{chr}", name)).exists() for name in _chromosomes_of(path + suffix))
+        return any(
+            Path(f"{path}{suffix}".replace("{chr}", name)).exists()
+            for name in _chromosomes_of(path + suffix)
+        )
 
     if exists(".bed") and exists(".pgen"):
         raise InputError(f"both {path}.bed and {path}.pgen exist; name one with its suffix")
@@ -123,7 +138,9 @@ def _open(
     if kind == "bgen":
         sample = Path(os.fspath(files.sample).replace("{chr}", name)) if files.sample else None
         return open_bgen(Path(path), sample, files.ref_last, region, record)
-    (source, variants, ids), haploid = _core.Source.vcf(Path(path), not files.hard_calls, record.threads)
+    (source, variants, ids), haploid = _core.Source.vcf(
+        Path(path), not files.hard_calls, record.threads
+    )
     record.note(f"VCF genotypes are read from {'DS' if source.has_dosages else 'GT'}.")
     columns = pl.DataFrame({"IID": ids})
     if any(haploid):
@@ -137,7 +154,9 @@ def _with_sexes(parts: list[Part], source: FilePath | None, record: Record) -> l
         return parts
     table = PersonTable(source, record, "--update-sex")
     table.require_ids()
-    names = [name for name in table.names if name.lower() == "sex"] or table.pick("SEX", "--update-sex")
+    names = [name for name in table.names if name.lower() == "sex"] or table.pick(
+        "SEX", "--update-sex"
+    )
     loaded = table.load(names[:1])
     text = loaded.cells[names[0]].cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
     if set(text.drop_nulls()) == {"0", "1"}:

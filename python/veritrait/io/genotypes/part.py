@@ -41,7 +41,9 @@ class Genotypes:
         names = spellings([name for part in parts for name in part.variants["CHR"].unique()])
         renamed = {name: standard for name, standard in names.items() if name != standard}
         standard = pl.col("CHR").replace(renamed) if renamed else pl.col("CHR")
-        self.parts = [replace(part, variants=part.variants.with_columns(standard)) for part in parts]
+        self.parts = [
+            replace(part, variants=part.variants.with_columns(standard)) for part in parts
+        ]
 
     @property
     def variants(self) -> pl.DataFrame:
@@ -77,9 +79,15 @@ class Genotypes:
 def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
     """From text columns: IID, and any of FID, SEX, PAT and MAT."""
     if not 0 < len(columns) <= _core.MAX_SAMPLES:
-        raise InputError(f"{label}: {len(columns):,} samples; 1 to {_core.MAX_SAMPLES:,} are needed")
+        raise InputError(
+            f"{label}: {len(columns):,} samples; 1 to {_core.MAX_SAMPLES:,} are needed"
+        )
     given = set(columns.columns)
-    sex = pl.col("SEX").str.to_lowercase().replace_strict(SEXES, default=0) if "SEX" in given else pl.lit(0)
+    sex = (
+        pl.col("SEX").str.to_lowercase().replace_strict(SEXES, default=0)
+        if "SEX" in given
+        else pl.lit(0)
+    )
     parents = [pl.col(name).fill_null("0") == "0" for name in given & {"PAT", "MAT"}]
     samples = columns.select(
         *(name for name in ("FID", "IID") if name in given),
@@ -127,10 +135,16 @@ def from_array(
     if not isinstance(samples, pl.DataFrame):
         samples = pl.DataFrame({"IID": range(people) if samples is None else list(samples)})
     if len(samples) != people or (variants is not None and len(variants) != sites):
-        raise InputError(f"the array is {people:,} samples by {sites:,} variants; its tables differ")
+        raise InputError(
+            f"the array is {people:,} samples by {sites:,} variants; its tables differ"
+        )
     number = pl.int_range(1, sites + 1)
     table = pl.select(
-        CHR=pl.lit("1"), BP=number * 1000, SNP=pl.format("v{}", number), A1=pl.lit("ALT"), A2=pl.lit("REF")
+        CHR=pl.lit("1"),
+        BP=number * 1000,
+        SNP=pl.format("v{}", number),
+        A1=pl.lit("ALT"),
+        A2=pl.lit("REF"),
     )
     table = table if variants is None else table.with_columns(variants.get_columns())
     dosages = values.dtype.kind == "f"

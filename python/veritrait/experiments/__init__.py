@@ -1,0 +1,1 @@
+"""Experiments on simulated and real cohorts."""

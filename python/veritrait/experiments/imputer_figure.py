@@ -1,0 +1,113 @@
+"""The figure of `experiment imputers`."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from veritrait.experiments.imputers import MAIN_SHARE, OURS
+from veritrait.report.style import BLUE, GREY, ORANGE, PALETTE, RED, figure, images
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+R2 = "Mean r\N{SUPERSCRIPT TWO}"
+
+
+def _curve(
+    axes: "Axes",
+    rows: pl.DataFrame,
+    x: str,
+    measure: str,
+    colour: str,
+    label: str,
+    style: str = "o-",
+) -> None:
+    if measure in rows.columns and len(rows := rows.drop_nulls(measure)):
+        axes.fill_between(
+            rows[x], rows[f"{measure}_low"], rows[f"{measure}_high"], color=colour, alpha=0.15, lw=0
+        )
+        axes.plot(rows[x], rows[measure], style, color=colour, ms=4, label=label)
+
+
+def draw_comparison(summary: pl.DataFrame, tables: dict[str, pl.DataFrame]) -> dict[str, bytes]:
+    colours = dict(
+        zip(summary["method"].unique(maintain_order=True), itertools.cycle(PALETTE), strict=False)
+    )
+    ablations = tables["ablations"]
+    with figure(14, 8) as drawn:
+        accuracy, timing, wins, masks, binary, losses = drawn.subplots(2, 3).flat
+        for name, colour in colours.items():
+            own = summary.filter(method=name)
+            _curve(accuracy, own, "hidden_share", "r2", colour, name)
+            _curve(binary, own, "hidden_share", "auroc", colour, name)
+            timing.plot(
+                *own.filter(share=MAIN_SHARE).select("seconds", "r2"), "o", color=colour, ms=8
+            )
+            curve = tables["losses"].filter(method=name)
+            for column, style in [("validation", "-"), ("training", ":")] if len(curve) else []:
+                losses.plot(
+                    curve["step"] / curve["step"][-1],
+                    curve[column],
+                    style,
+                    color=colour,
+                    label=f"{name}, {column}",
+                )
+        _curve(timing, ablations.filter(setting="effort"), "seconds", "r2", colours[OURS], "", ".-")
+        for (training, colour), (scoring, style) in itertools.product(
+            [("copy", BLUE), ("uniform", ORANGE)], [("copy", "o-"), ("uniform", "s--")]
+        ):
+            rows = ablations.filter(setting=training, scoring=scoring)
+            _curve(
+                masks,
+                rows,
+                "value",
+                "r2",
+                colour,
+                f"trained on {training}, scored on {scoring}",
+                style,
+            )
+        if "wins" in tables:
+            _wins(wins, tables["wins"])
+        hidden = "Share of observed cells hidden"
+        accuracy.set(title="Accuracy on copy-masked cells", xlabel=hidden, ylabel=R2)
+        timing.set(
+            title="Accuracy against time",
+            xlabel="Seconds to fit and impute",
+            ylabel=R2,
+            xscale="log",
+        )
+        timing.xaxis.set_major_formatter("{x:g}")
+        timing.minorticks_off()
+        wins.set(title="Traits won and lost by Veritrait", xlabel="Traits")
+        masks.set(
+            title="Masks in training and in scoring", xlabel="Training mask rate", ylabel=R2, ylim=0
+        )
+        binary.set(title="Binary traits", xlabel=hidden, ylabel="Mean AUROC")
+        if not binary.lines:
+            binary.text(0.5, 0.5, "No binary trait has gaps", ha="center", color=GREY)
+        losses.set(
+            title="Each recipe's own loss", xlabel="Share of the steps scored", ylabel="Loss"
+        )
+        masks.legend(fontsize=9)
+        losses.legend(fontsize=9)
+        drawn.legend(
+            *accuracy.get_legend_handles_labels(), loc="outside upper center", ncols=len(colours)
+        )
+        return images(drawn)
+
+
+def _wins(axes: "Axes", wins: pl.DataFrame) -> None:
+    winner = pl.col("winner")
+    counts = wins.group_by("rival", maintain_order=True).agg(
+        won=(winner == OURS).sum(),
+        tied=(winner == "tie").sum(),
+        lost=(winner == pl.col("rival")).sum(),
+    )
+    left = np.zeros(len(counts))
+    for outcome, colour in {"won": BLUE, "tied": "#D5DAE0", "lost": RED}.items():
+        axes.barh(counts["rival"], counts[outcome], left=left, color=colour, label=outcome)
+        left = left + counts[outcome].to_numpy()
+    axes.set_ylim(len(counts) + 0.3, -0.6)
+    axes.legend(ncols=3, loc="lower center", fontsize=9)

@@ -1,0 +1,295 @@
+"""`experiment imputers`: hides cells of a real table, and scores each imputer on them."""
+
+import copy
+import importlib.util
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.imputation import baselines
+from veritrait.imputation.columns import Layout, device_named
+from veritrait.imputation.metrics import bootstrap_weights, r2, ranking, with_interval
+from veritrait.imputation.proxy import ImputerLike
+from veritrait.imputation.recipe import Preset, plan
+from veritrait.imputation.source import LEAST_ROWS, read_source
+from veritrait.io.columns import Columns, as_list
+from veritrait.io.record import Record
+from veritrait.io.types import Flags, Floats, Names, TableLike
+
+SHARES = [0.01, 0.05, 0.1, 0.2, 0.5]
+MAIN_SHARE = 0.1
+"""Where the per-trait tests and the ablations are made."""
+LEAST_CELLS = 20
+OURS = "veritrait"
+PRESETS: dict[str, Preset] = {OURS: "default", "published": "published"}
+COPY_RATES, UNIFORM_RATES, EFFORTS = (
+    [0, 0.3, 0.6, 0.9, 1],
+    [0.1, 0.3, 0.5, 0.7, 0.9],
+    [0.1, 0.3, 1, 3],
+)
+
+
+def copy_mask(table: Floats, share: float, rng: np.random.Generator) -> Flags:
+    """Gives random rows the gaps of others until `share` of the observed cells are hidden.
+
+    Columns without gaps are never hidden, so a table may not reach the share.
+    """
+    gaps, hidden = np.isnan(table), np.zeros(table.shape, bool)
+    wanted = share * (~gaps).sum()
+    donors = np.flatnonzero(gaps.any(axis=1))
+    for _ in range(12):
+        rows = rng.permutation(len(table))
+        new = gaps[rng.choice(donors, len(rows))] & ~gaps[rows] & ~hidden[rows]
+        taken = np.searchsorted(new.sum(axis=1).cumsum(), wanted - hidden.sum()) + 1
+        hidden[rows[:taken]] |= new[:taken]
+        if hidden.sum() >= wanted:
+            break
+    return hidden
+
+
+@dataclass
+class Autoencoder:
+    """Our model as an `ImputerLike`, with any change to its recipe."""
+
+    preset: Preset
+    levels: list[int]
+    device: str
+    seed: int
+    threads: int
+    effort: float = 1
+    changes: dict[str, Any] | None = None
+
+    def fit(self, table: Floats) -> None:
+        from veritrait.imputation.model import fit
+
+        recipe = replace(plan(self.preset, *table.shape, self.effort), **self.changes or {})
+        self.model = fit(
+            table,
+            self.levels,
+            recipe,
+            device_named(self.device),
+            seed=self.seed,
+            threads=self.threads,
+        )
+
+    def transform(self, table: Floats) -> Floats:
+        return self.model.fill(table, device_named(self.device), self.threads)
+
+
+@dataclass(frozen=True)
+class Test:
+    """Hidden cells, and bootstrap replicates of them that every method shares."""
+
+    table: Floats
+    hidden: Flags
+    layouts: list[Layout]
+    seed: int
+
+    @property
+    def shown(self) -> Floats:
+        return np.where(self.hidden, np.nan, self.table)
+
+    def score(self, filled: Floats) -> dict[str, dict[str, Floats]]:
+        """By measure and trait, the estimate and then its replicates."""
+        scores: dict[str, dict[str, Floats]] = {"r2": {}, "auroc": {}, "aupr": {}}
+        for at, layout in enumerate(self.layouts):
+            cells = self.hidden[:, at]
+            actual, predicted = self.table[cells, at], np.nan_to_num(filled[cells, at])
+            if len(actual) >= LEAST_CELLS and np.ptp(actual):
+                weights = bootstrap_weights(len(actual), np.random.default_rng([self.seed, at]))
+                scores["r2"][layout.name] = r2(actual, predicted, weights)
+                if layout.count:
+                    scores["auroc"][layout.name], scores["aupr"][layout.name] = ranking(
+                        actual, predicted, weights
+                    )
+        return scores
+
+
+def _means(scores: dict[str, dict[str, Floats]]) -> dict[str, float]:
+    row: dict[str, float] = {"traits": len(scores["r2"])}
+    for measure, by_trait in scores.items():
+        if by_trait:
+            stacked = np.stack(list(by_trait.values()))
+            stacked = np.where(np.isnan(stacked), stacked[:, :1], stacked).mean(axis=0)
+            # Each r2 is biased upwards in a replicate, so the interval is centred on the estimate.
+            stacked[1:] += stacked[0] - stacked[1:].mean()
+            row |= _lower(with_interval(measure, stacked))
+    return row
+
+
+def _lower(row: dict[str, float]) -> dict[str, float]:
+    return {name.lower(): value for name, value in row.items()}
+
+
+def _timed(imputer: ImputerLike, table: Floats) -> tuple[Floats, float]:
+    start = time.perf_counter()
+    imputer.fit(table)
+    filled = np.asarray(imputer.transform(table), float)
+    if filled.shape != table.shape:
+        raise InputError(
+            f"an imputer returned the shape {filled.shape} for a table of {table.shape}"
+        )
+    return filled, time.perf_counter() - start
+
+
+def _numeric(
+    table: TableLike | None, rows: int | None, rng: np.random.Generator, record: Record
+) -> tuple[Floats, list[Layout]]:
+    if table is None:
+        raise InputError("`experiment imputers` needs a table; give it with --table")
+    source = read_source(table, Columns(), None, record)
+    matrix = source.matrix[rng.permutation(len(source.matrix))[:rows]]
+    # The baselines know nothing of labels.
+    kept = [
+        at
+        for at, layout in enumerate(source.layouts)
+        if layout.count <= 2 and not np.isnan(matrix[:, at]).all()
+    ]
+    record.drop("columns that are categorical or empty", len(source.layouts) - len(kept))
+    if len(matrix) < LEAST_ROWS or not np.isnan(matrix[:, kept]).any():
+        raise InputError(
+            f"copy-masking needs a table with at least {LEAST_ROWS} rows and gaps of its own"
+        )
+    return matrix[:, kept], [source.layouts[at] for at in kept]
+
+
+def compare_imputers(
+    table: TableLike | None,
+    methods: Names | dict[str, Any] | None,
+    rows: int | None,
+    device: str,
+    seed: int,
+    record: Record,
+) -> dict[str, pl.DataFrame]:
+    rng = np.random.default_rng(seed)
+    matrix, layouts = _numeric(table, rows, rng, record)
+    ours = Autoencoder(
+        "default", [layout.count for layout in layouts], device, seed, record.threads
+    )
+    rivals = _rivals(methods, ours, record)
+    tests = {share: Test(matrix, copy_mask(matrix, share, rng), layouts, seed) for share in SHARES}
+    ablations = len(COPY_RATES) + len(UNIFORM_RATES) + len(EFFORTS)
+    advance = record.stage("Imputing", len(SHARES) * len(rivals) + ablations)
+    summary, results, losses, main = [], [], [], {}
+    for share, test in tests.items():
+        for name, prototype in rivals.items():
+            imputer = copy.deepcopy(prototype)
+            filled, seconds = _timed(imputer, test.shown)
+            scores = test.score(filled)
+            labels = {
+                "method": name,
+                "share": share,
+                "hidden_share": test.hidden.sum() / (~np.isnan(matrix)).sum(),
+            }
+            summary.append(labels | _means(scores) | {"seconds": seconds})
+            for trait in scores["r2"]:
+                measured = (
+                    _lower(with_interval(m, each[trait]))
+                    for m, each in scores.items()
+                    if trait in each
+                )
+                results.append(
+                    labels
+                    | {"trait": trait}
+                    | {key: value for row in measured for key, value in row.items()}
+                )
+            if share == MAIN_SHARE:
+                main[name] = scores["r2"]
+                if not main[name]:
+                    raise InputError(
+                        f"no column has {LEAST_CELLS} cells that can be hidden; the table is too small"
+                    )
+                if isinstance(imputer, Autoencoder):
+                    losses += [
+                        dict(
+                            zip(
+                                ["method", "step", "training", "validation"],
+                                (name, *point),
+                                strict=True,
+                            )
+                        )
+                        for point in imputer.model.curve
+                    ]
+            advance(1)
+    tables = {"results": results, "summary": summary, "wins": _wins(main), "losses": losses}
+    tables["ablations"] = _ablate(ours, tests[MAIN_SHARE], rng, advance)
+    return {
+        name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables.items() if rows
+    }
+
+
+def _rivals(
+    methods: Names | dict[str, Any] | None, ours: Autoencoder, record: Record
+) -> dict[str, ImputerLike]:
+    if isinstance(methods, dict):
+        return {OURS: ours} | methods
+    names = as_list(methods) or [*PRESETS, *baselines.NAMES]
+    if not methods and not importlib.util.find_spec("sklearn"):
+        names = [name for name in names if name not in baselines.FROM_SCIKIT_LEARN]
+        record.note("KNN, MICE and MissForest are left out: they need the `baselines` extra.")
+    return {
+        name: replace(ours, preset=PRESETS[name])
+        if name in PRESETS
+        else baselines.baseline(name, ours.seed)
+        for name in [OURS, *names]
+    }
+
+
+def _wins(scores: dict[str, dict[str, Floats]]) -> list[dict[str, Any]]:
+    """A paired bootstrap test of each trait's r2, at 5% after Bonferroni's correction for the traits."""
+    rows = []
+    for rival in list(scores)[1:]:
+        for trait, ours in scores[OURS].items():
+            difference = ours - scores[rival][trait]
+            p = 10.0 ** -float(
+                _core.log10p(difference[:1] / max(np.nanstd(difference[1:]), 1e-12))[0]
+            )
+            winner = "tie" if p * len(scores[OURS]) > 0.05 else OURS if difference[0] > 0 else rival
+            rows.append(
+                {
+                    "rival": rival,
+                    "trait": trait,
+                    "r2_difference": difference[0],
+                    "p": p,
+                    "winner": winner,
+                }
+            )
+    return rows
+
+
+def _ablate(
+    ours: Autoencoder, test: Test, rng: np.random.Generator, advance: Any
+) -> list[dict[str, Any]]:
+    """Both scorings use one fit, which sees neither's cells. Uniform cells are in other rows."""
+    known = ~np.isnan(test.shown)
+    rates = test.hidden.sum(axis=0) / known.sum(axis=0).clip(1)
+    uniform = replace(
+        test,
+        hidden=known
+        & (rng.random(known.shape) < rates.clip(max=MAIN_SHARE))
+        & ~test.hidden.any(axis=1, keepdims=True),
+    )
+    shown = np.where(uniform.hidden, np.nan, test.shown)
+    variants = {("copy", rate): replace(ours, changes={"mask_rate": rate}) for rate in COPY_RATES}
+    variants |= {
+        ("uniform", rate): replace(ours, changes={"masking": "uniform", "mask_rate": rate})
+        for rate in UNIFORM_RATES
+    }
+    variants |= {("effort", effort): replace(ours, effort=effort) for effort in EFFORTS}
+    rows = []
+    for (setting, value), imputer in variants.items():
+        filled, seconds = _timed(imputer, test.shown if setting == "effort" else shown)
+        for scoring, each in {"copy": test, "uniform": uniform}.items():
+            if setting != "effort" or each is test:
+                rows.append(
+                    {"setting": setting, "value": float(value), "scoring": scoring}
+                    | _means(each.score(filled))
+                    | {"seconds": seconds}
+                )
+        advance(1)
+    return rows

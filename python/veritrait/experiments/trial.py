@@ -1,0 +1,122 @@
+"""One replicate of one cell: simulate, build the proxy, scan, and count hits against the truth."""
+
+from typing import Any
+
+import numpy as np
+
+from veritrait import _core
+from veritrait.association.correction import corrected_scans, measure_gain
+from veritrait.experiments.regressors import FirstColumnRegression, LeastSquares
+from veritrait.experiments.specification import Analysis, Cell
+from veritrait.imputation.proxy import ImputerLike, cross_fit
+from veritrait.io.columns import Column, Kind
+from veritrait.io.record import Record
+from veritrait.io.selection import Filters, Selection
+from veritrait.io.types import Floats
+from veritrait.simulation.cohort import Realisation, realise
+from veritrait.simulation.truth import cosines
+
+ALPHA = 0.05
+"""Divided by the number of variants, as in the paper's simulations."""
+
+
+def trial(
+    cell: Cell,
+    target: str,
+    analyses: list[Analysis],
+    imputer: ImputerLike | None,
+    seed: np.random.SeedSequence,
+    threads: int,
+) -> list[dict[str, Any]]:
+    """A row for each analysis."""
+    model, record = cell.model, Record("experiment", {"threads": threads}, silent=True)
+    made = realise(model, seed, None, threads)
+    proxy = _proxy(made, target, cell.inputs, imputer, int(seed.generate_state(1)[0]), record)
+    covariates = {
+        name: made.complete[name]
+        for name, trait in model.expanded().items()
+        if trait.role == "covariate"
+    }
+    log10p, extra = _scan(made, made.observed[target], proxy, covariates, analyses, record)
+
+    drawn, at = made.drawn, made.drawn.names.index(target)
+    # The proxy's genetic value is that of its best linear approximation.
+    rows = [drawn.names.index(name) for name in cell.inputs]
+    weights = LeastSquares().fit(drawn.values[rows].T, proxy).weights
+    extra |= {
+        "phenotypic_correlation": cosines(np.stack([drawn.values[at], proxy - proxy.mean()]))[0, 1],
+        "genetic_correlation": cosines(
+            np.stack([drawn.genetic[at], weights @ drawn.genetic[rows]])
+        )[0, 1],
+    }
+    sets = np.repeat(list(model.variant_sets), list(model.variant_sets.values()))
+    causal, results = drawn.causal[drawn.effects[at] != 0], []
+    for analysis in analyses:
+        significant = log10p[analysis] > -np.log10(ALPHA / model.genotypes.variants)
+        hits, true = int(significant.sum()), int(significant[causal].sum())
+        rates = {
+            "hits": hits,
+            "tpr": true / len(causal) if len(causal) else None,
+            "fdr": (hits - true) / max(hits, 1),
+        }
+        found = {
+            f"found_{name}": significant[drawn.causal[sets == name]].mean() if size else None
+            for name, size in model.variant_sets.items()
+        }
+        results.append({"analysis": analysis} | rates | extra | found)
+    return results
+
+
+def _proxy(
+    made: Realisation,
+    target: str,
+    inputs: list[str],
+    imputer: ImputerLike | None,
+    seed: int,
+    record: Record,
+) -> Floats:
+    table = np.stack([made.observed[name] for name in (target, *inputs)])
+    is_ols = isinstance(imputer, FirstColumnRegression) and isinstance(
+        imputer.regressor, LeastSquares
+    )
+    if is_ols and not np.isnan(table).any():
+        # As in the paper. A few coefficients cannot overfit thousands of people.
+        return LeastSquares().fit(table[1:].T, table[0]).predict(table[1:].T)
+    first, *others = (
+        Column(name, Kind.QUANTITATIVE, made.observed[name]) for name in (target, *inputs)
+    )
+    return cross_fit(
+        others, first, np.ones(table.shape[1], bool), imputer, seed, "auto", record
+    ).proxy
+
+
+def _scan(
+    made: Realisation,
+    target: Floats,
+    proxy: Floats,
+    covariates: dict[str, Floats],
+    analyses: list[Analysis],
+    record: Record,
+) -> tuple[dict[str, Floats], dict[str, float]]:
+    if analyses == ["proxy"]:
+        # The scanner itself: a hundred variants take less time than building their table.
+        (part,), everyone = made.genotypes.parts, np.ones(len(proxy), bool)
+        scanner = _core.Scanner(
+            everyone,
+            everyone,
+            ~everyone,
+            [*covariates.values()],
+            [proxy],
+            [False],
+            Filters(),
+            record.threads,
+        )
+        fits = scanner.scan(part.source, np.arange(len(part.variants), dtype=np.uint32), None)
+        return {"proxy": fits["LOG10P"][0]}, {}
+    gain = measure_gain(target, proxy, covariates)
+    scans = corrected_scans(
+        Selection(made.genotypes, Filters(), record), target, proxy, covariates, gain
+    )
+    return {name: getattr(scans, name)["LOG10P"].to_numpy() for name in analyses}, {
+        "effective_n": gain.effective_n
+    }

@@ -1,0 +1,110 @@
+"""Other imputers to compare with, each an `ImputerLike`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from veritrait._core import InputError
+from veritrait.imputation.proxy import ImputerLike
+from veritrait.io.types import Floats
+
+FROM_SCIKIT_LEARN = ["knn", "mice", "missforest"]
+NAMES = ["mean", "softimpute", *FROM_SCIKIT_LEARN]
+NEIGHBOURING_COLUMNS = 30
+"""MICE and MissForest predict each column from this many others, or wide tables would take days."""
+
+
+class Standardised:
+    """Gives `inner` z-scores. Alone, it imputes each column's mean."""
+
+    def __init__(self, inner: Any = None) -> None:
+        self.inner = inner
+
+    def fit(self, table: Floats) -> Self:
+        counts = (~np.isnan(table)).sum(axis=0).clip(1)
+        self.mean = np.nansum(table, axis=0) / counts
+        sd = np.sqrt(np.nansum((table - self.mean) ** 2, axis=0) / counts)
+        self.sd = np.where(sd > 0, sd, 1)
+        if self.inner:
+            with warnings.catch_warnings():
+                # The rounds are limited on purpose.
+                warnings.filterwarnings("ignore", ".*Early stopping criterion not reached")
+                self.inner.fit((table - self.mean) / self.sd)
+        return self
+
+    def transform(self, table: Floats) -> Floats:
+        z = (table - self.mean) / self.sd
+        guesses = (self.inner.transform(z) if self.inner else 0) * self.sd + self.mean
+        return np.where(np.isnan(table), guesses, table)
+
+
+class SoftImpute:
+    """Matrix completion by soft-thresholded SVD (Mazumder, Hastie and Tibshirani 2010).
+
+    The threshold is lowered step by step, and the best on a few hidden cells is kept.
+    """
+
+    ROUNDS = 12
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+
+    def fit(self, table: Floats) -> Self:
+        rng, gaps = np.random.default_rng(self.seed), np.isnan(table)
+        hidden = (
+            ~gaps
+            & gaps[rng.integers(len(table), size=len(table))]
+            & (rng.random((len(table), 1)) < 0.15)
+        )
+        filled, unknown, best = np.where(gaps | hidden, 0, table), gaps | hidden, np.inf
+        largest = np.sqrt(np.linalg.eigvalsh(filled.T @ filled)[-1])
+        for threshold in largest * 0.7 ** np.arange(1, 14):
+            for _ in range(self.ROUNDS):
+                squares, axes = np.linalg.eigh(filled.T @ filled)
+                smoother = (
+                    axes
+                    * (1 - threshold / np.sqrt(squares.clip(1e-24)).clip(1e-12)).clip(0)
+                    @ axes.T
+                )
+                np.copyto(filled, filled @ smoother, where=unknown)
+            if (error := np.sum((filled[hidden] - table[hidden]) ** 2)) > best:
+                break
+            best, self.smoother = error, smoother
+        return self
+
+    def transform(self, table: Floats) -> Floats:
+        filled, gaps = np.nan_to_num(table), np.isnan(table)
+        for _ in range(3 * self.ROUNDS):
+            np.copyto(filled, filled @ self.smoother, where=gaps)
+        return filled
+
+
+def baseline(name: str, seed: int = 0) -> ImputerLike:
+    """mean, softimpute, or, with the `baselines` extra, knn, mice or missforest."""
+    if name not in NAMES:
+        raise InputError(f"{name!r} is not one of the baselines {', '.join(NAMES)}")
+    if name not in FROM_SCIKIT_LEARN:
+        return Standardised(SoftImpute(seed) if name == "softimpute" else None)
+    try:
+        from sklearn.ensemble import RandomForestRegressor
+        from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+        from sklearn.impute import IterativeImputer, KNNImputer
+    except ImportError:
+        raise InputError(
+            f"{name} needs scikit-learn; install Veritrait's `baselines` extra"
+        ) from None
+    if name == "knn":
+        return Standardised(KNNImputer(n_neighbors=20, keep_empty_features=True))
+    forest = RandomForestRegressor(
+        30, max_features="sqrt", min_samples_leaf=5, max_samples=0.5, random_state=seed
+    )
+    chained = IterativeImputer(
+        forest if name == "missforest" else None,
+        max_iter=3 if name == "missforest" else 5,
+        n_nearest_features=NEIGHBOURING_COLUMNS,
+        skip_complete=False,
+        keep_empty_features=True,
+        random_state=seed,
+    )
+    return Standardised(chained)

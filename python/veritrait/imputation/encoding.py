@@ -1,0 +1,157 @@
+"""Between a table in its own units and the numbers that the network sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+KNOTS = 65
+"""Quantiles kept for each numeric column, from which normal scores are interpolated."""
+FENCE = 3.0
+"""A value counts as an outlier this many 1%-to-99% ranges beyond that range."""
+MAX_STEPS = 20
+"""A numeric column with at most this many distinct values is ordinal."""
+SAMPLED_ROWS = 50_000
+CHUNK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table on the device. Every tensor has a row for each of the table's."""
+
+    observed: Tensor
+    """By column of the table."""
+    values: Tensor
+    """By output: a z-score, or 0/1; 0 where missing."""
+    scores: Tensor
+    """Normal scores of the numeric columns."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A numeric or binary column has one output, and a categorical one has one for each level."""
+
+    levels: Tensor
+    """By column: 0 if numeric, 2 if binary, and otherwise the number of levels."""
+    share: Tensor
+    """By column: the share observed in training."""
+    mean: Tensor
+    sd: Tensor
+    """By output. Outliers count as lying on the fence."""
+    limits: Tensor
+    """By output: the least and the greatest value that may be imputed."""
+    knots: Tensor
+    knot_scores: Tensor
+    """By numeric column."""
+    steps: Tensor
+    """By numeric column: the values of an ordinal one, and otherwise NaN."""
+
+    @property
+    def sources(self) -> Tensor:
+        """The column of each output."""
+        return torch.repeat_interleave(torch.where(self.levels > 2, self.levels, 1))
+
+    @property
+    def starts(self) -> list[int]:
+        """Each column's first output, and then the number of outputs."""
+        return [0, *torch.where(self.levels > 2, self.levels, 1).cumsum(0).tolist()]
+
+    def outputs(self, column: int) -> slice:
+        return slice(*self.starts[column : column + 2])
+
+    @property
+    def logistic(self) -> Tensor:
+        return self.levels[self.sources] > 0
+
+    @classmethod
+    def fit(cls, table: NDArray[np.floating], levels: list[int]) -> "Encoding":
+        """`table` has NaN for gaps, and numbers each level from 0."""
+        grid = torch.linspace(-3.2, 3.2, KNOTS, dtype=torch.float64)
+        cuts = torch.special.ndtr(grid).numpy()
+        moments, knots, scores, steps, shares = [], [], [], [], []
+        for column, count in zip(table.T, levels, strict=True):
+            known = np.asarray(column[~np.isnan(column)], np.float64)
+            shares.append(len(known) / len(column))
+            known = known if len(known) else np.zeros(1)
+            if count:
+                frequencies = np.bincount(known.astype(int), minlength=count) / len(known)
+                moments += [(p, np.sqrt(p * (1 - p)), 0, 1) for p in frequencies[int(count == 2) :]]
+                continue
+            some = np.sort(known[:: -(-len(known) // SAMPLED_ROWS)])
+            low, high = some[len(some) // 100], some[-1 - len(some) // 100]
+            reach = FENCE * (high - low) or np.inf
+            fenced = known.clip(low - reach, high + reach)
+            moments.append((fenced.mean(), fenced.std(), fenced.min(), fenced.max()))
+            knots.append(some[(cuts * len(some)).astype(int)])
+            # Tied values share the score of their middle rank.
+            ranks = np.searchsorted(some, knots[-1]) + np.searchsorted(some, knots[-1], "right")
+            scores.append(ranks / (2 * len(some)))
+            distinct = np.unique(known) if len(np.unique(knots[-1])) <= MAX_STEPS else known[:0]
+            distinct = distinct if len(distinct) <= MAX_STEPS else known[:0]
+            steps.append(np.append(distinct, np.full(MAX_STEPS - len(distinct), np.nan)))
+
+        def stack(rows: list, width: int) -> Tensor:  # type: ignore[type-arg]
+            return torch.from_numpy(np.array(rows, np.float64).reshape(-1, width))
+
+        summary = stack(moments, 4)
+        return cls(
+            levels=torch.tensor(levels),
+            share=torch.tensor(shares),
+            mean=summary[:, 0].clone(),
+            sd=summary[:, 1].clone(),
+            limits=summary[:, 2:].clone(),
+            knots=stack(knots, KNOTS),
+            knot_scores=torch.special.ndtri(stack(scores, KNOTS)),
+            steps=stack(steps, MAX_STEPS),
+        )
+
+    def encode(self, table: NDArray[np.floating], device: torch.device) -> Encoded:
+        here = Encoding(**{name: tensor.to(device) for name, tensor in vars(self).items()})
+        size = max(CHUNK_CELLS // len(self.mean), 1)
+        widths = len(self.levels), len(self.mean), len(self.knots)
+        types = torch.bool, torch.float16, torch.float16
+        whole = [
+            torch.empty(len(table), w, dtype=t, device=device)
+            for w, t in zip(widths, types, strict=True)
+        ]
+        for start in range(0, len(table), size):
+            chunk = torch.tensor(table[start : start + size].T, dtype=torch.float64, device=device)
+            for tensor, part in zip(whole, here._encode(chunk), strict=True):
+                tensor[start : start + size] = part.T
+        return Encoded(*whole)
+
+    def _encode(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        sources, levels = self.sources, self.levels[self.sources]
+        place = torch.arange(len(sources), device=sources.device) - torch.searchsorted(
+            sources, sources
+        )
+        spread = columns[sources]
+        z = (spread.clamp(*self.limits.T[:, :, None]) - self.mean[:, None]) / self.sd.clamp(1e-300)[
+            :, None
+        ]
+        values = torch.where(
+            levels[:, None] > 0, spread == (place + (levels == 2))[:, None], z.nan_to_num()
+        )
+
+        numbers = columns[self.levels == 0].contiguous()
+        above = torch.searchsorted(self.knots, numbers).clamp(1, KNOTS - 1)
+        low, high = self.knots.gather(1, above - 1), self.knots.gather(1, above)
+        along = ((numbers - low) / (high - low).clamp(1e-300)).clamp(0, 1)
+        scores = torch.lerp(
+            self.knot_scores.gather(1, above - 1), self.knot_scores.gather(1, above), along
+        )
+        return ~columns.isnan(), values, scores.nan_to_num()
+
+    def decode(self, outputs: Tensor, which: slice = slice(None)) -> Tensor:
+        """From z-scores and probabilities to the columns' units. `which` outputs are whole columns."""
+        outputs, sources = outputs.cpu().double(), self.sources[which]
+        mean, sd, levels = self.mean[which], self.sd[which], self.levels[sources]
+        numbers = (outputs * sd + mean).clamp(*self.limits[which].T)
+        if (levels > 2).any():
+            groups = sources - sources[0]
+            totals = torch.zeros_like(outputs).index_add_(-1, groups, outputs)[..., groups]
+            outputs = torch.where(levels > 2, outputs / totals, outputs)
+        decoded = torch.where(levels > 0, torch.where(sd > 0, outputs, mean), numbers)
+        return decoded.masked_fill_(self.share[sources] == 0, torch.nan)

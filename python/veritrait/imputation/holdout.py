@@ -1,0 +1,91 @@
+"""Predictions for cells that a network has never seen, hidden as real gaps would hide them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from veritrait.imputation.encoding import Encoded, Encoding
+from veritrait.imputation.network import Network
+
+MOST_CELLS = 2000
+"""For one column."""
+WORK = 6e7
+"""Rows predicted in all, times the columns of each."""
+LEAST_CELLS = 200
+BINS = 5
+CELLS_PER_BIN = 60
+QUANTILES = 41
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One column's cells, in its own units."""
+
+    actual: NDArray[np.float64]
+    predicted: NDArray[np.float64]
+    """By member, cell and output."""
+
+
+def hold_out(
+    network: Network, encoding: Encoding, data: Encoded, table: NDArray[np.floating], rows: Tensor
+) -> dict[int, HeldOut]:
+    """Scores each column that has gaps, on `rows`, under the masks of rows that lack that column."""
+    observed, held = data.observed.cpu(), {}
+    own = observed[rows]
+    cells = min(max(int(WORK / table.shape[1] ** 2), LEAST_CELLS), MOST_CELLS)
+    for column in torch.nonzero((encoding.share > 0) & (encoding.share < 1))[:, 0].tolist():
+        having = rows[own[:, column]][:cells]
+        if len(having):
+            lacking = torch.from_numpy(np.flatnonzero(np.isnan(table[:, column])))
+            visible = (
+                observed[having] & observed[lacking[torch.randint(len(lacking), having.shape)]]
+            )
+            outputs = encoding.outputs(column)
+            predicted = encoding.decode(network.predict(data, having, visible, outputs), outputs)
+            held[column] = HeldOut(table[having.numpy(), column].astype(float), predicted.numpy())
+    return held
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Quantiles of each numeric column's held-out errors, within bins of the prediction."""
+
+    edges: Tensor
+    """By column: the predictions at which a bin ends."""
+    errors: Tensor
+    """By column, bin and quantile."""
+
+    @classmethod
+    def fit(cls, held: dict[int, HeldOut], encoding: Encoding) -> "Noise":
+        cuts = (np.arange(QUANTILES) + 0.5) / QUANTILES
+        numeric = torch.nonzero(encoding.levels == 0)[:, 0].tolist()
+        edges = np.full((len(numeric), BINS - 1), np.inf)
+        # With too few held-out cells, the column's whole spread is the safe guess.
+        errors = np.outer(
+            encoding.sd[~encoding.logistic], torch.special.ndtri(torch.from_numpy(cuts))
+        )[:, None].repeat(BINS, 1)
+        for at, column in enumerate(numeric):
+            if column in held and len(held[column].actual) >= 20:
+                predicted = held[column].predicted[..., 0]
+                actual = held[column].actual.clip(*encoding.limits[~encoding.logistic][at].tolist())
+                order = np.argsort(predicted, axis=None)
+                bins = np.array_split(order, min(max(len(actual) // CELLS_PER_BIN, 1), BINS))
+                edges[at, : len(bins) - 1] = [predicted.flat[cells[-1]] for cells in bins[:-1]]
+                for place, cells in enumerate(bins):
+                    missed = (actual - predicted).flat[cells]
+                    # Means of equal slices keep a skewed error's mean, and nearly all its variance.
+                    fine = np.quantile(missed, (np.arange(50 * QUANTILES) + 0.5) / (50 * QUANTILES))
+                    errors[at, place] = fine.reshape(QUANTILES, -1).mean(axis=1) - fine.mean()
+        return cls(torch.from_numpy(edges), torch.from_numpy(errors))
+
+    def add(
+        self, at: int, predicted: NDArray[np.float64], rng: np.random.Generator
+    ) -> NDArray[np.float64]:
+        """`at` counts numeric columns."""
+        bins = np.searchsorted(self.edges[at].numpy(), predicted)
+        return np.asarray(
+            predicted + self.errors[at].numpy()[bins, rng.integers(QUANTILES, size=predicted.shape)]
+        )

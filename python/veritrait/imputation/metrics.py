@@ -1,0 +1,52 @@
+"""Accuracy on hidden cells. Each measure takes a row of cell weights for each bootstrap replicate."""
+
+import numpy as np
+
+from veritrait.io.types import Floats
+
+REPLICATES = 100
+
+
+def bootstrap_weights(cells: int, rng: np.random.Generator) -> Floats:
+    """A row of ones, for the estimate itself, and then the replicates."""
+    picks = rng.integers(cells, size=(REPLICATES, cells)) + cells * np.arange(REPLICATES)[:, None]
+    counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+    return np.vstack([np.ones(cells), counts])
+
+
+def r2(actual: Floats, predicted: Floats, weights: Floats) -> Floats:
+    """The squared Pearson correlation: 0 if the predictions are constant, NaN if the truth is."""
+    x, y = actual - actual.mean(), predicted - predicted.mean()
+    mx, my, xx, yy, xy = np.stack([x, y, x * x, y * y, x * y]) @ weights.T / len(x)
+    spread_x, spread_y = xx - mx * mx, yy - my * my
+    varies = spread_y > 1e-12 * yy if np.ptp(predicted) else np.zeros(len(weights), bool)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        squared = np.where(varies, (xy - mx * my) ** 2 / (spread_x * spread_y), 0)
+    return np.where((spread_x > 1e-12 * xx) & (np.ptp(actual) > 0), squared, np.nan)
+
+
+def ranking(actual: Floats, predicted: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """AUROC, and AUPR as average precision. Tied predictions share a threshold."""
+    order = np.argsort(-predicted, kind="stable")
+    ends = np.append(np.flatnonzero(np.diff(predicted[order])), len(order) - 1)
+    ordered = weights[:, order]
+    called, true = (
+        ordered.cumsum(axis=1)[:, ends],
+        (ordered * actual[order]).cumsum(axis=1)[:, ends],
+    )
+    false, new_true = called - true, np.diff(true, prepend=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        auroc = (np.diff(false, prepend=0) * (true - new_true / 2)).sum(axis=1) / (true * false)[
+            :, -1
+        ]
+        aupr = (new_true * true / called.clip(1)).sum(axis=1) / true[:, -1]
+    return auroc, np.where(np.isnan(auroc), np.nan, aupr)
+
+
+def with_interval(name: str, replicates: Floats) -> dict[str, float]:
+    """The estimate and its 95% percentile interval, or nothing if it is undefined."""
+    defined = replicates[1:][~np.isnan(replicates[1:])]
+    if np.isnan(replicates[0]) or not len(defined):
+        return {}
+    low, high = np.quantile(defined, [0.025, 0.975])
+    return {name: replicates[0], f"{name}_LOW": low, f"{name}_HIGH": high}

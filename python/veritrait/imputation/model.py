@@ -1,0 +1,161 @@
+"""A fitted autoencoder: trains it, fills tables with it, and draws multiple imputations."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from veritrait.imputation.devices import isolated
+from veritrait.imputation.encoding import Encoding
+from veritrait.imputation.holdout import HeldOut, Noise, hold_out
+from veritrait.imputation.network import Network
+from veritrait.imputation.recipe import Recipe
+from veritrait.imputation.training import Trainer
+
+HELD_OUT_UNTIL = 0.8
+"""The validation rows are scored after this share of the steps, and then join the training."""
+CURVE_POINTS = 16
+CURVE_ROWS = 1000
+CHUNK_CELLS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Model:
+    """Tables have NaN for gaps, and number the levels of a binary or categorical column from 0."""
+
+    encoding: Encoding
+    recipe: Recipe
+    network: Network
+    noise: Noise
+    bootstrapped: bool
+    held_out: dict[int, HeldOut] = field(default_factory=dict)
+    """By column. Like `curve`, it is not saved with the model."""
+    curve: list[tuple[int, float, float]] = field(default_factory=list)
+    """The step, the training loss and the validation loss."""
+
+    def _predictions(
+        self, table: NDArray[np.floating], device: torch.device
+    ) -> Iterator[tuple[slice, torch.Tensor]]:
+        """Rows of the table, with every member's outputs for them."""
+        self.network.to(device)
+        size = max(CHUNK_CELLS // (self.recipe.members * len(self.encoding.mean)), 1)
+        for start in range(0, len(table), size):
+            data = self.encoding.encode(table[start : start + size], device)
+            # The network has no weights for a column that was empty in training.
+            visible = data.observed & (self.encoding.share > 0).to(device)
+            yield (
+                slice(start, start + size),
+                self.network.predict(data, torch.arange(len(visible)), visible),
+            )
+
+    def fill(
+        self, table: NDArray[np.floating], device: torch.device, threads: int | None = None
+    ) -> NDArray[np.float64]:
+        """Gaps get the expected value, the probability of a 1, or the likeliest level."""
+        filled, encoding = np.array(table, np.float64, order="F"), self.encoding
+        with isolated(device, 0, threads):
+            for rows, outputs in self._predictions(table, device):
+                expected = encoding.decode(outputs.mean(0)).numpy()
+                guesses = expected[:, encoding.starts[:-1]]
+                for column in np.flatnonzero(encoding.levels.numpy() > 2):
+                    guesses[:, column] = _pick(expected[:, encoding.outputs(column)], 0.0)
+                np.copyto(filled[rows], guesses, where=np.isnan(filled[rows]))
+        return filled
+
+    def draw(
+        self,
+        table: NDArray[np.floating],
+        columns: list[int],
+        seed: int,
+        device: torch.device,
+        threads: int | None = None,
+    ) -> NDArray[np.float64]:
+        """By column, member and row: gaps get a value that the column could really have."""
+        encoding, rng = self.encoding, np.random.default_rng([seed, 2])
+        drawn = np.repeat(
+            np.asarray(table[:, columns].T, np.float64)[:, None], self.recipe.members, 1
+        )
+        with isolated(device, 0, threads):
+            for rows, outputs in self._predictions(table, device):
+                for column, values in zip(columns, drawn[..., rows], strict=True):
+                    gaps, own = np.isnan(values[0]), encoding.outputs(column)
+                    expected = encoding.decode(outputs[..., own][:, gaps], own).numpy()
+                    values[:, gaps] = self._draw(column, expected, rng)
+        return drawn
+
+    def _draw(
+        self, column: int, expected: NDArray[np.float64], rng: np.random.Generator
+    ) -> NDArray[np.float64]:
+        encoding, levels = self.encoding, int(self.encoding.levels[column])
+        if levels:
+            chances = np.concatenate([1 - expected, expected], -1) if levels == 2 else expected
+            return _pick(chances, rng.gumbel(size=chances.shape))
+        at = int((encoding.levels[:column] == 0).sum())
+        values = self.noise.add(at, expected[..., 0], rng).clip(
+            *encoding.limits[encoding.starts[column]].tolist()
+        )
+        steps = encoding.steps[at].numpy()
+        steps = steps[~np.isnan(steps)]
+        if not len(steps):
+            return values
+        return np.where(
+            np.isnan(values), np.nan, steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, values)]
+        )
+
+
+def _pick(chances: NDArray[np.float64], noise: float | NDArray[np.float64]) -> NDArray[np.float64]:
+    """The likeliest level or, with Gumbel noise, a random one; NaN for a column that was empty."""
+    return np.where(
+        np.isnan(chances[..., 0]), np.nan, (np.log(chances.clip(1e-300)) + noise).argmax(-1)
+    )
+
+
+def fit(
+    table: NDArray[np.floating],
+    levels: list[int],
+    recipe: Recipe,
+    device: torch.device,
+    *,
+    bootstrap: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Model:
+    """With `bootstrap`, each member trains on its own resample of the rows."""
+    with isolated(device, seed, threads):
+        encoding = Encoding.fit(table, levels)
+        data = encoding.encode(table, device)
+        trainer = Trainer(encoding, data, recipe)
+        order = torch.randperm(len(table))
+        validation, training = order.tensor_split(
+            [max(round(recipe.validation_share * len(table)), 1)]
+        )
+
+        def resampled(rows: torch.Tensor) -> list[torch.Tensor]:
+            return [
+                rows[torch.randint(len(rows), rows.shape)] if bootstrap else rows
+                for _ in range(recipe.members)
+            ]
+
+        own = resampled(training)
+        trainer.use_rows(own)
+        end = recipe.steps if recipe.published else round(HELD_OUT_UNTIL * recipe.steps)
+        every = -(-len(training) // recipe.batch) if recipe.published else -(-end // CURVE_POINTS)
+        curve = []
+        while trainer.steps < end:
+            trainer.train(min(trainer.steps + every, end), advance)
+            losses = (
+                trainer.loss(training[:CURVE_ROWS]),
+                trainer.loss(validation if recipe.published else validation[:CURVE_ROWS]),
+            )
+            curve.append((trainer.steps, *losses))
+            if recipe.published:
+                trainer.keep_if_best(losses[1])
+        held = hold_out(trainer.network, encoding, data, table, validation)
+        trainer.use_rows([torch.cat(pair) for pair in zip(own, resampled(validation), strict=True)])
+        trainer.train(recipe.steps, advance)
+    return Model(
+        encoding, recipe, trainer.network, Noise.fit(held, encoding), bootstrap, held, curve
+    )

@@ -1,0 +1,167 @@
+"""The networks. Each weight has a leading axis of members, so several train as one."""
+
+import copy
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from veritrait.imputation.encoding import Encoded, Encoding
+from veritrait.imputation.recipe import Recipe
+
+CLIP = 4.0
+"""Inputs are clipped here; normal scores still tell the extreme ones apart."""
+RAREST_SD = 0.4
+"""A rare binary input is scaled as if its standard deviation were this."""
+PREDICTED_CELLS = 200_000
+
+
+def _weights(members: int, inputs: int, outputs: int, scale: float) -> nn.Parameter:
+    return nn.Parameter(torch.randn(members, inputs, outputs) * (scale / inputs**0.5))
+
+
+class Network(nn.Module):
+    """Maps the visible cells of some rows to z-scores and log odds for all of their cells."""
+
+    sources: Tensor
+    numeric: Tensor
+    logistic: Tensor
+    centre: Tensor
+    scale: Tensor
+    share: Tensor
+
+    def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
+        super().__init__()
+        logistic, floor = encoding.logistic, 1e-6 if recipe.published else RAREST_SD
+        constants = {
+            "sources": encoding.sources,
+            "numeric": torch.nonzero(encoding.levels == 0)[:, 0],
+            "logistic": logistic,
+            "centre": torch.where(logistic, encoding.mean, 0).float(),
+            "scale": torch.where(logistic, 1 / encoding.sd.clamp(floor), 1).float(),
+            "share": encoding.share.float(),
+        }
+        for name, tensor in constants.items():
+            self.register_buffer(name, tensor, persistent=False)
+        start = torch.where(logistic, encoding.mean.logit(1e-4), 0).float()
+        self.output_bias = nn.Parameter(start.repeat(recipe.members, 1, 1))
+        self.members = recipe.members
+        self._expanded = len(encoding.sources) > len(encoding.levels)
+
+    def by_output(self, cells: Tensor) -> Tensor:
+        return cells[..., self.sources] if self._expanded else cells
+
+    def expected(self, raw: Tensor) -> Tensor:
+        """Z-scores and probabilities."""
+        return torch.where(self.logistic, raw.sigmoid(), raw)
+
+    def forward(self, data: Encoded, rows: Tensor, visible: Tensor) -> Tensor:
+        """`rows` is members by rows, and `visible` members by rows by columns."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def predict(
+        self, data: Encoded, rows: Tensor, visible: Tensor, outputs: slice = slice(None)
+    ) -> Tensor:
+        """Members by rows by outputs, on the CPU. Float32 keeps a row's result free of its batch."""
+        device, size = (
+            data.observed.device,
+            max(PREDICTED_CELLS // (self.members * len(self.sources)), 256),
+        )
+        parts = []
+        for some, shown in zip(rows.split(size), visible.split(size), strict=True):
+            raw = self(
+                data,
+                some.to(device).expand(self.members, -1),
+                shown.to(device).expand(self.members, -1, -1),
+            )
+            parts.append(self.expected(raw)[..., outputs].cpu().clone())
+        return torch.cat(parts, 1)
+
+    def member(self, index: int) -> Self:
+        alone = copy.deepcopy(self)
+        alone.members = 1
+        for parameter in alone.parameters():
+            parameter.data = parameter.data[index : index + 1].clone()
+        return alone
+
+
+class Published(Network):
+    """AutoComplete: two square layers on z-scores, with zeros for the gaps."""
+
+    def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
+        super().__init__(encoding, recipe)
+        size = len(self.sources)
+        self.first, self.last = (_weights(self.members, size, size, 3**-0.5) for _ in range(2))
+        self.first_bias = nn.Parameter(torch.zeros(self.members, 1, size))
+
+    def forward(self, data: Encoded, rows: Tensor, visible: Tensor) -> Tensor:
+        inputs = (data.values[rows] - self.centre) * self.scale * self.by_output(visible)
+        hidden = functional.leaky_relu(torch.baddbmm(self.first_bias, inputs, self.first))
+        return (hidden @ self.last).float() + self.output_bias
+
+
+class Residual(Network):
+    """Residual blocks beside a linear map, on clipped z-scores, normal scores and the mask."""
+
+    def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
+        super().__init__(encoding, recipe)
+        members, width, outputs = self.members, recipe.width, len(self.sources)
+        inputs = outputs + len(self.numeric) + len(self.share)
+        # One product gives both the first hidden layer and the linear map, which starts at zero.
+        self.first = _weights(members, inputs, width + outputs, 1)
+        self.first.data[..., width:] = 0
+        self.first_bias = nn.Parameter(torch.zeros(members, 1, width + outputs))
+        blocks = range(recipe.blocks)
+        self.inner = nn.ParameterList(_weights(members, width, width, 1) for _ in blocks)
+        self.inner_bias = nn.ParameterList(torch.zeros(members, 1, width) for _ in blocks)
+        self.outer = nn.ParameterList(_weights(members, width, width, 0.3) for _ in blocks)
+        self.last = _weights(members, width, outputs, 0)
+        self._sizes, self._dropout = [width, outputs], recipe.dropout
+        self._keep: Tensor | None = None
+
+    def forward(self, data: Encoded, rows: Tensor, visible: Tensor) -> Tensor:
+        kind = (
+            torch.get_autocast_dtype(rows.device.type)
+            if torch.is_autocast_enabled(rows.device.type)
+            else torch.float32
+        )
+        shown = visible.to(kind)
+        values = (take_rows(data.values, rows).to(kind) - self.centre.to(kind)) * self.scale.to(
+            kind
+        )
+        parts = [
+            values.clamp(-CLIP, CLIP) * self.by_output(shown),
+            take_rows(data.scores, rows).to(kind) * shown[..., self.numeric],
+            shown - self.share.to(kind),
+        ]
+        hidden, linear = torch.baddbmm(self.first_bias, torch.cat(parts, -1), self.first).split(
+            self._sizes, -1
+        )
+        for inner, bias, outer in zip(self.inner, self.inner_bias, self.outer, strict=True):
+            normal = functional.layer_norm(hidden, self._sizes[:1])
+            hidden = torch.baddbmm(
+                hidden, self._drop(functional.silu(torch.baddbmm(bias, normal, inner))), outer
+            )
+        return torch.baddbmm(linear, hidden, self.last).float() + self.output_bias
+
+    def _drop(self, hidden: Tensor) -> Tensor:
+        if not self.training or not self._dropout:
+            return hidden
+        # Random numbers are slow on a CPU, so each row borrows one of a stock of masks.
+        if self._keep is None:
+            kept = torch.rand(4096, hidden.shape[-1], device=hidden.device) >= self._dropout
+            self._keep = (kept / (1 - self._dropout)).to(hidden.dtype)
+        return hidden * take_rows(
+            self._keep, torch.randint(4096, hidden.shape[:-1], device=hidden.device)
+        )
+
+
+def take_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, by a faster route."""
+    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def build(encoding: Encoding, recipe: Recipe) -> Network:
+    return (Published if recipe.published else Residual)(encoding, recipe)

@@ -1,0 +1,63 @@
+"""How a network is built and trained, and how that adapts to the size of a table."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Preset = Literal["default", "published"]
+Masking = Literal["copy", "uniform"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    published: bool = False
+    """AutoComplete's two layers, loss and optimiser, in place of the residual network."""
+    width: int
+    blocks: int = 2
+    dropout: float = 0.2
+    members: int = 1
+    """Networks trained side by side, whose predictions are averaged."""
+    steps: int
+    batch: int
+    rate: float = 3e-3
+    decay: float = 0.0
+    sparsity: float = 0.0
+    """The L1 penalty on the weights that leave the inputs."""
+    masking: Masking = "copy"
+    mask_rate: float = 1.0
+    """The share of rows that are copy-masked, or of cells that are masked uniformly."""
+    extra_hiding: float = 0.04
+    """The share of cells hidden at random as well, so that every column is practised."""
+    validation_share: float = 0.1
+
+
+def plan(preset: Preset, rows: int, columns: int, effort: float = 1.0, draws: int = 0) -> Recipe:
+    """`effort` multiplies the number of steps."""
+    if preset == "published":
+        batch = min(2048, rows)
+        steps = math.ceil(500 * effort * math.ceil(0.8 * rows / batch))
+        return Recipe(
+            published=True,
+            members=draws or 1,
+            width=columns,
+            steps=steps,
+            batch=batch,
+            rate=0.1,
+            mask_rate=0.8,
+            extra_hiding=0,
+            validation_share=0.2,
+        )
+    width = 64 * min(max(round(math.sqrt(columns) / 2), 1), 12)
+    batch = min(max(2 ** round(math.log2(rows / 40)), 64), 1024)
+    steps = min(max(60 * rows // batch, 600), 2400)
+    # Both penalties stand for a prior, whose weight in a step falls as an epoch grows longer.
+    per_epoch = batch / rows
+    recipe = Recipe(
+        members=draws or 1,
+        width=width,
+        steps=math.ceil(steps * effort),
+        batch=batch,
+        decay=20 * per_epoch,
+        sparsity=0.3 * math.sqrt(per_epoch),
+    )
+    return replace(recipe, validation_share=min(max(0.1, 100 / rows), 0.25, 5000 / rows))

@@ -1,0 +1,120 @@
+"""One table on its way through a model: what `impute` and `Imputer` have in common."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.imputation.columns import NOT_TRAITS, Layout, check_size, device_named, why_unusable
+from veritrait.imputation.recipe import Preset, plan
+from veritrait.io.columns import Columns, check_settings
+from veritrait.io.outputs import examples
+from veritrait.io.phenotypes import PersonTable
+from veritrait.io.record import Record
+from veritrait.io.types import Floats, TableLike
+
+if TYPE_CHECKING:
+    from veritrait.imputation.model import Model
+
+LEAST_ROWS = 20
+MAX_DRAWS = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table as a matrix of the columns that are modelled, and the cells of those that are not."""
+
+    names: list[str]
+    ids: list[str]
+    untouched: pl.DataFrame
+    layouts: list[Layout]
+    matrix: Floats
+
+    def frame(self, filled: Floats) -> pl.DataFrame:
+        columns = {
+            each.name: each.write(each.name, filled[:, at]) for at, each in enumerate(self.layouts)
+        }
+        return pl.DataFrame(
+            [columns[name] if name in columns else self.untouched[name] for name in self.names]
+        )
+
+
+def read_source(
+    table: TableLike, settings: Columns, layouts: list[Layout] | None, record: Record
+) -> Source:
+    """With a model's `layouts`, reads its columns as it knows them."""
+    people = PersonTable(table, record, "the table")
+    check_settings(settings, people.names)
+    if layouts is None:
+        names = [name for name in people.names if name.lower() not in NOT_TRAITS]
+    else:
+        names = [each.name for each in layouts]
+        if absent := [name for name in names if name not in people.names]:
+            raise InputError(
+                f"{people.label} lacks {len(absent)} of the model's columns, such as "
+                f"{examples(absent)}; add them as empty columns to have them imputed"
+            )
+    check_size([0] * len(names))
+    loaded = people.load(names)
+    matrix, used = np.empty((len(names), len(loaded.cells))), []
+    for at, name in enumerate(names):
+        if layouts is not None:
+            layout, matrix[len(used)] = layouts[at], layouts[at].read(loaded, settings)
+        elif reason := why_unusable(column := loaded.column(name, settings)):
+            record.note(f"{name} is left as it is: it is {reason}.")
+            continue
+        else:
+            layout, matrix[len(used)] = Layout.of(column), column.values
+        used.append(layout)
+    if not used:
+        raise InputError(f"{people.label} has no column of numbers or labels to impute")
+    modelled = {each.name for each in used}
+    others = [name for name in people.table.names if name not in modelled]
+    untouched = (
+        people.table.read(others, text=others).filter(loaded.present) if others else pl.DataFrame()
+    )
+    record.counts |= {"rows": len(loaded.cells), "columns": len(used)}
+    return Source(
+        people.table.names, list(people.id_names.values()), untouched, used, matrix[: len(used)].T
+    )
+
+
+def train(
+    source: Source,
+    preset: Preset,
+    draws: int,
+    effort: float,
+    device: str,
+    seed: int,
+    record: Record,
+) -> "Model":
+    rows, levels = len(source.matrix), [each.count for each in source.layouts]
+    check_size(levels)
+    if preset not in get_args(Preset):
+        raise InputError(f"--preset {preset!r} is not one of {', '.join(get_args(Preset))}")
+    if rows < LEAST_ROWS:
+        raise InputError(
+            f"the table has {rows} rows; learning to impute needs at least {LEAST_ROWS}"
+        )
+    if draws == 1 or not 0 <= draws <= MAX_DRAWS or not 0 < effort <= 1000:
+        raise InputError(
+            f"--draws must be 0 or from 2 to {MAX_DRAWS}, and --effort above 0 and at most 1000"
+        )
+    from veritrait.imputation.model import fit
+
+    recipe = plan(preset, rows, len(levels), effort, draws)
+    advance = record.stage("Training", recipe.steps)
+    chosen = device_named(device)
+    record.results |= {"device": chosen.type, "recipe": recipe}
+    return fit(
+        source.matrix,
+        levels,
+        recipe,
+        chosen,
+        bootstrap=draws > 0,
+        seed=seed,
+        threads=record.threads,
+        advance=advance,
+    )

@@ -1,0 +1,73 @@
+"""Saved models: one safetensors file with the weights, the scaling and the columns."""
+
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from veritrait._core import InputError
+from veritrait.imputation.columns import Layout
+from veritrait.imputation.encoding import Encoding
+from veritrait.imputation.holdout import Noise
+from veritrait.imputation.model import Model
+from veritrait.imputation.network import build
+from veritrait.imputation.recipe import Recipe
+from veritrait.io.columns import Kind
+
+FORMAT_VERSION = 1
+KEY = "veritrait"
+
+
+def save_model(model: Model, layouts: list[Layout], path: Path) -> None:
+    parts = {
+        "encoding": vars(model.encoding),
+        "noise": vars(model.noise),
+        "network": model.network.state_dict(),
+    }
+    tensors = {
+        f"{part}.{name}": t.cpu().contiguous()
+        for part, some in parts.items()
+        for name, t in some.items()
+    }
+    description = {
+        "format_version": FORMAT_VERSION,
+        "recipe": asdict(model.recipe),
+        "bootstrapped": model.bootstrapped,
+        "columns": [[each.name, each.kind.name, each.levels] for each in layouts],
+    }
+    path.write_bytes(save(tensors, {KEY: json.dumps(description)}))
+
+
+def load_model(path: Path) -> tuple[Model, list[Layout]]:
+    path.stat()
+    try:
+        with safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})[KEY])
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        if (version := description["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has model format {version}, from a newer Veritrait; upgrade to read it"
+            )
+        return _assemble(description, tensors)
+    except (SafetensorError, KeyError, TypeError, RuntimeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is not a whole Veritrait model ({error})") from None
+
+
+def _assemble(
+    description: dict[str, Any], tensors: dict[str, torch.Tensor]
+) -> tuple[Model, list[Layout]]:
+    encoding = Encoding(**{f.name: tensors[f"encoding.{f.name}"] for f in fields(Encoding)})
+    noise = Noise(**{f.name: tensors[f"noise.{f.name}"] for f in fields(Noise)})
+    recipe = Recipe(**description["recipe"])
+    # Building draws first weights, which must not disturb the caller's random numbers.
+    with torch.random.fork_rng([]):
+        network = build(encoding, recipe).eval().requires_grad_(False)
+    network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
+    layouts = [
+        Layout(name, Kind[kind], tuple(levels)) for name, kind, levels in description["columns"]
+    ]
+    return Model(encoding, recipe, network, noise, description["bootstrapped"]), layouts

@@ -1,0 +1,200 @@
+"""The training loop. A step reads and writes only tensors on the device, so a GPU can replay it."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from veritrait.imputation.devices import reduced_precision
+from veritrait.imputation.encoding import Encoded, Encoding
+from veritrait.imputation.network import Network, build, take_rows
+from veritrait.imputation.recipe import Recipe
+
+WARM_UP = 0.05
+FINAL_RATE = 0.2
+AVERAGED_SHARE = 0.15
+"""The weights that predict are a moving average over about this share of the steps."""
+STEPS_PER_ROUND = 4
+STOCK = 4096
+"""Random masks are drawn once, this many of them, and reused."""
+PATIENCE = 20
+"""Checks without a better validation loss before the published recipe halves its rate."""
+
+
+class Trainer:
+    """Trains `recipe.members` networks, each on its own list of rows.
+
+    With `focus`, that column is never shown to the network, and is half of the loss.
+    """
+
+    def __init__(
+        self, encoding: Encoding, data: Encoded, recipe: Recipe, focus: int | None = None
+    ) -> None:
+        device = self.device = data.observed.device
+        self.data, self.recipe = data, recipe
+        self._learner = build(encoding, recipe).to(device)
+        self.network: Network = copy.deepcopy(self._learner).eval().requires_grad_(False)
+        """The weights to predict with."""
+        columns = torch.arange(len(encoding.levels), device=device)
+        self._always_hidden = columns == (-1 if focus is None else focus)
+        hiding = recipe.extra_hiding if recipe.masking == "copy" else recipe.mask_rate
+        self._spared = (
+            torch.rand(STOCK, len(columns), device=device) >= hiding
+        ) & ~self._always_hidden
+        self._weights = _loss_weights(encoding, recipe, focus).to(device)
+        self._rate = torch.tensor(recipe.rate, device=device)
+        self._pull = torch.ones((), device=device)
+        self._optimiser = self._make_optimiser()
+        self._window = torch.arange(recipe.batch, device=device)
+        self._rows = self._window[None]
+        self._round: Callable[[], None] = self._run_round
+        self._best, self._waited = float("inf"), 0
+        self.steps = 0
+
+    def _make_optimiser(self) -> torch.optim.Optimizer:
+        if self.recipe.published:
+            return torch.optim.SGD(self._learner.parameters(), self._rate, momentum=0.9, fused=True)
+        named = list(self._learner.named_parameters())
+        groups = [
+            {
+                "params": [p for name, p in named if ("bias" in name) == is_bias],
+                "weight_decay": decay,
+            }
+            for is_bias, decay in [(False, self.recipe.decay), (True, 0)]
+        ]
+        on_gpu = self.device.type == "cuda"
+        return torch.optim.AdamW(
+            groups, self._rate, betas=(0.9, 0.99), fused=True, capturable=on_gpu
+        )
+
+    def use_rows(self, rows: list[Tensor]) -> None:
+        """Sets each member's rows, in which one may appear more than once."""
+        length = max(map(len, rows))
+        # Several shuffles end to end, so that batches differ from one epoch to the next.
+        rounds = min(max(self.recipe.steps * self.recipe.batch // length, 1), 8)
+        shuffled = [
+            torch.cat(
+                [own[torch.randperm(len(own))] for _ in range(rounds * -(-length // len(own)))]
+            )
+            for own in rows
+        ]
+        self._rows = torch.stack([own[: rounds * length] for own in shuffled]).to(self.device)
+        self._round = self._capture_round if self.device.type == "cuda" else self._run_round
+
+    def train(self, until: int, advance: Callable[[int], None]) -> None:
+        """Goes on to step `until`, rounded up to a whole round."""
+        while self.steps < until:
+            done = (self.steps + STEPS_PER_ROUND) / self.recipe.steps
+            if not self.recipe.published:
+                self._rate.fill_(
+                    self.recipe.rate
+                    * min(done / WARM_UP, max((1 - done) / (1 - WARM_UP), FINAL_RATE), 1)
+                )
+                self._pull.fill_(
+                    min(STEPS_PER_ROUND / self.recipe.steps / min(done, AVERAGED_SHARE), 1)
+                )
+            self._round()
+            self.steps += STEPS_PER_ROUND
+            advance(STEPS_PER_ROUND)
+
+    def _run_round(self) -> None:
+        for _ in range(STEPS_PER_ROUND):
+            self._step()
+        if not self.recipe.published:
+            with torch.no_grad():
+                for average, current in zip(
+                    self.network.parameters(), self._learner.parameters(), strict=True
+                ):
+                    average.lerp_(current, self._pull)
+
+    def _capture_round(self) -> None:
+        """Runs a round on a side stream, as capture requires, and records it for replay."""
+        side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            self._run_round()
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self._run_round()
+        self._round = graph.replay
+
+    def _mask(self, observed: Tensor) -> Tensor:
+        """The cells left visible: a row also loses those that a random other row lacks."""
+        shape, everyone = observed.shape[:-1], self.data.observed
+        visible = observed & take_rows(
+            self._spared, torch.randint(STOCK, shape, device=self.device)
+        )
+        if self.recipe.masking == "uniform":
+            return visible
+        copied = take_rows(everyone, torch.randint(len(everyone), shape, device=self.device))
+        if self.recipe.mask_rate < 1:
+            copied = copied | (torch.rand(*shape, 1, device=self.device) >= self.recipe.mask_rate)
+        return visible & copied
+
+    def _scored(self, observed: Tensor, visible: Tensor) -> Tensor:
+        return (
+            self._learner.by_output(observed if self.recipe.published else observed & ~visible)
+            * self._weights
+        )
+
+    def _step(self) -> None:
+        rows = self._rows.index_select(1, self._window % self._rows.shape[1])
+        self._window += self.recipe.batch
+        observed = take_rows(self.data.observed, rows)
+        visible = self._mask(observed)
+        with reduced_precision(self.device):
+            raw = self._learner(self.data, rows, visible)
+        with torch.no_grad():
+            # Half the squared error and the cross-entropy both have the gradient expected - actual.
+            gradient = self._learner.expected(raw).sub_(take_rows(self.data.values, rows))
+            gradient.mul_(self._scored(observed, visible))
+        raw.backward(gradient)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        if self.recipe.sparsity:
+            first, shrink = (
+                self._learner.get_parameter("first").data,
+                self.recipe.sparsity * self._rate,
+            )
+            first.sub_(first.clamp(-shrink, shrink))
+
+    @torch.no_grad()
+    def loss(self, rows: Tensor) -> float:
+        """The mean loss on some rows, under masks that are the same at every call."""
+        network = self._learner if self.recipe.published else self.network
+        rows = rows.to(self.device).expand(network.members, -1)
+        observed, everyone = take_rows(self.data.observed, rows), self.data.observed
+        visible = observed & take_rows(everyone, (rows * 7919 + 1) % len(everyone))
+        visible &= take_rows(self._spared, rows % STOCK)
+        with reduced_precision(self.device):
+            raw = network(self.data, rows, visible)
+        actual, weights = take_rows(self.data.values, rows).float(), self._scored(observed, visible)
+        entropy = functional.binary_cross_entropy_with_logits(raw, actual, reduction="none")
+        losses = torch.where(network.logistic, entropy, (raw - actual) ** 2 / 2)
+        return float((losses * weights).sum() / weights.sum().clamp(1e-30))
+
+    def keep_if_best(self, validation_loss: float) -> None:
+        """The published recipe predicts with its best checkpoint, and slows down on a plateau."""
+        self._waited += 1
+        if validation_loss < self._best:
+            self._best, self._waited = validation_loss, 0
+            self.network.load_state_dict(self._learner.state_dict())
+        elif self._waited % PATIENCE == 0:
+            self._rate /= 2
+
+
+def _loss_weights(encoding: Encoding, recipe: Recipe, focus: int | None) -> Tensor:
+    share, logistic = encoding.share[encoding.sources], encoding.logistic
+    if recipe.published:
+        return torch.where(logistic, 1.0, 2.0) / (recipe.batch * len(share))
+    # Columns that are seldom scored, and rare binary ones, would otherwise barely be learnt.
+    scored = (share * (1 - share + recipe.extra_hiding * share)).clamp(1e-3)
+    rarity = (4 * encoding.sd**2).clamp(0.04) ** -0.25
+    weights = (scored**-0.3 * torch.where(logistic, 4 * rarity, 1)).float()
+    if focus is not None:
+        focused = encoding.sources == focus
+        weights[focused] = (weights * scored)[~focused].sum().clamp(1) / share[focused].sum()
+    return weights / (weights.mean() * recipe.batch)
