@@ -47,7 +47,7 @@ class Shape:
 
 
 def bed(shape: Shape, work: Path) -> Path:
-    """A PLINK 1 file set, with `.covar.tsv` and the tables `.one`, `.many`, `.partial`, `.binary`."""
+    """A PLINK 1 file set, with the tables `.covar`, `.one`, `.many`, `.partial`, `.binary`."""
     prefix = work / f"n{shape.samples}_m{shape.variants}_gaps{shape.missing}_maf{shape.least_maf}"
     if not Path(f"{prefix}.binary.tsv").exists():
         cohort = vt.simulate(shape.model(), out=prefix)
@@ -67,7 +67,7 @@ def bed(shape: Shape, work: Path) -> Path:
 
 
 def converted(prefix: Path, kind: str) -> Path:
-    """The cohort in another format. `dosage` and `bgen` blur a tenth of the calls, as imputation does."""
+    """The cohort in another format. `dosage` and `bgen` blur a tenth of the calls."""
     out = Path(f"{prefix}_{kind}")
     suffix = {"pgen": "pgen", "dosage": "pgen", "bgen": "bgen", "vcf": "vcf.gz"}[kind]
     if Path(f"{out}.{suffix}").exists():

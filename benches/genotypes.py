@@ -178,8 +178,10 @@ def main() -> None:
             job.check()
         second = f"{avx2.seconds:.2f} s" if options.no_peer else f"{peer / avx2.seconds:.1f}x"
         print(
-            f"| {name} | {shape.samples:,} x {shape.variants:,} | {peer:.1f} s | {ours.seconds:.2f} s "
-            f"| {peer / ours.seconds:.1f}x | {second} | {python:.2f} s | {ours.mebibytes:.0f} MiB |",
+            f"| {name} | {shape.samples:,} x {shape.variants:,} | {peer:.1f} s | "
+            f"{ours.seconds:.2f} s "
+            f"| {peer / ours.seconds:.1f}x | {second} | {python:.2f} s | {ours.mebibytes:.0f} MiB "
+            "|",
             flush=True,
         )
 

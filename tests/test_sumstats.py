@@ -121,7 +121,8 @@ def test_bolt_uses_its_best_p_and_its_base_position(tmp_path):
 def test_covariate_rows_are_skipped(tmp_path):
     stats = read(
         tmp_path,
-        "ID TEST P\nrs1 ADD 0.1\nrs1 age 1e-50\nrs1 ADDxage 1e-9\nrs1 ADDITIVE_DIET 1e-9\nrs2 ADD NA\n",
+        "ID TEST P\nrs1 ADD 0.1\nrs1 age 1e-50\nrs1 ADDxage 1e-9\nrs1 ADDITIVE_DIET 1e-9\nrs2 ADD "
+        "NA\n",
     )
     assert stats.select("SNP", "P").rows() == [("rs1", 0.1), ("rs2", None)]
 
@@ -206,9 +207,15 @@ def test_unclear_palindromes_and_wrong_alleles_are_dropped_and_counted(notes):
 
 def test_duplicate_and_absent_ids_match_on_position_and_alleles():
     reference = pl.DataFrame(
-        {"CHR": "1", "BP": [5, 5, 9, 9, 12], "SNP": ["rs1", "rs1", ".", ".", "rs7"], "A1": ["C", "G", "AT", "A", "G"],
-         "A2": ["A", "A", "A", "AT", "A"], "Z": [1.0, 2.0, 3.0, 4.0, 5.0]}
-    )  # fmt: skip
+        {
+            "CHR": "1",
+            "BP": [5, 5, 9, 9, 12],
+            "SNP": ["rs1", "rs1", ".", ".", "rs7"],
+            "A1": ["C", "G", "AT", "A", "G"],
+            "A2": ["A", "A", "A", "AT", "A"],
+            "Z": [1.0, 2.0, 3.0, 4.0, 5.0],
+        }
+    )
     stats = reference.with_columns(
         pl.col("SNP").replace("rs7", "1:12:A:G"), CHR=pl.lit("chr1")
     ).reverse()

@@ -26,7 +26,7 @@ class Design:
 
 def analysed(selection: Selection, covariates: dict[str, Floats]) -> Flags:
     """The kept people who have every covariate."""
-    complete = selection.kept.copy()
+    complete: Flags = selection.kept.copy()
     for values in covariates.values():
         complete &= ~np.isnan(values)
     return complete

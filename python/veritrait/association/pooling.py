@@ -86,6 +86,7 @@ def _listed(scans: Sequence[TableLike] | pl.DataFrame | FilePath) -> list[TableL
     traits = {name.rpartition(".draw")[0] for name in names if ".draw" in name}
     if len(traits) > 1:
         raise InputError(
-            f"these are draws of different traits ({', '.join(sorted(traits)[:3])}); pool one at a time"
+            f"these are draws of different traits ({', '.join(sorted(traits)[:3])}); pool one at a "
+            "time"
         )
     return listed

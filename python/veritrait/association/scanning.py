@@ -1,5 +1,6 @@
 """`scan`: every trait against every variant."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -61,7 +62,7 @@ def scan(
     if out is not None:
         return _write(selection, design, out, format)
     by_trait = zip(*_tables(selection, design), strict=True)
-    return pl.concat(table for tables in by_trait for table in tables)
+    return pl.concat(list[pl.DataFrame](itertools.chain.from_iterable(by_trait)))
 
 
 def scan_batches(
@@ -77,7 +78,7 @@ def scan_batches(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """The rows of `scan`, in frames of about 500,000 that each hold every trait for some variants."""
+    """The rows of `scan`, in frames of about 500,000: every trait, for some variants."""
     selection = Selection(genotypes, filters, Record("scan", locals()))
     design = read_design(selection, pheno, pheno_name, covar, covar_name, columns)
     design = _normalised(selection, design) if rank_normalise else design

@@ -159,7 +159,9 @@ def simulate(
     threads: Threads = None,
 ) -> str:
     """Simulate a cohort from a causal model, on your own genotypes if you give any."""
-    given = locals() | {"genotypes": None if genotypes == GenotypeFiles() else genotypes}
+    given: dict[str, Any] = locals() | {
+        "genotypes": None if genotypes == GenotypeFiles() else genotypes
+    }
     return as_text(veritrait.simulate(**given).truth.traits)
 
 
@@ -167,7 +169,8 @@ def experiment(
     name: Annotated[
         str,
         Positional(
-            "direction, recovery, sharing, decoupling, sibling, correction, imputers, or a TOML file."
+            "direction, recovery, sharing, decoupling, sibling, correction, imputers, or a TOML "
+            "file."
         ),
     ],
     progress: Progress | None,

@@ -74,13 +74,8 @@ def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
             for field in dataclasses.fields(parameter.annotation):
                 _add(group, prefix + field.name, field.type, field.default, field.metadata["help"])
         elif name != "progress":
-            _add(
-                parser,
-                name,
-                *get_args(parameter.annotation)[:1],
-                parameter.default,
-                get_args(parameter.annotation)[1],
-            )
+            kind, text = get_args(parameter.annotation)
+            _add(parser, name, kind, parameter.default, text)
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
     # Pipelines pass one set of common options to every step, whether it needs them or not.
     for name in {"seed", "threads"} - parameters.keys():

@@ -34,16 +34,14 @@ def _places(model: Model, edges: list[tuple[Node, Node]]) -> dict[Node, tuple[fl
     for node in set(nodes) - {sink for _, sink in edges}:
         depth[node] = min((depth[sink] - 1 for source, sink in edges if source == node), default=0)
     places: dict[Node, tuple[float, float]] = {}
+
+    def pull(node: Node) -> float:
+        before = [places[source][1] for source, sink in edges if sink == node and source in places]
+        return sum(before) / len(before) if before else -1
+
     for layer in range(max(depth.values()) + 1):
-
-        def pull(node: Node) -> float:
-            above = [
-                places[source][1] for source, sink in edges if sink == node and source in places
-            ]
-            return sum(above) / len(above) if above else -1
-
         own = sorted((node for node in nodes if depth[node] == layer), key=pull, reverse=True)
-        places |= {node: (layer, (len(own) - 1) / 2 - at) for at, node in enumerate(own)}
+        places.update({node: (layer, (len(own) - 1) / 2 - at) for at, node in enumerate(own)})
     return places
 
 

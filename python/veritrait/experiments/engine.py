@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ def experiment(
 
         tables = compare_imputers(table, methods, rows, device, seed, record)
         result = Experiment(tables.pop("results"), tables.pop("summary"), tables)
-        draw, copied = lambda: draw_comparison(result.summary, tables), None
+        draw, copied = partial(draw_comparison, result.summary, tables), None
     else:
         if table is not None or methods or rows:
             raise InputError("--table, --methods and --rows are for `experiment imputers`")
@@ -79,7 +80,7 @@ def experiment(
         specification = validate(Specification, content | changes, path)
         grid = list(cells(specification, path.parent, path))
         result = _run_grid(specification, grid, regressor, seed, record)
-        draw, copied = lambda: draw_grid(specification, grid, result.results), path
+        draw, copied = partial(draw_grid, specification, grid, result.results), path
     if out is not None:
         with Outputs(record, Path(out, "experiment.json")) as outputs:
             for stem, frame in (

@@ -31,7 +31,7 @@ def draw_grid(
     x = layout.x or varied[0]
     others = [name for name in varied if name != x and results[name].n_unique() > 1]
     colour = layout.colour or ("analysis" if "analysis" in others else next(iter(others), None))
-    levels = results[colour].unique(maintain_order=True).to_list() if colour else [None]
+    levels: list[Any] = results[colour].unique(maintain_order=True).to_list() if colour else [None]
     shades = colormaps["viridis"](np.linspace(0, 0.88, len(levels)))
     palette: dict[Any, Any] = ANALYSIS_COLOURS if colour == "analysis" else {None: BLUE}
     if colour not in (None, "analysis"):
@@ -66,7 +66,10 @@ def draw_grid(
             title = _label(colour).replace(" ", "\n", 1)
             drawn.legend(legend.values(), map(str, legend), title=title, loc="outside right center")
         drawn.suptitle(specification.title, weight="bold", size=15, x=0.01, ha="left")
-        key = f"Blue: the target. Orange: the proxy's inputs. Boxes: sets of variants. Means of {specification.replicates} replicates, with standard errors."
+        key = (
+            "Blue: the target. Orange: the proxy's inputs. Boxes: sets of variants. "
+            f"Means of {specification.replicates} replicates, with standard errors."
+        )
         drawn.supxlabel(key, size=9.5, color=GREY, x=0.01, ha="left")
         return images(drawn)
 

@@ -67,7 +67,9 @@ class Autoencoder:
     def fit(self, table: Floats) -> None:
         from veritrait.imputation.model import fit
 
-        recipe = replace(plan(self.preset, *table.shape, self.effort), **self.changes or {})
+        recipe = replace(
+            plan(self.preset, len(table), len(self.levels), self.effort), **self.changes or {}
+        )
         self.model = fit(
             table,
             self.levels,
@@ -202,7 +204,8 @@ def compare_imputers(
                 main[name] = scores["r2"]
                 if not main[name]:
                     raise InputError(
-                        f"no column has {LEAST_CELLS} cells that can be hidden; the table is too small"
+                        f"no column has {LEAST_CELLS} cells that can be hidden; the table is too "
+                        "small"
                     )
                 if isinstance(imputer, Autoencoder):
                     losses += [
@@ -241,13 +244,13 @@ def _rivals(
 
 
 def _wins(scores: dict[str, dict[str, Floats]]) -> list[dict[str, Any]]:
-    """A paired bootstrap test of each trait's r2, at 5% after Bonferroni's correction for the traits."""
+    """A paired bootstrap test of each trait's r2, at 5% after Bonferroni's correction."""
     rows = []
     for rival in list(scores)[1:]:
         for trait, ours in scores[OURS].items():
             difference = ours - scores[rival][trait]
             p = 10.0 ** -float(
-                _core.log10p(difference[:1] / max(np.nanstd(difference[1:]), 1e-12))[0]
+                _core.log10p(difference[:1] / np.nanstd(difference[1:]).clip(1e-12))[0]
             )
             winner = "tie" if p * len(scores[OURS]) > 0.05 else OURS if difference[0] > 0 else rival
             rows.append(

@@ -162,5 +162,5 @@ def _expectations(
 
 
 def _upper_tail(z: Floats) -> Floats:
-    half = 10.0 ** -_core.log10p(z).clip(max=300) / 2
+    half: Floats = 10.0 ** -_core.log10p(z).clip(max=300) / 2
     return np.where(z > 0, half, 1 - half)

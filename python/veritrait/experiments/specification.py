@@ -33,14 +33,14 @@ class Proxy(Section):
 class Layout(Section):
     x: str | None = None
     colour: str | None = None
-    measures: list[str] = Field(["tpr", "fdr"], min_length=1)
+    measures: list[str] = Field(default=["tpr", "fdr"], min_length=1)
 
 
 class Specification(Section):
     title: str = ""
     target: str
-    replicates: int = Field(10, ge=1)
-    analyses: list[Analysis] = Field(["proxy"], min_length=1)
+    replicates: int = Field(default=10, ge=1)
+    analyses: list[Analysis] = Field(default=["proxy"], min_length=1)
     proxy: Proxy = Proxy()
     grid: dict[str, list[int | float]] = {}
     model: dict[str, Any] = {}

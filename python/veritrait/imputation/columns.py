@@ -41,7 +41,7 @@ class Layout:
         return max(len(self.levels), 2) if self.kind in (Kind.BINARY, Kind.CATEGORICAL) else 0
 
     def read(self, loaded: Loaded, settings: Columns) -> Floats:
-        """The same column of other people, coded as it was in training whatever values they have."""
+        """The same column of other people, coded as in training whatever values they have."""
         kind = "categorical" if self.count else "quantitative"
         declared = replace(
             Columns(missing_code=as_list(settings.missing_code)), **{kind: [self.name]}

@@ -145,7 +145,7 @@ class Encoding:
         return ~columns.isnan(), values, scores.nan_to_num()
 
     def decode(self, outputs: Tensor, which: slice = slice(None)) -> Tensor:
-        """From z-scores and probabilities to the columns' units. `which` outputs are whole columns."""
+        """Z-scores and probabilities in the columns' units. `which` spans whole columns."""
         outputs, sources = outputs.cpu().double(), self.sources[which]
         mean, sd, levels = self.mean[which], self.sd[which], self.levels[sources]
         numbers = (outputs * sd + mean).clamp(*self.limits[which].T)

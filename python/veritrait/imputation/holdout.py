@@ -32,7 +32,7 @@ class HeldOut:
 def hold_out(
     network: Network, encoding: Encoding, data: Encoded, table: NDArray[np.floating], rows: Tensor
 ) -> dict[int, HeldOut]:
-    """Scores each column that has gaps, on `rows`, under the masks of rows that lack that column."""
+    """Scores each column with gaps on `rows`, under the masks of rows that lack that column."""
     observed, held = data.observed.cpu(), {}
     own = observed[rows]
     cells = min(max(int(WORK / table.shape[1] ** 2), LEAST_CELLS), MOST_CELLS)

@@ -1,4 +1,4 @@
-"""Accuracy on hidden cells. Each measure takes a row of cell weights for each bootstrap replicate."""
+"""Accuracy on hidden cells. Each measure takes a row of weights for each replicate."""
 
 import numpy as np
 

@@ -58,8 +58,8 @@ class Model:
         with isolated(device, 0, threads):
             for rows, outputs in self._predictions(table, device):
                 expected = encoding.decode(outputs.mean(0)).numpy()
-                guesses = expected[:, encoding.starts[:-1]]
-                for column in np.flatnonzero(encoding.levels.numpy() > 2):
+                guesses = expected.take(encoding.starts[:-1], axis=1)
+                for column in torch.nonzero(encoding.levels > 2)[:, 0].tolist():
                     guesses[:, column] = _pick(expected[:, encoding.outputs(column)], 0.0)
                 np.copyto(filled[rows], guesses, where=np.isnan(filled[rows]))
         return filled
@@ -99,7 +99,7 @@ class Model:
         steps = encoding.steps[at].numpy()
         steps = steps[~np.isnan(steps)]
         if not len(steps):
-            return values
+            return np.asarray(values)
         return np.where(
             np.isnan(values), np.nan, steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, values)]
         )

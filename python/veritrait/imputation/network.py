@@ -49,6 +49,9 @@ class Network(nn.Module):
         self.members = recipe.members
         self._expanded = len(encoding.sources) > len(encoding.levels)
 
+    def penalised(self, binary: float) -> list[tuple[Tensor, Tensor]]:
+        return []
+
     def by_output(self, cells: Tensor) -> Tensor:
         return cells[..., self.sources] if self._expanded else cells
 
@@ -64,7 +67,7 @@ class Network(nn.Module):
     def predict(
         self, data: Encoded, rows: Tensor, visible: Tensor, outputs: slice = slice(None)
     ) -> Tensor:
-        """Members by rows by outputs, on the CPU. Float32 keeps a row's result free of its batch."""
+        """Members by rows by outputs, on the CPU. In float32, the batch hardly matters."""
         device, size = (
             data.observed.device,
             max(PREDICTED_CELLS // (self.members * len(self.sources)), 256),
@@ -110,7 +113,7 @@ class Residual(Network):
         members, width, outputs = self.members, recipe.width, len(self.sources)
         inputs = outputs + len(self.numeric) + len(self.share)
         # One product gives both the first hidden layer and the linear map, which starts at zero.
-        self.first = _weights(members, inputs, width + outputs, 1)
+        self.first = _weights(members, inputs, width + outputs, 0.3)
         self.first.data[..., width:] = 0
         self.first_bias = nn.Parameter(torch.zeros(members, 1, width + outputs))
         blocks = range(recipe.blocks)
@@ -139,12 +142,21 @@ class Residual(Network):
         hidden, linear = torch.baddbmm(self.first_bias, torch.cat(parts, -1), self.first).split(
             self._sizes, -1
         )
+        # Each unit gates its neighbour, which gives products of inputs at no cost in weights.
+        hidden = hidden * 2 * hidden.roll(1, -1).sigmoid()
         for inner, bias, outer in zip(self.inner, self.inner_bias, self.outer, strict=True):
             normal = functional.layer_norm(hidden, self._sizes[:1])
             hidden = torch.baddbmm(
                 hidden, self._drop(functional.silu(torch.baddbmm(bias, normal, inner))), outer
             )
         return torch.baddbmm(linear, hidden, self.last).float() + self.output_bias
+
+    def penalised(self, binary: float) -> list[tuple[Tensor, Tensor]]:
+        """Each weight, and how hard each of its columns is shrunk."""
+        outputs = torch.where(self.logistic, binary, 1.0)
+        ones = outputs.new_ones(self._sizes[0])
+        inside = [(weight, 0.7 * ones) for weight in (*self.inner, *self.outer)]
+        return [(self.first, torch.cat([ones, outputs])), *inside, (self.last, outputs)]
 
     def _drop(self, hidden: Tensor) -> Tensor:
         if not self.training or not self._dropout:
@@ -160,7 +172,7 @@ class Residual(Network):
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]`, by a faster route."""
-    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return table.index_select(0, rows.flatten()).view(*rows.shape, table.shape[1])
 
 
 def build(encoding: Encoding, recipe: Recipe) -> Network:

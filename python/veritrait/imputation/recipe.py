@@ -22,7 +22,9 @@ class Recipe:
     rate: float = 3e-3
     decay: float = 0.0
     sparsity: float = 0.0
-    """The L1 penalty on the weights that leave the inputs."""
+    """The L1 penalty: the share of the rate by which each step moves a weight towards zero."""
+    binary_sparsity: float = 2.0
+    """Its factor for the weights into a binary output, which has less to learn from."""
     masking: Masking = "copy"
     mask_rate: float = 1.0
     """The share of rows that are copy-masked, or of cells that are masked uniformly."""
@@ -47,17 +49,16 @@ def plan(preset: Preset, rows: int, columns: int, effort: float = 1.0, draws: in
             extra_hiding=0,
             validation_share=0.2,
         )
-    width = 64 * min(max(round(math.sqrt(columns) / 2), 1), 12)
-    batch = min(max(2 ** round(math.log2(rows / 40)), 64), 1024)
-    steps = min(max(60 * rows // batch, 600), 2400)
-    # Both penalties stand for a prior, whose weight in a step falls as an epoch grows longer.
-    per_epoch = batch / rows
-    recipe = Recipe(
+    width = 64 * min(max(round(math.sqrt(columns) / 2.7), 1), 12)
+    batch = min(max(2 ** round(math.log2(rows / 32)), 64), 1024)
+    steps = min(max(45 * rows // batch, 600), 2400)
+    return Recipe(
         members=draws or 1,
         width=width,
         steps=math.ceil(steps * effort),
         batch=batch,
-        decay=20 * per_epoch,
-        sparsity=0.3 * math.sqrt(per_epoch),
+        # Both penalties stand for a prior, which counts for less as an epoch grows longer.
+        decay=8 * batch / rows,
+        sparsity=0.3 * math.sqrt(batch / rows) * max(40_000 / rows, 1) ** 0.15,
+        validation_share=min(max(0.1, 100 / rows), 0.25, 5000 / rows),
     )
-    return replace(recipe, validation_share=min(max(0.1, 100 / rows), 0.25, 5000 / rows))

@@ -58,7 +58,8 @@ def read_source(
             )
     check_size([0] * len(names))
     loaded = people.load(names)
-    matrix, used = np.empty((len(names), len(loaded.cells))), []
+    matrix = np.empty((len(names), len(loaded.cells)))
+    used: list[Layout] = []
     for at, name in enumerate(names):
         if layouts is not None:
             layout, matrix[len(used)] = layouts[at], layouts[at].read(loaded, settings)

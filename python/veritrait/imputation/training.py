@@ -47,6 +47,7 @@ class Trainer:
         self._rate = torch.tensor(recipe.rate, device=device)
         self._pull = torch.ones((), device=device)
         self._optimiser = self._make_optimiser()
+        self._penalised = self._learner.penalised(recipe.binary_sparsity)
         self._window = torch.arange(recipe.batch, device=device)
         self._rows = self._window[None]
         self._round: Callable[[], None] = self._run_round
@@ -111,7 +112,7 @@ class Trainer:
 
     def _capture_round(self) -> None:
         """Runs a round on a side stream, as capture requires, and records it for replay."""
-        side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             self._run_round()
@@ -154,12 +155,9 @@ class Trainer:
         raw.backward(gradient)
         self._optimiser.step()
         self._optimiser.zero_grad()
-        if self.recipe.sparsity:
-            first, shrink = (
-                self._learner.get_parameter("first").data,
-                self.recipe.sparsity * self._rate,
-            )
-            first.sub_(first.clamp(-shrink, shrink))
+        for weight, strength in self._penalised:
+            shrink = strength * (self.recipe.sparsity * self._rate)
+            weight.data.sub_(torch.minimum(weight.data, shrink).clamp_(min=-shrink))
 
     @torch.no_grad()
     def loss(self, rows: Tensor) -> float:

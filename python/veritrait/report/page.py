@@ -42,16 +42,20 @@ class Findings:
     def summary(self) -> list[str]:
         counts, verdicts, gain = self.clump_counts, self.verdicts(), self.gain
         power = (
-            f"The proxy (r\N{SUPERSCRIPT TWO} {gain.r2:.2f} after covariates) takes the effective sample size "
+            f"The proxy (r\N{SUPERSCRIPT TWO} {gain.r2:.2f} after covariates) takes the effective "
+            "sample size "
             f"from {gain.labelled:,} to {gain.effective_n:,.0f}, "
             f"a gain of {gain.effective_n / gain.labelled - 1:.0%}."
         )
         if self.inflated:
             return [
-                f"This result is inflated: lambda is {self.lambdas['corrected']:.2f} in the corrected "
-                "scan, and the genotypes show relatives or mixed ancestry that the covariates do not "
+                f"This result is inflated: lambda is {self.lambdas['corrected']:.2f} in the "
+                "corrected "
+                "scan, and the genotypes show relatives or mixed ancestry that the covariates do "
+                "not "
                 "account for.",
-                f"P values are too small, so none of the {_loci(len(self.loci))} is given a verdict; "
+                f"P values are too small, so none of the {_loci(len(self.loci))} is given a "
+                "verdict; "
                 "keep only unrelated people and adjust for principal components.",
                 power,
             ]

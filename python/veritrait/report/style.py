@@ -36,7 +36,7 @@ STYLE: dict[Any, Any] = {
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator["Figure"]:
-    """A figure, in inches, that leaves the caller's pyplot state alone. Save it inside the block."""
+    """A figure, in inches, that leaves pyplot's state alone. Save it inside the block."""
     import matplotlib
     from matplotlib.figure import Figure
 

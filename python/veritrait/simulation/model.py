@@ -27,16 +27,16 @@ class Section(BaseModel):
 
 
 class GenotypeModel(Section):
-    variants: int = Field(100, ge=1, le=MAX_VARIANTS)
+    variants: int = Field(default=100, ge=1, le=MAX_VARIANTS)
     maf: Frequency | tuple[Frequency, Frequency] = 0.25
     """One frequency, or the ends of a range."""
     spectrum: Literal["uniform", "neutral"] = "uniform"
     """Over a range of `maf`: flat, or in proportion to 1 / MAF."""
     ld: bool = False
-    spacing: int | None = Field(None, ge=1, le=10**7)
+    spacing: int | None = Field(default=None, ge=1, le=10**7)
     """The mean distance between variants: by default 1 Mb, or 3 kb with LD."""
-    chromosomes: int = Field(22, ge=1, le=22)
-    missing: float = Field(0, ge=0, lt=1)
+    chromosomes: int = Field(default=22, ge=1, le=22)
+    missing: float = Field(default=0, ge=0, lt=1)
 
 
 class Trait(Section):
@@ -50,11 +50,11 @@ class Trait(Section):
     mediated: Share | None = None
     """The share of genetic variance that comes through a list of parents; by default, their
     share of the causal variants."""
-    copies: int | None = Field(None, ge=1, le=10_000)
+    copies: int | None = Field(default=None, ge=1, le=10_000)
     """Makes NAME1, NAME2, ..., each with effects and noise of its own."""
     prevalence: Inside | None = None
     """Makes it binary: a case is above a threshold of the liability."""
-    skew: float = Field(0, ge=0, le=5)
+    skew: float = Field(default=0, ge=0, le=5)
     """Reports exp(skew x value), as for a laboratory measurement."""
     role: Literal["trait", "covariate", "hidden"] = "trait"
 
@@ -69,7 +69,7 @@ class Missing(Section):
 
 
 class Model(Section):
-    samples: int = Field(10_000, ge=10, le=MAX_SAMPLES)
+    samples: int = Field(default=10_000, ge=10, le=MAX_SAMPLES)
     genotypes: GenotypeModel = GenotypeModel()
     variant_sets: dict[str, Annotated[int, Field(ge=0)]] = {}
     """The size of each set of causal variants. Sets do not overlap; traits may share them."""

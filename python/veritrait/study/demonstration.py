@@ -33,7 +33,7 @@ def are_true(loci: pl.DataFrame, cohort: Cohort, trait: str) -> Flags:
         near = causal.filter((pl.col("BP") - position).abs() < LINKED_BASES, CHR=chromosome)
         if near.is_empty():
             return False
-        r = np.corrcoef(cohort.genotypes.read([row, *near["ROW"]]).T)[0, 1:]
+        r = np.asarray(np.corrcoef(cohort.genotypes.read([row, *near["ROW"]]).T))[0, 1:]
         return bool((r**2 > LINKED_R2).any())
 
     return np.array([is_true(snp) for snp in loci["SNP"]], bool)

@@ -23,7 +23,7 @@ LEAST_SHARE = 0.01
 class Inputs:
     used: list[Column]
     table: pl.DataFrame
-    """INPUT, USED, REASON, the shares known among the LABELLED and UNLABELLED, and R with the target."""
+    """INPUT, USED, REASON, the shares known in the LABELLED and UNLABELLED, R with the target."""
 
 
 def candidates(
@@ -85,7 +85,7 @@ def choose_inputs(
                 "LABELLED": known[labelled].mean(),
                 "UNLABELLED": known[unlabelled].mean(),
                 "R": r,
-            }  # type: ignore[dict-item]
+            }
             if r and abs(r) > NEAR_COPY:
                 record.warn(
                     f"The input {name} has r = {r:.3f} with {target.name}. If it is derived from "

@@ -11,7 +11,12 @@ from veritrait.loci.overlapping import Overlap, compare, overlaps
 from veritrait.loci.verdicts import judge
 
 ANALYSES = ["observed", "proxy", "filled", "corrected"]
-COLUMNS = ["CHR", "BP", "SNP", "VERDICT", "FOUND_BY", "A1", "A2", "EAF", "BETA", "SE", "P", "LOG10P", "SELECTIVE_P", "PROXY_BETA", "PROXY_SE", "PROXY_LOG10P", "OBSERVED_BETA", "OBSERVED_SE", "OBSERVED_LOG10P", "STATUS", "TOTAL", "START", "END"]
+COLUMNS = [
+    *["CHR", "BP", "SNP", "VERDICT", "FOUND_BY", "A1", "A2", "EAF"],
+    *["BETA", "SE", "P", "LOG10P", "SELECTIVE_P"],
+    *(f"{scan}_{name}" for scan in ("PROXY", "OBSERVED") for name in ("BETA", "SE", "LOG10P")),
+    *["STATUS", "TOTAL", "START", "END"],
+]
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,8 @@ def prepare(
     chosen = choose_inputs(loaded, names, bool(inputs), column, unlabelled, settings, record)
     if extra := int((~scanned).sum()):
         record.note(
-            f"{extra:,} people without genotypes or covariates help train the proxy, but are not scanned."
+            f"{extra:,} people without genotypes or covariates help train the proxy, but are not "
+            "scanned."
         )
     return Prepared(column, chosen, scanned, rows, covariates)
 

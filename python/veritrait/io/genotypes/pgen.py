@@ -82,7 +82,7 @@ class _Reader:
 
 
 def _inspect(path: Path, sites: int) -> bool:
-    """Whether any record holds dosages. Also finds truncation, which Pgenlib would meet mid-scan."""
+    """Whether any record holds dosages. Also finds truncation, which Pgenlib meets mid-scan."""
     data = np.memmap(path, np.uint8, "r")
     mode, control = int(data[2]), int(data[min(11, len(data) - 1)]) if sites else 0
     if mode != 0x10 or control & 15 > 7:

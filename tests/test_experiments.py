@@ -1,0 +1,187 @@
+"""What must come out of each of the paper's simulations, at the paper's sizes."""
+
+import numpy as np
+import polars as pl
+import pytest
+import veritrait as vt
+from sklearn.linear_model import Ridge
+from veritrait.experiments.imputers import copy_mask
+
+NO_FDR = 0.02
+"""About one chance hit in twenty studies, each with ten or more true ones."""
+
+
+def means(results, measure, by):
+    return results.group_by(by).agg(pl.col(measure).mean()).sort(by)[measure].to_numpy()
+
+
+def rises(values):
+    return (np.diff(values) > 0).all()
+
+
+@pytest.fixture(scope="module")
+def direction():
+    return vt.experiment("direction").results
+
+
+@pytest.mark.parametrize(("scenario", "cause"), [("A", "biomarker_h2"), ("C", "target_h2")])
+def test_without_direct_effects_a_proxy_finds_the_loci_and_no_others(direction, scenario, cause):
+    own = direction.filter(scenario=scenario)
+    assert own["fdr"].mean() < NO_FDR and rises(means(own, "tpr", cause))
+    # Effects are normal, so at this size about a seventh are too small for any scan.
+    assert means(own, "tpr", cause)[-1] > 0.8
+
+
+def test_upstream_biomarkers_find_at_most_the_mediated_variants(direction):
+    own = direction.filter(scenario="B")
+    assert own["fdr"].mean() < NO_FDR and own["found_direct"].mean() < 0.005
+    assert 0.55 < means(own, "tpr", "biomarker_h2").max() <= 50 / 75
+
+
+def test_downstream_biomarkers_add_their_own_variants(direction):
+    own = direction.filter(scenario="D")
+    assert rises(means(own, "tpr", "target_h2")) and means(own, "tpr", "target_h2")[-1] > 0.75
+    assert (
+        rises(means(own, "fdr", "biomarker_h2"))
+        and means(own, "fdr", "biomarker_h2")[-1] >= 25 / 75
+    )
+
+
+def test_recovery_rises_with_heritability_and_correlation():
+    results = vt.experiment("recovery").results
+    assert rises(means(results, "tpr", "heritability")) and rises(
+        means(results, "tpr", "correlation")
+    )
+
+
+def test_only_shared_variants_move_tpr_and_fdr():
+    results = vt.experiment("sharing").results
+    assert rises(means(results, "phenotypic_correlation", "shared_share"))
+    assert rises(means(results, "phenotypic_correlation", "noise_correlation"))
+    assert rises(means(results, "tpr", "shared_share")) and rises(
+        -means(results, "fdr", "shared_share")
+    )
+    assert np.ptp(means(results, "tpr", "noise_correlation")) < 0.02
+    assert np.ptp(means(results, "fdr", "noise_correlation")) < 0.02
+
+
+def test_genetic_correlation_is_flat_while_phenotypic_correlation_ranges():
+    results = vt.experiment("decoupling").results
+    for scenario, genetic in [("genetic", 1), ("environmental", 0)]:
+        own = results.filter(scenario=scenario)
+        assert np.ptp(means(own, "phenotypic_correlation", "noise_share")) > 0.35
+        assert means(own, "genetic_correlation", "noise_share") == pytest.approx(genetic, abs=1e-6)
+
+
+def test_a_sibling_finds_shared_variants_misses_the_rest_and_adds_its_own():
+    found = (
+        vt.experiment("sibling")
+        .results.select("found_shared", "found_B1_only", "found_B2_only")
+        .mean()
+        .row(0)
+    )
+    assert found[0] > 0.75 and found[1] < 0.005 and found[2] > 0.75
+
+
+@pytest.fixture(scope="module")
+def correction():
+    return vt.experiment("correction").results
+
+
+def test_the_corrected_scan_beats_the_observed_without_false_loci(correction):
+    for own in correction.partition_by("scenario"):
+        rates = {
+            row["analysis"]: row
+            for row in own.group_by("analysis").agg(pl.col("tpr", "fdr").mean()).to_dicts()
+        }
+        assert (
+            rates["corrected"]["tpr"] > rates["observed"]["tpr"]
+            and rates["corrected"]["fdr"] < NO_FDR
+        )
+    assert correction.filter(scenario="D", analysis="filled")["fdr"].mean() > 0.25
+
+
+@pytest.mark.parametrize(
+    ("scenario", "preset"),
+    zip("ABCD", ["upstream", "upstream-direct", "downstream", "downstream-direct"], strict=True),
+)
+def test_plan_foretells_the_simulations(correction, scenario, preset):
+    for row in vt.plan(preset, labelled=0.2).to_dicts():
+        own = correction.filter(scenario=scenario, labelled_share=0.2, analysis=row["ANALYSIS"])
+        for measure in ("tpr", "fdr"):
+            # A rate out of 50 variants, averaged over 10 replicates, has an SE of at most 0.022.
+            assert row[measure.upper()] == pytest.approx(own[measure].mean(), abs=3 * 0.022)
+        if row["ANALYSIS"] == "corrected":
+            assert row["EFFECTIVE_N"] == pytest.approx(own["effective_n"].mean(), rel=0.05)
+
+
+OWN_FILE = """
+target = "Y"
+replicates = 1
+[proxy]
+model = "{model}"
+[grid]
+slope = [0.7, 1.5]
+[model]
+samples = 4000
+variant_sets.G = 5
+traits.Y = {{ variants = ["G"], heritability = 0.5 }}
+traits.X = {{ parents = {{ Y = "{formula}" }} }}
+"""
+
+
+@pytest.mark.parametrize("model", ["autoencoder", "sklearn.ensemble.HistGradientBoostingRegressor"])
+def test_a_users_own_file_and_proxy_model(cli, tmp_path, model):
+    (tmp_path / "own.toml").write_text(OWN_FILE.format(model=model, formula="= slope"))
+    cli("experiment", tmp_path / "own.toml", "--out", tmp_path)
+    results = pl.read_csv(tmp_path / "results.tsv", separator="\t")
+    assert results["phenotypic_correlation"].to_list() == pytest.approx([0.7], abs=0.04)
+    assert "1.5" in (tmp_path / "impossible.tsv").read_text()
+    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+    assert vt.experiment(tmp_path / "own.toml", regressor=Ridge()).results["tpr"][0] >= 0.6
+
+
+@pytest.mark.parametrize(
+    ("model", "formula"), [("os.system", "= slope"), ("ols", "= __import__('os')")]
+)
+def test_an_experiment_file_cannot_run_code(tmp_path, model, formula):
+    (tmp_path / "own.toml").write_text(OWN_FILE.format(model=model, formula=formula))
+    with pytest.raises(vt.InputError, match="cannot be"):
+        vt.experiment(tmp_path / "own.toml")
+
+
+def test_a_built_in_file_is_copied_out_and_gives_the_same_results(tmp_path):
+    first = vt.experiment("sibling", replicates=2, out=tmp_path, threads=1)
+    assert vt.experiment(tmp_path / "sibling.toml", replicates=2, threads=2).results.equals(
+        first.results
+    )
+
+
+def test_copy_masks_hide_whole_blocks_up_to_the_share():
+    rng = np.random.default_rng(0)
+    table = np.ones((2000, 6))
+    table[rng.random(2000) < 0.3, :3] = np.nan
+    hidden = copy_mask(table, 0.2, rng)
+    assert hidden.sum() / (~np.isnan(table)).sum() == pytest.approx(0.2, abs=1e-3)
+    assert set(hidden.sum(axis=1)) == {0, 3} and not hidden[:, 3:].any()
+
+
+def test_imputers_are_compared_on_the_same_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr("veritrait.experiments.imputers.SHARES", [0.1, 0.3])
+    table = vt.simulate("biobank", samples=800, variants=200).phenotypes
+    table = table.with_columns(downstream1=pl.col("downstream1") > 0)
+    methods = {
+        name: vt.baseline(name) for name in ("mean", "softimpute", "knn", "mice", "missforest")
+    }
+    result = vt.experiment("imputers", table=table, methods=methods, out=tmp_path)
+    r2 = dict(result.summary.filter(share=0.1).select("method", "r2").rows())
+    assert r2.pop("mean") == 0 and min(r2.values()) > 0.08
+    assert result.summary.filter(method="veritrait")["auroc"].min() > 0.6
+    assert set(result.tables["wins"].filter(rival="mean")["winner"]) == {"veritrait", "tie"}
+    assert {path.stem for path in tmp_path.glob("*.tsv")} == {
+        "results",
+        "summary",
+        "wins",
+        "ablations",
+        "losses",
+    }
