@@ -133,8 +133,8 @@ WORKLOADS = {
     "Wide: logistic": (scan_job, replace(WIDE, variants=50_000), "binary"),
     "Wide: clump": (clump_job, WIDE),
     "Tall: linear": (scan_job, TALL, "one"),
-    "Tall: logistic": (scan_job, replace(TALL, variants=500), "binary"),
-    "Tall: clump": (clump_job, TALL),
+    "Tall: logistic": (scan_job, replace(TALL, variants=400), "binary"),
+    "Tall: clump": (clump_job, replace(TALL, variants=5_000)),
     "Mix: 8 partial traits, 1% missing calls": (scan_job, Shape(100_000, 1_000, 0.01), "partial"),
     "Mix: the same as BGEN dosages": (scan_job, Shape(100_000, 1_000, 0.01), "partial", "bgen"),
     "Mix: logistic, MAF from 0.00005": (scan_job, Shape(100_000, 500, 0.01, 5e-5), "binary"),
@@ -169,7 +169,7 @@ def main() -> None:
             stale.unlink()
         job = make(work, shape, *arguments)
         command = [VERITRAIT, *job.ours, *threads, "--out", work / "ours"]
-        avx2, ours = measure(command, {"VERITRAIT_SIMD": "avx2"}, 3), measure(command, repeats=3)
+        avx2, ours = measure(command, {"VERITRAIT_SIMD": "avx2"}), measure(command, repeats=3)
         start = time.perf_counter()
         job.call(out=work / "ours", threads=options.threads)
         python, peer = time.perf_counter() - start, float("nan")

@@ -82,8 +82,8 @@ def file_names(traits: Sequence[str]) -> list[str]:
 def with_p(frame: pl.DataFrame) -> pl.DataFrame:
     """Statistics as they are written: rounded, and with P as text where a float would be zero."""
     log10p = pl.col("LOG10P")
-    frame = frame.with_columns(P=10.0**-log10p)
-    p = pl.col("P").round_sig_figs(DIGITS)
+    # Rounding needs an exact power of ten, and would only add noise to a smaller P.
+    p = pl.when(pl.col("P") > 1e-12).then(pl.col("P").round_sig_figs(DIGITS)).otherwise("P")
     if (frame["LOG10P"] > SMALLEST_LOG10P).any():
         exponent = log10p.ceil()
         mantissa = (10.0 ** (exponent - log10p)).round(6)

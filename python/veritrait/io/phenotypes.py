@@ -98,6 +98,6 @@ class Loaded:
 
 def take(values: Floats, rows: Indices) -> Floats:
     """The values at `rows`, with NaN for -1."""
-    taken = values[rows]
+    taken = values.take(rows)
     taken[rows < 0] = np.nan
     return taken

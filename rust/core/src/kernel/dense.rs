@@ -3,10 +3,12 @@
 use rayon::prelude::*;
 
 use super::multiversion;
+use super::vectors::{fuse_f64, prefetch};
 
 pub const LANES: usize = 8;
 /// Rows handled at a time, so that they stay in the first-level cache.
 const PANEL: usize = 64;
+const PREFETCH_ROWS: usize = 24;
 
 /// A row-major matrix whose rows are padded with zeros to whole vectors.
 #[derive(Clone)]
@@ -51,22 +53,6 @@ impl Matrix {
     pub fn minus(&self, other: &Self) -> Self {
         let values = self.values.iter().zip(&other.values).map(|(a, b)| a - b).collect();
         Self { values, ..*self }
-    }
-
-    /// One step of a Cholesky factorisation: takes from `row` each earlier row times its entry in
-    /// column `row`, and returns the diagonal. Entries left of the diagonal become meaningless.
-    #[inline(always)]
-    pub fn eliminate(&mut self, row: usize) -> f64 {
-        let (earlier, rest) = self.values.split_at_mut(row * self.stride);
-        let tiles = rest[..self.stride].as_chunks_mut::<LANES>().0.iter_mut().enumerate();
-        for (tile, values) in tiles.skip(row / LANES) {
-            let mut sum = *values;
-            for other in earlier.chunks_exact(self.stride) {
-                fuse(&mut sum, -other[row], &other.as_chunks().0[tile]);
-            }
-            *values = sum;
-        }
-        rest[row]
     }
 
     /// T' `self` T, where only the upper triangle of `self` is filled.
@@ -124,10 +110,29 @@ pub fn add_scaled(sum: &mut [f64], scale: f64, row: &[f64]) {
     sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += scale * value);
 }
 
-#[inline(always)]
-fn fuse(sum: &mut [f64; LANES], scale: f64, row: &[f64; LANES]) {
-    for lane in 0..LANES {
-        sum[lane] = scale.mul_add(row[lane], sum[lane]);
+multiversion! {
+    /// Overwrites the upper triangle of `gram` with its Cholesky factor, and returns one over each
+    /// diagonal entry. A column whose pivot is at most `tolerance` times its own or the first
+    /// diagonal entry is skipped, and gets zeros.
+    pub fn factorise(gram: &mut Matrix, tolerance: f64) -> Vec<f64> {
+        let (stride, first) = (gram.stride, gram.values[0]);
+        let mut reciprocals = Vec::with_capacity(gram.columns);
+        for row in 0..gram.columns {
+            let (earlier, rest) = gram.values.split_at_mut(row * stride);
+            let least = tolerance * rest[row].max(first);
+            let tiles = rest[..stride].as_chunks_mut::<LANES>().0;
+            for (tile, values) in tiles.iter_mut().enumerate().skip(row / LANES) {
+                let mut sum = *values;
+                for other in earlier.chunks_exact(stride) {
+                    fuse_f64::<BITS>(&mut sum, &[-other[row]; LANES], &other.as_chunks().0[tile]);
+                }
+                *values = sum;
+            }
+            let reciprocal = if rest[row] > least { 1.0 / rest[row].sqrt() } else { 0.0 };
+            rest[..stride].iter_mut().for_each(|value| *value *= reciprocal);
+            reciprocals.push(reciprocal);
+        }
+        reciprocals
     }
 }
 
@@ -137,7 +142,7 @@ multiversion! {
             for (tile, out) in out.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                 let mut sum = [0.0; LANES];
                 for (scale, row) in left.iter().zip(right.values.chunks_exact(right.stride)) {
-                    fuse(&mut sum, *scale, &row.as_chunks().0[tile]);
+                    fuse_f64::<BITS>(&mut sum, &[*scale; LANES], &row.as_chunks().0[tile]);
                 }
                 *out = sum;
             }
@@ -150,7 +155,8 @@ multiversion! {
         let mut out = Matrix::zeros(left.stride, right.columns);
         let mut lefts = vec![[[0.0; LANES]; PANEL]; left.stride / LANES];
         let mut rights = vec![[[0.0; LANES]; PANEL]; right.stride / LANES];
-        for (panel, rows) in rows.chunks(PANEL).enumerate() {
+        for (panel, start) in (0..rows.len()).step_by(PANEL).enumerate() {
+            let (rows, count) = (&rows[start..], PANEL.min(rows.len() - start));
             let weights = weights.map(|weights| &weights[panel * PANEL..]);
             copy_panel(right, rows, None, &mut rights);
             let shared = upper && weights.is_none();
@@ -159,13 +165,13 @@ multiversion! {
             }
             for (i, a) in if shared { &rights } else { &lefts }.iter().enumerate() {
                 for (j, b) in rights.iter().enumerate().skip(if upper { i } else { 0 }) {
-                    let (a, b) = (&a[..rows.len()], &b[..rows.len()]);
+                    let (a, b) = (&a[..count], &b[..count]);
                     let corner = &mut out.values[i * LANES * out.stride + j * LANES..];
-                    if WIDE {
-                        tile::<0, 8>(a, b, corner, out.stride);
+                    if BITS == 512 {
+                        tile::<BITS, 0, 8>(a, b, corner, out.stride);
                     } else {
-                        tile::<0, 4>(a, b, corner, out.stride);
-                        tile::<4, 4>(a, b, corner, out.stride);
+                        tile::<BITS, 0, 4>(a, b, corner, out.stride);
+                        tile::<BITS, 4, 4>(a, b, corner, out.stride);
                     }
                 }
             }
@@ -183,6 +189,9 @@ fn copy_panel(
     to: &mut [[[f64; LANES]; PANEL]],
 ) {
     for (at, row) in rows.iter().enumerate().take(PANEL) {
+        if let Some(later) = rows.get(at + PREFETCH_ROWS) {
+            prefetch(from.row(*later as usize));
+        }
         let weight = weights.map_or(1.0, |weights| weights[at]);
         let row = from.values[*row as usize * from.stride..][..from.stride].as_chunks::<LANES>().0;
         for (strip, values) in to.iter_mut().zip(row) {
@@ -192,7 +201,7 @@ fn copy_panel(
 }
 
 #[inline(always)]
-fn tile<const FIRST: usize, const COUNT: usize>(
+fn tile<const BITS: usize, const FIRST: usize, const COUNT: usize>(
     left: &[[f64; LANES]],
     right: &[[f64; LANES]],
     out: &mut [f64],
@@ -201,7 +210,7 @@ fn tile<const FIRST: usize, const COUNT: usize>(
     let mut sums = [[0.0; LANES]; COUNT];
     for (a, b) in left.iter().zip(right) {
         for i in 0..COUNT {
-            fuse(&mut sums[i], a[FIRST + i], b);
+            fuse_f64::<BITS>(&mut sums[i], &[a[FIRST + i]; LANES], b);
         }
     }
     for (i, sum) in sums.iter().enumerate() {

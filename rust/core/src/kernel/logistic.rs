@@ -5,6 +5,7 @@
 
 use super::dense::Matrix;
 use super::multiversion;
+use super::vectors::fuse_f32;
 
 const LANES: usize = 16;
 /// Vectors in a chunk: its covariates stay in the first-level cache while every variant uses them.
@@ -76,10 +77,10 @@ multiversion! {
         for (chunk, strips) in samples.strips.chunks_exact(HEAD + width).enumerate() {
             for (point, running) in points.iter().zip(&mut running) {
                 let genotypes = point.genotypes[chunk * CHUNK..][..CHUNK].as_chunks().0;
-                if WIDE {
-                    running.add_chunk::<4>(strips, genotypes, &mut terms);
+                if BITS == 512 {
+                    running.add_chunk::<BITS, 4>(strips, genotypes, &mut terms);
                 } else {
-                    running.add_chunk::<2>(strips, genotypes, &mut terms);
+                    running.add_chunk::<BITS, 2>(strips, genotypes, &mut terms);
                 }
             }
         }
@@ -111,7 +112,7 @@ impl Running {
 
     /// `TILE` vectors, or covariates, are handled together to fill the registers.
     #[inline(always)]
-    fn add_chunk<const TILE: usize>(
+    fn add_chunk<const BITS: usize, const TILE: usize>(
         &mut self,
         strips: &[Strip],
         genotypes: &[Vector],
@@ -123,8 +124,8 @@ impl Running {
             let mut sums = [[[0.0; LANES]; 2]; TILE];
             for ([shift, slope], strip) in self.coefficients.iter().zip(covariates) {
                 for at in 0..TILE {
-                    fuse(&mut sums[at][0], &[*shift; LANES], &strip.0[first + at]);
-                    fuse(&mut sums[at][1], &[*slope; LANES], &strip.0[first + at]);
+                    fuse_f32::<BITS>(&mut sums[at][0], &[*shift; LANES], &strip.0[first + at]);
+                    fuse_f32::<BITS>(&mut sums[at][1], &[*slope; LANES], &strip.0[first + at]);
                 }
             }
             for at in 0..TILE {
@@ -132,8 +133,8 @@ impl Running {
             }
         }
         match self.leverage_scale {
-            Some(scale) => self.fill_terms::<true>(head, genotypes, scale, terms),
-            None => self.fill_terms::<false>(head, genotypes, 0.0, terms),
+            Some(scale) => self.fill_terms::<BITS, true>(head, genotypes, scale, terms),
+            None => self.fill_terms::<BITS, false>(head, genotypes, 0.0, terms),
         }
         let pairs = if self.leverage_scale.is_some() { 2 } else { 1 };
         for (totals, terms) in self.vectors.iter_mut().zip(terms.as_chunks::<2>().0).take(pairs) {
@@ -142,8 +143,16 @@ impl Running {
                 let mut sums = *totals;
                 for vector in 0..VECTORS {
                     for at in 0..TILE {
-                        fuse(&mut sums[at][0], &terms[0].0[vector], &strips[at].0[vector]);
-                        fuse(&mut sums[at][1], &terms[1].0[vector], &strips[at].0[vector]);
+                        fuse_f32::<BITS>(
+                            &mut sums[at][0],
+                            &terms[0].0[vector],
+                            &strips[at].0[vector],
+                        );
+                        fuse_f32::<BITS>(
+                            &mut sums[at][1],
+                            &terms[1].0[vector],
+                            &strips[at].0[vector],
+                        );
                     }
                 }
                 *totals = sums;
@@ -153,7 +162,7 @@ impl Running {
 
     /// Turns Z `shift` and -Z `projection`, held in the first two strips, into the terms.
     #[inline(always)]
-    fn fill_terms<const FIRTH: bool>(
+    fn fill_terms<const BITS: usize, const FIRTH: bool>(
         &mut self,
         head: &[Strip],
         genotypes: &[Vector],
@@ -192,7 +201,7 @@ impl Running {
             let factor = if index == 4 { weights } else { adjusted };
             let mut sum = [0.0; LANES];
             for vector in 0..VECTORS {
-                fuse(&mut sum, &products[index].0[vector], &factor.0[vector]);
+                fuse_f32::<BITS>(&mut sum, &products[index].0[vector], &factor.0[vector]);
             }
             for lane in 0..LANES {
                 self.scalars[index][lane] += f64::from(sum[lane]);
@@ -207,13 +216,6 @@ impl Running {
             totals.map(|pair| pair[term % 2].iter().copied().map(f64::from).sum()).collect()
         });
         Sums { with_genotype: [a, b, c, d], with_covariates, extra: [weight, share] }
-    }
-}
-
-#[inline(always)]
-fn fuse(sum: &mut Vector, first: &Vector, second: &Vector) {
-    for lane in 0..LANES {
-        sum[lane] = first[lane].mul_add(second[lane], sum[lane]);
     }
 }
 

@@ -8,6 +8,7 @@ mod limbs;
 pub mod logistic;
 mod portable;
 mod product;
+mod vectors;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -65,7 +66,7 @@ impl Simd {
 
 /// Compiles a function of safe Rust once for each instruction set and calls the selected one.
 ///
-/// The body sees `WIDE`, which is true where there are 32 registers of 512 bits. Whatever it calls
+/// The body sees `BITS`, the width of a vector: 512, 256, or 0 if unknown. Whatever it calls
 /// in a hot loop must be `#[inline(always)]`, or it is compiled for the baseline CPU.
 macro_rules! multiversion {
     ($(#[$doc:meta])* $vis:vis fn $name:ident($($arg:ident: $ty:ty),* $(,)?) $(-> $ret:ty)? $body:block) => {
@@ -73,7 +74,7 @@ macro_rules! multiversion {
         #[allow(unsafe_code)]
         $vis fn $name($($arg: $ty),*) $(-> $ret)? {
             #[inline(always)]
-            fn body<const WIDE: bool>($($arg: $ty),*) $(-> $ret)? $body
+            fn body<const BITS: usize>($($arg: $ty),*) $(-> $ret)? $body
 
             #[cfg(target_arch = "x86_64")]
             {
@@ -81,11 +82,11 @@ macro_rules! multiversion {
 
                 #[target_feature(enable = "avx512bw,avx512dq,avx512vl,avx512vpopcntdq,bmi1,bmi2,popcnt")]
                 fn avx512($($arg: $ty),*) $(-> $ret)? {
-                    body::<true>($($arg),*)
+                    body::<512>($($arg),*)
                 }
                 #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
                 fn avx2($($arg: $ty),*) $(-> $ret)? {
-                    body::<false>($($arg),*)
+                    body::<256>($($arg),*)
                 }
                 let level = Simd::selected().level();
                 if level == Level::Avx512 && is_x86_feature_detected!("avx512vpopcntdq") {
@@ -97,7 +98,7 @@ macro_rules! multiversion {
                     return unsafe { avx2($($arg),*) };
                 }
             }
-            body::<false>($($arg),*)
+            body::<0>($($arg),*)
         }
     };
 }

@@ -1,7 +1,6 @@
 //! A Cholesky factor that skips redundant columns.
 
-use crate::kernel::dense::{Matrix, add_scaled, dot};
-use crate::kernel::multiversion;
+use crate::kernel::dense::{Matrix, add_scaled, dot, factorise};
 
 /// A column is redundant when the earlier ones leave less than this share of its sum of squares.
 const REDUNDANT: f64 = 1e-10;
@@ -17,11 +16,12 @@ pub struct Cholesky {
 impl Cholesky {
     /// Reads only the upper triangle of `gram`.
     pub fn new(gram: Matrix) -> Self {
-        factor(gram, REDUNDANT)
+        Self::with_tolerance(gram, REDUNDANT)
     }
 
-    pub fn with_tolerance(gram: Matrix, tolerance: f64) -> Self {
-        factor(gram, tolerance)
+    pub fn with_tolerance(mut gram: Matrix, tolerance: f64) -> Self {
+        let reciprocals = factorise(&mut gram, tolerance);
+        Self { upper: gram, reciprocals }
     }
 
     pub fn is_redundant(&self, column: usize) -> bool {
@@ -78,21 +78,6 @@ impl Cholesky {
             column.iter().enumerate().for_each(|(row, value)| whitening.row_mut(row)[to] = *value);
         }
         whitening
-    }
-}
-
-multiversion! {
-    fn factor(gram: Matrix, tolerance: f64) -> Cholesky {
-        let (mut upper, size) = (gram.clone(), gram.columns());
-        let mut reciprocals = vec![0.0; size];
-        for (row, reciprocal) in reciprocals.iter_mut().enumerate() {
-            let pivot = upper.eliminate(row);
-            if pivot > tolerance * gram.row(row)[row].max(gram.row(0)[0]) {
-                *reciprocal = 1.0 / pivot.sqrt();
-            }
-            upper.row_mut(row).iter_mut().for_each(|value| *value *= *reciprocal);
-        }
-        Cholesky { upper, reciprocals }
     }
 }
 

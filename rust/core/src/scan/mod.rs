@@ -191,8 +191,6 @@ impl Scanner {
         let rows = variants.iter().zip(fits.chunks_mut(self.null_models.len().max(1)));
         let pending = rows.filter(|(_, row)| row.iter().any(|fit| fit.status == Status::Pending));
         let (variants, mut rows): (Vec<u32>, Vec<_>) = pending.unzip();
-        // A few variants in float64 cost less than quantising the covariates again, but the
-        // choice would then depend on the batch, and so would the last digits of a result.
         if !variants.is_empty() {
             self.linear.prepare(&self.basis, &self.patterns, precision);
         }

@@ -1,58 +1,97 @@
-//! Variants in linkage equilibrium, 64 alleles at a time.
+//! Variants in linkage equilibrium, 512 alleles at a time.
 
 use rand::Rng;
 
 use crate::kernel::bits::LOW;
+use crate::kernel::multiversion;
 
-/// A word whose bits are each set with probability `threshold` / 2^64.
-///
-/// Compares 64 uniform numbers with the threshold one binary digit at a time. Each digit settles
-/// half of the open comparisons, so about eight random words do.
-#[inline(always)]
-fn bernoulli(rng: &mut impl Rng, threshold: u64) -> u64 {
-    let (mut below, mut open, mut digits) = (0, !0u64, threshold);
-    let mut compare = |open: &mut u64| {
-        let settled = *open & rng.next_u64();
-        below |= settled & (digits as i64 >> 63) as u64;
-        *open ^= settled;
-        digits <<= 1;
-    };
-    // A fixed count first, as the exit of the loop cannot be predicted.
-    (0..9).for_each(|_| compare(&mut open));
-    while open != 0 {
-        compare(&mut open);
+const LANES: usize = 8;
+type Words = [u64; LANES];
+
+/// Eight xoshiro256++ generators (Blackman and Vigna 2021), laid out to advance as one vector.
+struct Generators([Words; 4]);
+
+impl Generators {
+    fn new(rng: &mut dyn Rng) -> Self {
+        Self(std::array::from_fn(|_| std::array::from_fn(|_| rng.next_u64())))
     }
-    below
+
+    #[inline(always)]
+    fn next(&mut self, lane: usize) -> u64 {
+        let [a, b, c, d] = [self.0[0][lane], self.0[1][lane], self.0[2][lane], self.0[3][lane]];
+        [self.0[0][lane], self.0[1][lane]] = [a ^ b ^ d, a ^ b ^ c];
+        [self.0[2][lane], self.0[3][lane]] = [a ^ c ^ (b << 17), (b ^ d).rotate_left(45)];
+        a.wrapping_add(d).rotate_left(23).wrapping_add(a)
+    }
+
+    /// Words whose bits are each set with probability `threshold` / 2^64.
+    ///
+    /// Compares a uniform number for each bit with the threshold, one binary digit at a time. Each
+    /// digit settles half of the open comparisons, so about ten rounds do.
+    #[inline(always)]
+    fn bernoulli(&mut self, mut threshold: u64) -> Words {
+        let (mut below, mut open) = ([0; LANES], [!0; LANES]);
+        while open != [0; LANES] {
+            for _ in 0..4 {
+                let digit = (threshold as i64 >> 63) as u64;
+                for lane in 0..LANES {
+                    let settled = open[lane] & self.next(lane);
+                    below[lane] |= settled & digit;
+                    open[lane] ^= settled;
+                }
+                threshold <<= 1;
+            }
+        }
+        below
+    }
 }
 
-#[inline(always)]
-fn update_words(bytes: &mut [u8], mut update: impl FnMut(u64) -> u64) {
-    let (whole, tail) = bytes.as_chunks_mut::<8>();
-    whole.iter_mut().for_each(|word| *word = update(u64::from_le_bytes(*word)).to_le_bytes());
-    let mut last = [0; 8];
-    last[..tail.len()].copy_from_slice(tail);
-    tail.copy_from_slice(&update(u64::from_le_bytes(last)).to_le_bytes()[..tail.len()]);
+multiversion! {
+    /// Words enough for `bytes` bytes, with each bit set with that probability.
+    fn random_bits(rng: &mut dyn Rng, probability: f64, bytes: usize) -> Vec<Words> {
+        let (mut generators, threshold) = (Generators::new(rng), (probability * 2f64.powi(64)) as u64);
+        let mut words = vec![[0; LANES]; bytes.div_ceil(8 * LANES)];
+        for words in &mut words {
+            *words = generators.bernoulli(threshold);
+        }
+        words
+    }
 }
 
-fn threshold(probability: f64) -> u64 {
-    (probability * 2f64.powi(64)) as u64
+fn combine(rng: &mut dyn Rng, probability: f64, bytes: &mut [u8], rule: impl Fn(u8, u8) -> u8) {
+    let words = random_bits(rng, probability, bytes.len());
+    let bits: &[u8] = bytemuck::cast_slice(&words);
+    bytes.iter_mut().zip(bits).for_each(|(byte, bits)| *byte = rule(*byte, *bits));
 }
 
 /// Writes Binomial(2, `frequency`) genotypes as .bed codes.
-pub fn fill(rng: &mut impl Rng, frequency: f64, bytes: &mut [u8]) {
-    let threshold = threshold(frequency);
-    update_words(bytes, |_| {
-        let alt = bernoulli(rng, threshold);
-        let (first, second) = (alt & LOW, alt >> 1 & LOW);
+pub fn fill(rng: &mut dyn Rng, frequency: f64, bytes: &mut [u8]) {
+    combine(rng, frequency, bytes, |_, alt| {
+        let (first, second) = (alt & LOW as u8, alt >> 1 & LOW as u8);
         !((first | second) | (first & second) << 1)
     });
 }
 
 /// Makes each call missing with probability `share`.
-pub fn blank(rng: &mut impl Rng, share: f64, bytes: &mut [u8]) {
-    let threshold = threshold(share);
-    update_words(bytes, |calls| {
-        let lost = bernoulli(rng, threshold) & LOW;
+pub fn blank(rng: &mut dyn Rng, share: f64, bytes: &mut [u8]) {
+    combine(rng, share, bytes, |calls, bits| {
+        let lost = bits & LOW as u8;
         calls & !(lost << 1) | lost
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+
+    #[test]
+    fn a_lane_is_the_reference_generator() {
+        let mut generators = Generators::new(&mut Xoshiro256PlusPlus::seed_from_u64(1));
+        let mut reference =
+            Xoshiro256PlusPlus::from_seed(bytemuck::cast(generators.0.map(|words| words[3])));
+        assert!((0..100).all(|_| generators.next(3) == reference.next_u64()));
+    }
 }

@@ -28,17 +28,13 @@ pub struct Gaps {
 
 impl Gaps {
     pub(super) fn new(samples: Vec<u32>, basis: &Basis, outcomes: &Outcomes) -> Self {
+        let cross = outcomes.residuals.cross(&basis.rows, &samples);
         let mut squares = vec![0.0; outcomes.list.len()];
         for sample in &samples {
             let residuals = outcomes.residuals.row(*sample as usize);
             squares.iter_mut().zip(residuals).for_each(|(sum, r)| *sum += r * r);
         }
-        Self {
-            cross: outcomes.residuals.cross(&basis.rows, &samples),
-            samples,
-            gram: OnceCell::new(),
-            squares,
-        }
+        Self { cross, samples, gram: OnceCell::new(), squares }
     }
 
     /// The Gram matrix over those that have the pattern's traits, from the fewer rows.

@@ -1,0 +1,47 @@
+//! Fused multiply-add on 64 bytes of floats, spelt out because compilers vectorise it unreliably.
+//!
+//! `BITS` must be the constant that `multiversion!` gives its body: that proves the instructions exist.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+#[cfg(target_arch = "x86_64")]
+use bytemuck::cast;
+
+macro_rules! fuse {
+    ($name:ident, $lanes:ty, $half:ty, $fma512:ident, $fma256:ident) => {
+        /// `sum += first x second`, lane by lane.
+        #[inline(always)]
+        pub(super) fn $name<const BITS: usize>(sum: &mut $lanes, first: &$lanes, second: &$lanes) {
+            #[cfg(target_arch = "x86_64")]
+            if BITS == 512 {
+                // SAFETY: see the module's note on `BITS`.
+                *sum = cast(unsafe { $fma512(cast(*first), cast(*second), cast(*sum)) });
+                return;
+            } else if BITS == 256 {
+                let (a, b, c): ([$half; 2], [$half; 2], [$half; 2]) =
+                    (cast(*first), cast(*second), cast(*sum));
+                // SAFETY: as above.
+                *sum = cast(unsafe { [$fma256(a[0], b[0], c[0]), $fma256(a[1], b[1], c[1])] });
+                return;
+            }
+            for lane in 0..sum.len() {
+                sum[lane] = first[lane].mul_add(second[lane], sum[lane]);
+            }
+        }
+    };
+}
+fuse!(fuse_f32, [f32; 16], __m256, _mm512_fmadd_ps, _mm256_fmadd_ps);
+fuse!(fuse_f64, [f64; 8], __m256d, _mm512_fmadd_pd, _mm256_fmadd_pd);
+
+/// Asks for `values` to be brought into cache.
+#[inline(always)]
+pub(super) fn prefetch(values: &[f64]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in values.chunks(8).chain(values.rchunks(1).take(1)) {
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
+}
