@@ -22,13 +22,22 @@ def main() -> None:
     hidden = {name: table["ID"].is_in(rows["ID"].implode()) for (name,), rows in cells.items()}
     with tempfile.TemporaryDirectory() as work:
         given, out = Path(work, "blanked.csv"), Path(work, "filled.csv")
-        table.with_columns(pl.when(~flags).then(name) for name, flags in hidden.items()).write_csv(given)
-        timing = measure([sys.executable, "-m", "veritrait", "impute", given, "--out", out, *sys.argv[1:]])
+        table.with_columns(pl.when(~flags).then(name) for name, flags in hidden.items()).write_csv(
+            given
+        )
+        timing = measure(
+            [sys.executable, "-m", "veritrait", "impute", given, "--out", out, *sys.argv[1:]]
+        )
         filled = pl.read_csv(out, null_values="NA", infer_schema_length=None)
-    pairs = [(table[name].filter(flags), filled[name].filter(flags)) for name, flags in hidden.items()]
+    pairs = [
+        (table[name].filter(flags), filled[name].filter(flags)) for name, flags in hidden.items()
+    ]
     pairs = [pair for pair in pairs if len(pair[0]) >= LEAST_CELLS and pair[0].n_unique() > 1]
     r2 = [np.corrcoef(*pair)[0, 1] ** 2 if pair[1].n_unique() > 1 else 0 for pair in pairs]
-    print(f"{cpu()}: mean r2 {np.mean(r2):.4f} over {len(r2)} columns, {timing.seconds:.1f} s, {timing.mebibytes:.0f} MiB")
+    print(
+        f"{cpu()}: mean r2 {np.mean(r2):.4f} over {len(r2)} columns, {timing.seconds:.1f} s, "
+        f"{timing.mebibytes:.0f} MiB"
+    )
 
     binary = [pair for pair in pairs if set(pair[0]) == {0, 1}]
     actual, predicted = (np.concatenate(side) for side in zip(*binary, strict=True))

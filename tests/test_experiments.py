@@ -41,10 +41,8 @@ def test_upstream_biomarkers_find_at_most_the_mediated_variants(direction):
 def test_downstream_biomarkers_add_their_own_variants(direction):
     own = direction.filter(scenario="D")
     assert rises(means(own, "tpr", "target_h2")) and means(own, "tpr", "target_h2")[-1] > 0.75
-    assert (
-        rises(means(own, "fdr", "biomarker_h2"))
-        and means(own, "fdr", "biomarker_h2")[-1] >= 25 / 75
-    )
+    fdr = means(own, "fdr", "biomarker_h2")
+    assert fdr[0] < 25 / 75 <= fdr[1:].min()
 
 
 def test_recovery_rises_with_heritability_and_correlation():
@@ -103,7 +101,7 @@ def test_the_corrected_scan_beats_the_observed_without_false_loci(correction):
 
 @pytest.mark.parametrize(
     ("scenario", "preset"),
-    zip("ABCD", ["upstream", "upstream-direct", "downstream", "downstream-direct"], strict=True),
+    [("A", "upstream"), ("B", "upstream-direct"), ("C", "downstream"), ("D", "downstream-direct")],
 )
 def test_plan_foretells_the_simulations(correction, scenario, preset):
     for row in vt.plan(preset, labelled=0.2).to_dicts():

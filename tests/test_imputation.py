@@ -21,7 +21,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from veritrait.imputation import metrics
-from veritrait.imputation.encoding import Encoding
+from veritrait.imputation.encoding import Encoded, Encoding
 from veritrait.imputation.recipe import plan
 from veritrait.imputation.training import Trainer
 
@@ -85,7 +85,6 @@ def test_each_kind_of_column_nears_the_best_possible_in_its_own_units(fitted):
     complete, _, table, result, _ = fitted
     best = {
         "weight": 70 + 1.2 * (complete["height"] - 170),
-        "crp": (complete["health"] + 0.125).exp(),
         "noise": 0 * complete["noise"],
     }
     for name, expected in best.items():
@@ -95,6 +94,12 @@ def test_each_kind_of_column_nears_the_best_possible_in_its_own_units(fitted):
             for guess in (result.table[name], expected)
         )
         assert ours < 1.15 * least
+    # One cell can be most of a lognormal's squared error, so its means are compared instead.
+    crp = complete.select(best=(pl.col("health") + 0.125).exp(), ours=result.table["crp"]).filter(
+        table["crp"].is_null()
+    )
+    for part in (crp, crp.top_k(len(crp) // 10, by="best")):
+        assert part["ours"].mean() == pytest.approx(part["best"].mean(), rel=0.1)
     gaps = table["build"].is_null()
     assert (result.table["build"] == complete["build"]).filter(gaps).mean() > 0.78
     assert result.table["crp"].min() > 0 and result.table["grade"].is_between(1, 5).all()
@@ -227,14 +232,17 @@ def test_metrics_match_scikit_learn_and_numpy(cells):
     )
 
 
-def test_a_training_round_stays_on_its_device():
+def test_a_training_round_stays_on_its_device(monkeypatch):
     """What a CUDA graph needs. The meta device has no data, so reading any back would fail."""
+    monkeypatch.setattr(
+        Trainer, "_make_optimiser", lambda own: torch.optim.SGD(own._learner.parameters())
+    )
     table = np.random.default_rng(0).normal(size=(200, 5))
     encoding, meta = Encoding.fit(table, [0] * 5), torch.device("meta")
-    trainer = Trainer(
-        encoding, encoding.encode(table, meta), replace(plan("default", 200, 5), members=3)
+    data = Encoded(
+        *(part.to(meta) for part in vars(encoding.encode(table, torch.device("cpu"))).values())
     )
-    trainer._optimiser = torch.optim.SGD(trainer._learner.parameters())
+    trainer = Trainer(encoding, data, replace(plan("default", 200, 5), members=3))
     trainer.use_rows([torch.arange(200)] * 3)
     trainer.train(8, lambda _: None)
     assert trainer.steps == 8 and {p.device for p in trainer.network.parameters()} == {meta}

@@ -134,7 +134,7 @@ def test_a_raw_table_is_tidied_and_removed_people_train_nothing(notes):
             sizes.append(len(table))
             super().fit(table)
 
-    with pytest.warns(vt.InputWarning, match="derived has r = 1.000"):
+    with pytest.warns(vt.InputWarning, match="derived has r = 0.99"):
         removed = vt.Filters(remove=table["IID"][:101].to_list())
         study = vt.run(
             small.genotypes,

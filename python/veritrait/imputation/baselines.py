@@ -28,8 +28,8 @@ class Standardised:
         self.sd = np.where(sd > 0, sd, 1)
         if self.inner:
             with warnings.catch_warnings():
-                # The rounds are limited on purpose.
-                warnings.filterwarnings("ignore", ".*Early stopping criterion not reached")
+                # The rounds are limited on purpose, and masking can leave a column nearly empty.
+                warnings.filterwarnings("ignore", ".*(Early stopping criterion|max_samples)")
                 self.inner.fit((table - self.mean) / self.sd)
         return self
 

@@ -14,6 +14,8 @@ CLIP = 4.0
 """Inputs are clipped here; normal scores still tell the extreme ones apart."""
 RAREST_SD = 0.4
 """A rare binary input is scaled as if its standard deviation were this."""
+SKEWED = 10
+"""A column is skewed if it reaches this many times further above its mean than below."""
 PREDICTED_CELLS = 200_000
 
 
@@ -30,11 +32,23 @@ class Network(nn.Module):
     centre: Tensor
     scale: Tensor
     share: Tensor
+    skewed: Tensor
+    depth: Tensor
+    ceiling: Tensor
 
     def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
         super().__init__()
         logistic, floor = encoding.logistic, 1e-6 if recipe.published else RAREST_SD
+        below, above = (
+            ((encoding.limits - encoding.mean[:, None]) / encoding.sd.clamp(1e-300)[:, None])
+            .abs()
+            .T
+        )
+        skewed = torch.nonzero(~logistic & (above > SKEWED * below) & (not recipe.published))[:, 0]
         constants = {
+            "skewed": skewed,
+            "depth": below[skewed].float(),
+            "ceiling": (above / below)[skewed].log1p().float(),
             "sources": encoding.sources,
             "numeric": torch.nonzero(encoding.levels == 0)[:, 0],
             "logistic": logistic,
@@ -56,8 +70,14 @@ class Network(nn.Module):
         return cells[..., self.sources] if self._expanded else cells
 
     def expected(self, raw: Tensor) -> Tensor:
-        """Z-scores and probabilities."""
-        return torch.where(self.logistic, raw.sigmoid(), raw)
+        """Z-scores and probabilities.
+
+        A skewed column has a log link, as in Poisson regression: it can follow an exponential
+        tail, and still estimates the mean.
+        """
+        expected = torch.where(self.logistic, raw.sigmoid(), raw)
+        logs = torch.minimum(raw.index_select(-1, self.skewed), self.ceiling)
+        return expected.index_copy_(-1, self.skewed, self.depth * logs.expm1())
 
     def forward(self, data: Encoded, rows: Tensor, visible: Tensor) -> Tensor:
         """`rows` is members by rows, and `visible` members by rows by columns."""

@@ -1,7 +1,7 @@
 """How a network is built and trained, and how that adapts to the size of a table."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 Preset = Literal["default", "published"]
@@ -14,7 +14,7 @@ class Recipe:
     """AutoComplete's two layers, loss and optimiser, in place of the residual network."""
     width: int
     blocks: int = 2
-    dropout: float = 0.2
+    dropout: float = 0.3
     members: int = 1
     """Networks trained side by side, whose predictions are averaged."""
     steps: int
@@ -51,7 +51,7 @@ def plan(preset: Preset, rows: int, columns: int, effort: float = 1.0, draws: in
         )
     width = 64 * min(max(round(math.sqrt(columns) / 2.7), 1), 12)
     batch = min(max(2 ** round(math.log2(rows / 32)), 64), 1024)
-    steps = min(max(45 * rows // batch, 600), 2400)
+    steps = min(max(32 * rows // batch, 600), 2400)
     return Recipe(
         members=draws or 1,
         width=width,

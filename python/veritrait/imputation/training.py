@@ -149,7 +149,7 @@ class Trainer:
         with reduced_precision(self.device):
             raw = self._learner(self.data, rows, visible)
         with torch.no_grad():
-            # Half the squared error and the cross-entropy both have the gradient expected - actual.
+            # With its canonical link, each column's loss has the gradient expected - actual.
             gradient = self._learner.expected(raw).sub_(take_rows(self.data.values, rows))
             gradient.mul_(self._scored(observed, visible))
         raw.backward(gradient)
@@ -171,7 +171,7 @@ class Trainer:
             raw = network(self.data, rows, visible)
         actual, weights = take_rows(self.data.values, rows).float(), self._scored(observed, visible)
         entropy = functional.binary_cross_entropy_with_logits(raw, actual, reduction="none")
-        losses = torch.where(network.logistic, entropy, (raw - actual) ** 2 / 2)
+        losses = torch.where(network.logistic, entropy, (network.expected(raw) - actual) ** 2 / 2)
         return float((losses * weights).sum() / weights.sum().clamp(1e-30))
 
     def keep_if_best(self, validation_loss: float) -> None:

@@ -14,13 +14,13 @@ from veritrait.io.record import Record
 from veritrait.io.types import FilePath, Floats
 from veritrait.simulation.model import GenotypeModel
 
-SEGMENT = 15_000
+SEGMENT = 10_000
 """Bases within which no haplotype recombines."""
-LONGEST_TRACT = 16
+LONGEST_TRACT = 128
 """In segments, as the Rust simulator has it."""
-ANCHORS = 8
+ANCHORS = 3
 """Points on the circle of ancestors where arcs start. Variants of one anchor are nested."""
-BLOCK = 40_000
+BLOCK = 50_000
 """Bases over which the variants of one anchor have similar frequencies."""
 
 

@@ -12,7 +12,7 @@ from veritrait.study.running import Study, run
 
 TARGET = "target"
 LINKED_R2 = 0.01
-LINKED_BASES = 500_000
+LINKED_BASES = 1_300_000
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
-//! Variants in linkage equilibrium, 512 alleles at a time.
+//! Variants in linkage equilibrium, 2,048 alleles at a time.
 
 use rand::Rng;
 
 use crate::kernel::bits::LOW;
 use crate::kernel::multiversion;
 
-const LANES: usize = 8;
+const LANES: usize = 32;
 type Words = [u64; LANES];
 
-/// Eight xoshiro256++ generators (Blackman and Vigna 2021), laid out to advance as one vector.
+/// xoshiro256++ generators (Blackman and Vigna 2021), laid out to advance together in vectors.
 struct Generators([Words; 4]);
 
 impl Generators {
@@ -27,20 +27,19 @@ impl Generators {
     /// Words whose bits are each set with probability `threshold` / 2^64.
     ///
     /// Compares a uniform number for each bit with the threshold, one binary digit at a time. Each
-    /// digit settles half of the open comparisons, so about ten rounds do.
+    /// digit settles half of the open comparisons, so about twelve rounds do.
     #[inline(always)]
     fn bernoulli(&mut self, mut threshold: u64) -> Words {
         let (mut below, mut open) = ([0; LANES], [!0; LANES]);
-        while open != [0; LANES] {
-            for _ in 0..4 {
-                let digit = (threshold as i64 >> 63) as u64;
-                for lane in 0..LANES {
+        while open.iter().fold(0, |any, word| any | word) != 0 {
+            for lane in 0..LANES {
+                for place in 0..4 {
                     let settled = open[lane] & self.next(lane);
-                    below[lane] |= settled & digit;
+                    below[lane] |= settled & ((threshold << place) as i64 >> 63) as u64;
                     open[lane] ^= settled;
                 }
-                threshold <<= 1;
             }
+            threshold <<= 4;
         }
         below
     }

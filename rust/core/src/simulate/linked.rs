@@ -68,8 +68,8 @@ multiversion! {
     fn draw_ancestors(key: u64, segment: u32, ancestors: &mut [u16]) {
         for (haplotype, ancestor) in (0u32..).zip(ancestors) {
             let own = hash(hash(haplotype ^ key as u32) ^ (key >> 32) as u32);
-            // A haplotype keeps an ancestor for 2, 4, 8 or 16 segments, from an offset of its own.
-            let tract = segment.wrapping_add(own >> 28) >> (1 + (own & 3));
+            // A haplotype keeps an ancestor for 2, 8, 32 or 128 segments, from an offset of its own.
+            let tract = segment.wrapping_add(own >> 25) >> (1 + 2 * (own & 3));
             *ancestor = hash(own ^ hash(tract)) as u16;
         }
     }
