@@ -1,7 +1,7 @@
 """The files that the genotype benchmarks run on. Each is made once and kept."""
 
 import subprocess
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pgenlib
 import polars as pl
 import veritrait as vt
 
+SPACING = 588
 MISSING_SHARES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.65, 0.8]
 
 
@@ -20,9 +21,17 @@ class Shape:
     least_maf: float = 0.02
     """MAF is log-uniform from here to 0.5, so the default gives a median of 0.1."""
 
+    ld_reach: float = 1.0
+    """How far LD extends, relative to that of Europeans. Clumping is slower where it is short."""
+
     def model(self) -> dict:
         genotypes = {"variants": self.variants, "maf": [self.least_maf, 0.5], "spectrum": "neutral"}
-        genotypes |= {"ld": True, "spacing": 588, "chromosomes": 1, "missing": self.missing}
+        genotypes |= {
+            "ld": True,
+            "spacing": round(SPACING / self.ld_reach),
+            "chromosomes": 1,
+            "missing": self.missing,
+        }
         genetic = {"variants": ["causal"], "heritability": 0.1, "parents": {"age": 0.2, "PC1": 0.1}}
         traits = {
             "age": {"role": "covariate"},
@@ -48,9 +57,14 @@ class Shape:
 
 def bed(shape: Shape, work: Path) -> Path:
     """A PLINK 1 file set, with the tables `.covar`, `.one`, `.many`, `.partial`, `.binary`."""
-    prefix = work / f"n{shape.samples}_m{shape.variants}_gaps{shape.missing}_maf{shape.least_maf}"
+    prefix = work / "_".join(map(str, astuple(shape)))
     if not Path(f"{prefix}.binary.tsv").exists():
         cohort = vt.simulate(shape.model(), out=prefix)
+        variants = pl.read_csv(
+            f"{prefix}.bim", separator="\t", has_header=False, new_columns=list("csmpab")
+        )
+        variants = variants.with_columns((pl.col("p") * shape.ld_reach).cast(int))
+        variants.write_csv(f"{prefix}.bim", separator="\t", include_header=False)
         ids, traits = ["FID", "IID"], cohort.phenotypes
         tables = {
             "covar": cohort.covariates,

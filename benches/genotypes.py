@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import veritrait as vt
 from cohorts import Shape, bed, converted
@@ -106,6 +107,38 @@ def clump_job(work: Path, shape: Shape) -> Job:
     )
 
 
+def score_job(work: Path, shape: Shape) -> Job:
+    prefix = bed(shape, work)
+    weights, rng = Path(f"{prefix}.weights.tsv"), np.random.default_rng(0)
+    columns = {f"w{at}": rng.normal(0, 0.01, shape.variants).round(6) for at in range(10)}
+    vt.GenotypeFiles(bfile=prefix).open().variants.select("SNP", "A1", **columns).write_csv(
+        weights, separator="\t"
+    )
+
+    def check() -> None:
+        ours, theirs = (
+            pl.read_csv(work / name, separator="\t") for name in ("ours", "peer.sscore")
+        )
+        np.testing.assert_allclose(ours[:, -10:], theirs[:, -10:], rtol=1e-5, atol=1e-6)
+
+    return Job(
+        [
+            "plink2",
+            "--bfile",
+            prefix,
+            "--score",
+            weights,
+            "header",
+            "cols=scoresums",
+            "--score-col-nums",
+            "3-12",
+        ],
+        ["score", "--bfile", prefix, "--weights", weights],
+        lambda **common: vt.score(prefix, weights=weights, **common),
+        check,
+    )
+
+
 def simulate_job(work: Path, shape: Shape) -> Job:
     def check() -> None:
         assert (work / "peer.bed").stat().st_size == (work / "ours.bed").stat().st_size
@@ -127,14 +160,16 @@ WORKLOADS = {
     "Linear, 1% missing calls": (scan_job, replace(MAIN, missing=0.01), "one"),
     "Logistic, 5% cases": (scan_job, replace(MAIN, variants=4_000), "binary"),
     "Linear, 8-bit BGEN": (scan_job, FEW, "one", "bgen"),
-    "Clump, p1 1, r2 0.1, 250 kb": (clump_job, MAIN),
+    "Clump, p1 1, r2 0.1, 250 kb; short LD": (clump_job, replace(MAIN, ld_reach=0.02)),
+    "Clump, the same; European LD": (clump_job, MAIN),
     "Simulate independent variants to .bed": (simulate_job, MAIN),
+    "Score, 10 sets of weights": (score_job, MAIN),
     "Wide: linear": (scan_job, WIDE, "one"),
-    "Wide: logistic": (scan_job, replace(WIDE, variants=50_000), "binary"),
-    "Wide: clump": (clump_job, WIDE),
+    "Wide: logistic": (scan_job, replace(WIDE, variants=20_000), "binary"),
+    "Wide: clump": (clump_job, replace(WIDE, ld_reach=0.02)),
     "Tall: linear": (scan_job, TALL, "one"),
     "Tall: logistic": (scan_job, replace(TALL, variants=400), "binary"),
-    "Tall: clump": (clump_job, replace(TALL, variants=5_000)),
+    "Tall: clump": (clump_job, replace(TALL, variants=3_000, ld_reach=0.02)),
     "Mix: 8 partial traits, 1% missing calls": (scan_job, Shape(100_000, 1_000, 0.01), "partial"),
     "Mix: the same as BGEN dosages": (scan_job, Shape(100_000, 1_000, 0.01), "partial", "bgen"),
     "Mix: logistic, MAF from 0.00005": (scan_job, Shape(100_000, 500, 0.01, 5e-5), "binary"),

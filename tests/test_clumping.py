@@ -142,3 +142,17 @@ def test_overlap_counts_each_side_separately(tmp_path):
     assert (spans.tpr, spans.fdr) == (1 / 2, 1 / 3)
     empty = vt.overlap(genotypes, stats_of(1.0), stats_of(1.0))
     assert (empty.tpr, empty.fdr) == (None, 0)
+
+
+def test_overlap_reports_sign_agreement_and_replication():
+    genotypes = vt.from_array(random_calls(np.random.default_rng(2), 500, 4))
+    target = pl.DataFrame(
+        {"SNP": ["v1", "v2", "v3", "v4"], "A1": "A", "A2": "C", "Z": [6.0, 6, -6, 6]}
+    )
+    proxy = target.with_columns(A1=pl.lit("C"), A2=pl.lit("A"), Z=pl.Series([-3.0, -1, 7, 3]))
+    summary = vt.overlap(genotypes, target, proxy).summary()
+    assert [
+        summary[f"{side}_{name}"]
+        for side in ("TARGET", "PROXY")
+        for name in ("SAME_SIGN", "REPLICATES")
+    ] == [0.75, 0.5, 1, 1]

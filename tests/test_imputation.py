@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -237,6 +238,8 @@ def test_a_training_round_stays_on_its_device(monkeypatch):
     monkeypatch.setattr(
         Trainer, "_make_optimiser", lambda own: torch.optim.SGD(own._learner.parameters())
     )
+    monkeypatch.setattr("veritrait.imputation.training.reduced_precision", nullcontext)
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda _: False)
     table = np.random.default_rng(0).normal(size=(200, 5))
     encoding, meta = Encoding.fit(table, [0] * 5), torch.device("meta")
     data = Encoded(

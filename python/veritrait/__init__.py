@@ -10,13 +10,18 @@ from veritrait._core import __version__ as __version__
 _MODULES = {
     "association.pooling": ["pool"],
     "association.scanning": ["scan", "scan_batches"],
+    "causality.randomisation": ["mr"],
     "experiments.engine": ["Experiment", "experiment"],
     "experiments.planning": ["plan"],
+    "heritability.correcting": ["correct"],
+    "heritability.estimation": ["h2", "rg"],
+    "heritability.scores": ["ldscore"],
     "imputation.baselines": ["baseline"],
     "imputation.estimator": ["Imputer"],
     "imputation.imputing": ["Imputed", "impute"],
     "imputation.proxy": ["ImputerLike"],
     "io.alleles": ["harmonise"],
+    "io.cases": ["cases"],
     "io.columns": ["Columns"],
     "io.genotypes": ["GenotypeFiles", "Genotypes", "from_array"],
     "io.record": ["InputWarning"],
@@ -24,6 +29,7 @@ _MODULES = {
     "io.sumstats": ["read_sumstats"],
     "loci.clumping": ["Clumping", "clump"],
     "loci.overlapping": ["Overlap", "overlap"],
+    "loci.scoring": ["score"],
     "simulation.cohort": ["Cohort", "simulate"],
     "simulation.model": ["GenotypeModel", "Missing", "Model", "Trait"],
     "study.demonstration": ["Demo", "demo"],
@@ -35,15 +41,21 @@ if TYPE_CHECKING:
     from veritrait.association.pooling import pool as pool
     from veritrait.association.scanning import scan as scan
     from veritrait.association.scanning import scan_batches as scan_batches
+    from veritrait.causality.randomisation import mr as mr
     from veritrait.experiments.engine import Experiment as Experiment
     from veritrait.experiments.engine import experiment as experiment
     from veritrait.experiments.planning import plan as plan
+    from veritrait.heritability.correcting import correct as correct
+    from veritrait.heritability.estimation import h2 as h2
+    from veritrait.heritability.estimation import rg as rg
+    from veritrait.heritability.scores import ldscore as ldscore
     from veritrait.imputation.baselines import baseline as baseline
     from veritrait.imputation.estimator import Imputer as Imputer
     from veritrait.imputation.imputing import Imputed as Imputed
     from veritrait.imputation.imputing import impute as impute
     from veritrait.imputation.proxy import ImputerLike as ImputerLike
     from veritrait.io.alleles import harmonise as harmonise
+    from veritrait.io.cases import cases as cases
     from veritrait.io.columns import Columns as Columns
     from veritrait.io.genotypes import GenotypeFiles as GenotypeFiles
     from veritrait.io.genotypes import Genotypes as Genotypes
@@ -55,6 +67,7 @@ if TYPE_CHECKING:
     from veritrait.loci.clumping import clump as clump
     from veritrait.loci.overlapping import Overlap as Overlap
     from veritrait.loci.overlapping import overlap as overlap
+    from veritrait.loci.scoring import score as score
     from veritrait.simulation.cohort import Cohort as Cohort
     from veritrait.simulation.cohort import simulate as simulate
     from veritrait.simulation.model import GenotypeModel as GenotypeModel

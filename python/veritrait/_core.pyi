@@ -51,6 +51,7 @@ class Source:
         weights: NDArray[np.float64],
         standardise: bool,
         threads: int,
+        advance: _Advance,
     ) -> tuple[NDArray[np.float64], list[float], list[float]]: ...
     def write_bed(self, path: PathLike[str], threads: int, advance: _Advance) -> None: ...
 
@@ -89,6 +90,15 @@ def clump(
     threads: int,
     advance: _Advance,
 ) -> NDArray[np.int64]: ...
+def ld_scores(
+    source: Source,
+    variants: NDArray[np.uint32],
+    coordinates: NDArray[np.float64],
+    window: float,
+    samples: NDArray[np.bool_],
+    threads: int,
+    advance: _Advance,
+) -> tuple[list[float], list[float]]: ...
 def overlapping(
     loci: list[_Locus], others: list[_Locus], by_span: bool, threads: int
 ) -> list[bool]: ...

@@ -20,23 +20,16 @@ STATUSES = pl.Series("STATUS", _core.STATUSES)
 @dataclass(frozen=True)
 class Batch:
     variants: pl.DataFrame
-    fits: dict[str, Any]
-    """Arrays of traits by variants."""
+    fits: list[dict[str, Any]]
+    """For each trait, its columns."""
     has_info: bool
 
     def table(self, trait: int) -> pl.DataFrame:
         """One trait's association table."""
-
-        def column(name: str) -> pl.Series:
-            return pl.Series(name, self.fits[name][trait], nan_to_null=True)
-
-        with np.errstate(under="ignore"):
-            p = pl.Series("P", 10.0 ** -self.fits["LOG10P"][trait], nan_to_null=True)
-        statistics = [*map(column, ["EAF", "N", "BETA", "SE"]), p, column("LOG10P")]
-        status = STATUSES.gather(self.fits["STATUS"][trait])
-        return self.variants.hstack(
-            [*statistics, status, *([column("INFO")] if self.has_info else [])]
-        )
+        fits, names = self.fits[trait], ["EAF", "N", "BETA", "SE", "P", "LOG10P", "INFO"]
+        *statistics, info = (pl.Series(name, fits[name], nan_to_null=True) for name in names)
+        status = STATUSES.gather(fits["STATUS"])
+        return self.variants.hstack([*statistics, status, *([info] if self.has_info else [])])
 
 
 def batches(selection: Selection, design: Design) -> Iterator[Batch]:
@@ -56,8 +49,11 @@ def batches(selection: Selection, design: Design) -> Iterator[Batch]:
             heterozygotes += fits["haploid_heterozygotes"]
             if segment.inheritance in ("Y", "MT"):
                 # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
-                fits["BETA"], fits["SE"] = 2 * fits["BETA"], 2 * fits["SE"]
-            yield Batch(segment.part.variants[rows[fits["exclusions"] < 0]], fits, has_info)
+                for own in fits["traits"]:
+                    own["BETA"], own["SE"] = 2 * own["BETA"], 2 * own["SE"]
+            yield Batch(
+                segment.part.variants[rows[fits["exclusions"] < 0]], fits["traits"], has_info
+            )
     excluded = np.concatenate(exclusions)
     selection.count_exclusions(excluded)
     record.counts["variants_tested"] = int((excluded < 0).sum())
@@ -66,6 +62,15 @@ def batches(selection: Selection, design: Design) -> Iterator[Batch]:
         record.note(
             f"{heterozygotes:,} calls in haploid samples are heterozygous; each counts as 1 of 2."
         )
+
+
+def whole_tables(selection: Selection, design: Design) -> list[pl.DataFrame]:
+    """Each trait's association table."""
+    pieces = [
+        [batch.table(at) for at in range(len(design.traits))]
+        for batch in batches(selection, design)
+    ]
+    return [pl.concat(tables, rechunk=True) for tables in zip(*pieces, strict=True)]
 
 
 def _same_model(first: Segment, second: Segment) -> bool:

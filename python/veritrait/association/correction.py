@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from veritrait import _core
-from veritrait.association.batches import batches
+from veritrait.association.batches import whole_tables
 from veritrait.association.design import Design, residualise
 from veritrait.io.columns import Column, Kind
 from veritrait.io.selection import Selection
@@ -77,12 +77,7 @@ def corrected_scans(
         "The proxy in the unlabelled": np.where(labelled, np.nan, proxy),
     }
     design = Design([Column(name, Kind.QUANTITATIVE, x) for name, x in traits.items()], covariates)
-    pieces = [
-        [batch.table(at) for at in range(len(traits))] for batch in batches(selection, design)
-    ]
-    observed, everyone, filled, residual, *groups = (
-        pl.concat(tables, rechunk=True) for tables in zip(*pieces, strict=True)
-    )
+    observed, everyone, filled, residual, *groups = whole_tables(selection, design)
 
     # With no slope the proxy plays no part, and may not even have a result.
     borrowed = (

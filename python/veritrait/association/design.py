@@ -60,7 +60,9 @@ def read_design(
     covar: TableLike | None,
     covar_name: Names | None,
     settings: Columns,
+    first: str | None = None,
 ) -> Design:
+    """The trait `first`, a target, comes before the others."""
     record = selection.record
     table, covariate_table, covariate_names = open_tables(
         pheno, covar, covar_name, settings, record
@@ -72,6 +74,10 @@ def read_design(
         if pheno_name
         else [n for n in table.names if n not in taken]
     )
+    targets = table.pick([first], "--target") if first else []
+    if len(targets) > 1:
+        raise InputError(f"--target picks {len(targets)} columns; name exactly one")
+    names = list(dict.fromkeys(targets + names))
     if both := set(names) & set(taken):
         raise InputError(f"{both.pop()!r} is both a trait and a covariate; narrow --covar-name")
     loaded = table.load(names + (covariate_names if covar is None else []))
@@ -80,7 +86,7 @@ def read_design(
     traits = []
     for name in names:
         column = loaded.column(name, settings)
-        if not pheno_name and column.kind in (Kind.CATEGORICAL, Kind.DATE):
+        if not pheno_name and name not in targets and column.kind in (Kind.CATEGORICAL, Kind.DATE):
             record.note(f"{name} is not scanned, as it holds text.")
         else:
             traits.append(replace(as_trait(column), values=take(column.values, rows)))
@@ -149,6 +155,17 @@ def rank_normal(values: Floats, among: Flags | None = None) -> Floats:
     values = values if among is None else np.where(among, values, np.nan)
     ranks = pl.Series(values, nan_to_null=True).rank()
     return np.asarray(ndtri((ranks.to_numpy() - 3 / 8) / (ranks.count() + 1 / 4)))
+
+
+def normalised(selection: Selection, design: Design) -> Design:
+    among = analysed(selection, design.covariates)
+    traits = [
+        trait
+        if trait.kind == Kind.BINARY
+        else replace(trait, values=rank_normal(trait.values, among))
+        for trait in design.traits
+    ]
+    return replace(design, traits=traits)
 
 
 def residualise(values: Floats, covariates: list[Floats]) -> Floats:

@@ -9,12 +9,11 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.io.outputs import Outputs, with_p, write_tsv
+from veritrait.io.alleles import KEYS
+from veritrait.io.outputs import write_result
 from veritrait.io.record import Record
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import FilePath, TableLike
-
-KEYS = ["CHR", "BP", "SNP", "A1", "A2"]
 
 
 def pool(
@@ -65,10 +64,7 @@ def pool(
         "draws": draws,
         "median_se_ratio": (pooled["SE"] / pooled["SE_SINGLE"]).median(),
     }
-    if out is not None:
-        with Outputs(record, f"{out}.json") as outputs:
-            write_tsv(with_p(pooled), outputs.stage(out))
-    return pooled
+    return write_result(pooled, out, record)
 
 
 def _listed(scans: Sequence[TableLike] | pl.DataFrame | FilePath) -> list[TableLike]:

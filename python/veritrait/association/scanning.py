@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from veritrait.association.batches import batches
-from veritrait.association.design import Design, analysed, rank_normal, read_design
+from veritrait.association.design import Design, analysed, normalised, read_design
 from veritrait.association.formats import Format, TableWriter, check_format
 from veritrait.io.columns import Columns, Kind
 from veritrait.io.genotypes import GenotypesLike
@@ -58,7 +58,7 @@ def scan(
     check_format(format)
     selection = Selection(genotypes, filters, record)
     design = read_design(selection, pheno, pheno_name, covar, covar_name, columns)
-    design = _normalised(selection, design) if rank_normalise else design
+    design = normalised(selection, design) if rank_normalise else design
     if out is not None:
         return _write(selection, design, out, format)
     by_trait = zip(*_tables(selection, design), strict=True)
@@ -81,19 +81,8 @@ def scan_batches(
     """The rows of `scan`, in frames of about 500,000: every trait, for some variants."""
     selection = Selection(genotypes, filters, Record("scan", locals()))
     design = read_design(selection, pheno, pheno_name, covar, covar_name, columns)
-    design = _normalised(selection, design) if rank_normalise else design
+    design = normalised(selection, design) if rank_normalise else design
     return map(pl.concat, _tables(selection, design))
-
-
-def _normalised(selection: Selection, design: Design) -> Design:
-    among = analysed(selection, design.covariates)
-    traits = [
-        trait
-        if trait.kind == Kind.BINARY
-        else replace(trait, values=rank_normal(trait.values, among))
-        for trait in design.traits
-    ]
-    return replace(design, traits=traits)
 
 
 def _tables(selection: Selection, design: Design) -> Iterator[list[pl.DataFrame]]:
@@ -116,9 +105,10 @@ def _write(selection: Selection, design: Design, out: FilePath, format: Format) 
         ]
         for writer in writers:
             stack.callback(writer.close)
+        # One trait's batch is too small for polars to share out, so the traits are shared out.
+        pool = stack.enter_context(ThreadPoolExecutor(selection.record.threads))
         for batch in batches(selection, design):
-            for at, writer in enumerate(writers):
-                writer.append(batch.table(at))
+            list(pool.map(TableWriter.append, writers, map(batch.table, range(len(writers)))))
         for writer in writers:
             writer.finish()
         summary = pl.DataFrame(

@@ -9,7 +9,7 @@ import sys
 def main() -> None:
     # No command's speed rests on NumPy's BLAS, whose idle threads would spin against ours.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # By default torch's idle threads spin for so long that two jobs on one node can starve each other.
+    # By default torch's idle threads spin for so long that two jobs on a node starve each other.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # Imports make many objects and no garbage, so the collector need never visit them.
     gc.disable()

@@ -38,6 +38,10 @@ def _natural(text: str) -> int:
     return int(text)
 
 
+def numbers(text: str) -> list[float]:
+    return [float(item) for item in text.split(",")]
+
+
 def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional) -> None:
     kinds = {kind, *get_args(kind)}
     settings: dict[str, Any] = {}
@@ -48,6 +52,8 @@ def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional
     elif list[str] in kinds or kind in (Names, Names | None):
         settings |= {"action": "append"} if isinstance(text, str) else {"nargs": "+"}
         default = default or None
+    elif list[float] in kinds:
+        settings |= {"type": numbers, "metavar": "X,Y"}
     elif int in kinds or float in kinds:
         settings |= (
             {"type": float, "metavar": "X"}
@@ -72,7 +78,8 @@ def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
             title, prefix = GROUPS[parameter.annotation]
             group = parser.add_argument_group(title)
             for field in dataclasses.fields(parameter.annotation):
-                _add(group, prefix + field.name, field.type, field.default, field.metadata["help"])
+                default = getattr(parameter.default, field.name, field.default)
+                _add(group, prefix + field.name, field.type, default, field.metadata["help"])
         elif name != "progress":
             kind, text = get_args(parameter.annotation)
             _add(parser, name, kind, parameter.default, text)

@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import polars as pl
@@ -61,15 +61,20 @@ def _bar(shown: bool) -> Iterator[Progress | None]:
         yield update
 
 
+def as_pairs(values: Mapping[str, object]) -> str:
+    width = max(map(len, values))
+    return "\n".join(f"{name:{width}}  {_cell(value)}" for name, value in values.items())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2e}" if 0 < abs(value) < 1e-3 else f"{value:.3f}"
+    return "NA" if value is None else str(value)
+
+
 def as_text(table: pl.DataFrame, rows: int = 30) -> str:
     """The first rows, in aligned columns."""
-    cells = [table.columns] + [
-        [
-            "NA" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
-            for value in row
-        ]
-        for row in table.head(rows).rows()
-    ]
+    cells = [table.columns, *([_cell(value) for value in row] for row in table.head(rows).rows())]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = [str.ljust if kind == pl.String else str.rjust for kind in table.dtypes]
     lines = [

@@ -1,7 +1,6 @@
-"""`experiment`: runs a grid of simulations and draws its figure."""
+"""`experiment`: a grid of simulations, a comparison of imputers, or an analysis of a cohort."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,17 +10,36 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
+from veritrait.association.design import read_design
+from veritrait.experiments.cohort_analyses import ANALYSES, Setting
+from veritrait.experiments.cohort_figures import draw_analysis
 from veritrait.experiments.figures import draw_grid
-from veritrait.experiments.regressors import proxy_model
-from veritrait.experiments.specification import PRESETS, Cell, Specification, cells
-from veritrait.experiments.trial import trial
+from veritrait.experiments.grid import Tables, run_grid
+from veritrait.experiments.imputer_figure import draw_comparison
+from veritrait.experiments.imputers import compare_imputers
+from veritrait.experiments.specification import PRESETS, Specification, cells
+from veritrait.io.columns import Columns
+from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
+from veritrait.io.selection import Filters, Selection
+from veritrait.io.settings import read_toml, validate
 from veritrait.io.types import FilePath, Names, Progress, TableLike
-from veritrait.simulation.model import read_toml, validate
-from veritrait.simulation.traits import ImpossibleModelError
+from veritrait.loci.clumping import Clumping
 
-COMMON = ["hits", "tpr", "fdr", "phenotypic_correlation", "genetic_correlation"]
+COHORT_REPLICATES = 3
+OWN_OPTIONS = {
+    "`experiment imputers`": ["table", "methods", "rows"],
+    "`experiment pair`, `noise` and `environment`": [
+        "genotypes",
+        "pheno",
+        "target",
+        "proxy",
+        "covar",
+        "covar_name",
+        "label",
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -30,18 +48,28 @@ class Experiment:
     """For a grid: a row for each cell, replicate and analysis."""
     summary: pl.DataFrame
     """Means over the replicates."""
-    tables: dict[str, pl.DataFrame]
+    tables: Tables
     """Any further tables, by the name of their file."""
 
 
 def experiment(
     name: FilePath,
     *,
+    replicates: int | None = None,
+    regressor: Any = None,
     table: TableLike | None = None,
     methods: Names | dict[str, Any] | None = None,
     rows: int | None = None,
-    regressor: Any = None,
-    replicates: int | None = None,
+    genotypes: GenotypesLike | None = None,
+    pheno: TableLike | None = None,
+    target: str | None = None,
+    proxy: Names | None = None,
+    covar: TableLike | None = None,
+    covar_name: Names | None = None,
+    label: str | None = None,
+    clumping: Clumping = Clumping(),
+    filters: Filters = Filters(),
+    columns: Columns = Columns(),
     out: FilePath | None = None,
     device: str = "auto",
     seed: int = 0,
@@ -51,43 +79,56 @@ def experiment(
     """Runs a built-in experiment, or one from a TOML file.
 
     Args:
-        name: direction, recovery, sharing, decoupling, sibling, correction, imputers, or a file.
-        table: For `imputers`: the table to compare them on.
-        methods: For `imputers`: their names, or a dict of names and imputers of your own.
-        rows: For `imputers`: use only this many random rows.
-        regressor: Builds the proxy in place of the file's model: anything with `fit` and `predict`.
-        replicates: Overrides the file's.
+        name: A grid (direction, recovery, sharing, decoupling, sibling, correction, or a file);
+            imputers, on `table`; or pair, noise or environment, on `genotypes` and `pheno`.
+        replicates: Overrides the experiment's.
+        regressor: For a grid: builds the proxy. Anything with `fit` and `predict` will do.
+        methods: For imputers: their names, or a dict of names and imputers of your own.
+        rows: For imputers: use only this many random rows.
+        proxy: For pair: the traits that stand in for `target`.
+        label: What to call the cohort in the results and the figure.
         out: A folder for results.tsv, summary.tsv, figure.png, figure.pdf and experiment.json,
             and for a built-in grid a copy of its TOML file to start your own from.
     """
-    record = Record(
-        "experiment",
-        locals() | {"methods": list(methods) if isinstance(methods, dict) else methods},
-    )
-    if os.fspath(name) == "imputers":
-        from veritrait.experiments.imputer_figure import draw_comparison
-        from veritrait.experiments.imputers import compare_imputers
-
-        tables = compare_imputers(table, methods, rows, device, seed, record)
-        result = Experiment(tables.pop("results"), tables.pop("summary"), tables)
-        draw, copied = partial(draw_comparison, result.summary, tables), None
+    given = dict(locals())
+    record, kind, copied = Record("experiment", given), os.fspath(name), None
+    for (owner, options), is_own in zip(
+        OWN_OPTIONS.items(), [kind == "imputers", kind in ANALYSES], strict=True
+    ):
+        if not is_own and (stray := [option for option in options if not _is_empty(given[option])]):
+            raise InputError(f"{stray[0]} is an option of {owner} only")
+    if kind == "imputers":
+        tables = compare_imputers(table, methods, rows, columns, device, seed, record)
+        draw = partial(draw_comparison, tables)
+    elif kind in ANALYSES:
+        if genotypes is None or pheno is None or not target:
+            raise InputError(f"`experiment {kind}` needs genotypes, --pheno and --target")
+        selection = Selection(genotypes, filters, record)
+        design = read_design(
+            selection, pheno, proxy or [target], covar, covar_name, columns, first=target
+        )
+        setting = Setting(
+            selection,
+            design,
+            clumping,
+            replicates or COHORT_REPLICATES,
+            np.random.default_rng(seed),
+        )
+        tables = _analyse(kind, setting, label)
+        draw = partial(draw_analysis, kind, tables["results"])
     else:
-        if table is not None or methods or rows:
-            raise InputError("--table, --methods and --rows are for `experiment imputers`")
-        content, path = read_toml(name, PRESETS, others=["imputers"])
+        content, path = read_toml(name, PRESETS, others=["imputers", *ANALYSES])
         record.read(path)
         changes = {} if replicates is None else {"replicates": replicates}
         specification = validate(Specification, content | changes, path)
         grid = list(cells(specification, path.parent, path))
-        result = _run_grid(specification, grid, regressor, seed, record)
-        draw, copied = partial(draw_grid, specification, grid, result.results), path
+        tables = run_grid(specification, grid, regressor, seed, record)
+        draw, copied = partial(draw_grid, specification, grid, tables["results"]), path
     if out is not None:
         with Outputs(record, Path(out, "experiment.json")) as outputs:
-            for stem, frame in (
-                {"results": result.results, "summary": result.summary} | result.tables
-            ).items():
+            for stem, frame in tables.items():
                 write_tsv(
-                    frame.with_columns(pl.selectors.float().round(6)),
+                    frame.with_columns(pl.selectors.float().round_sig_figs(6)),
                     outputs.stage(Path(out, f"{stem}.tsv")),
                 )
             for suffix, image in draw().items():
@@ -95,80 +136,25 @@ def experiment(
             # A copy that is already there may hold the user's changes.
             if copied and copied.parent == PRESETS and not Path(out, copied.name).exists():
                 outputs.stage(Path(out, copied.name)).write_bytes(copied.read_bytes())
-    return result
+    return Experiment(tables.pop("results"), tables.pop("summary"), tables)
 
 
-def _run_grid(
-    specification: Specification, grid: list[Cell], regressor: Any, seed: int, record: Record
-) -> Experiment:
-    _check_figure(specification, grid)
-    imputer, replicates = (
-        proxy_model(specification.proxy, regressor, seed),
-        specification.replicates,
+def _is_empty(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value)
+
+
+def _analyse(kind: str, setting: Setting, label: str | None) -> Tables:
+    paths = setting.selection.parts[0].paths
+    names = {
+        "cohort": label or (paths[0].stem if paths else "a cohort in memory"),
+        "target": setting.design.traits[0].name,
+    }
+    results = pl.DataFrame(
+        [names | row for row in ANALYSES[kind](setting)], infer_schema_length=None
     )
-    # torch's seed and threads are global, so its fits run one at a time.
-    workers = 1 if imputer is None or regressor is not None else record.threads
-    advance = record.stage("Simulating", len(grid) * replicates)
-
-    def run(cell: Cell, replicate: int) -> list[dict[str, Any]] | str:
-        # Every cell of a replicate has the same random numbers, which steadies their differences.
-        stream = np.random.SeedSequence([seed, replicate])
-        try:
-            rows = trial(
-                cell,
-                specification.target,
-                specification.analyses,
-                imputer,
-                stream,
-                record.threads // workers,
-            )
-        except ImpossibleModelError as error:
-            return str(error)
-        return [cell.labels | {"replicate": replicate} | row for row in rows]
-
-    rows, impossible = [], []
-    with ThreadPoolExecutor(workers) as pool:
-        outcomes = pool.map(
-            lambda pair: run(*pair), [(cell, at + 1) for cell in grid for at in range(replicates)]
-        )
-        try:
-            for cell in grid:
-                own = [next(outcomes) for _ in range(replicates)]
-                advance(replicates)
-                # Keeping only a cell's feasible replicates would select on their effects.
-                if reasons := [outcome for outcome in own if isinstance(outcome, str)]:
-                    impossible.append(cell.labels | {"reason": reasons[0]})
-                else:
-                    rows += [row for outcome in own for row in outcome]
-        finally:
-            pool.shutdown(cancel_futures=True)
-    if not rows:
-        raise InputError(f"no cell of the grid can be simulated: {impossible[0]['reason']}")
-    record.drop("cells of the grid whose heritabilities are impossible", len(impossible))
-    results = pl.DataFrame(rows, infer_schema_length=None)
-    summary = (
-        results.drop("replicate").group_by(*grid[0].labels, "analysis", maintain_order=True).mean()
-    )
-    return Experiment(
-        results, summary, {"impossible": pl.DataFrame(impossible)} if impossible else {}
-    )
-
-
-def _check_figure(specification: Specification, grid: list[Cell]) -> None:
-    """A mistake here must not wait until the simulations are done."""
-    layout, axes = specification.figure, [*specification.grid, "analysis"]
-    measures = COMMON + sorted(
-        {f"found_{name}" for cell in grid for name in cell.model.variant_sets}
-    )
-    measures += [] if specification.analyses == ["proxy"] else ["effective_n"]
-    for key, known in [
-        (layout.x, axes),
-        (layout.colour, axes),
-        *((name, measures) for name in layout.measures),
-    ]:
-        if key and key not in known:
-            raise InputError(f"the figure names {key!r}, which is not one of {', '.join(known)}")
-    if taken := set(specification.grid) & {*measures, "scenario", "replicate", "analysis"}:
-        raise InputError(
-            f"the grid's name {taken.pop()!r} is also a column of the results; rename it"
-        )
+    results = results.cast({pl.Null: pl.Float64})
+    keys = [
+        name for name in (*names, "proxy", "correlation", "noise_share") if name in results.columns
+    ]
+    means = pl.selectors.numeric().exclude("replicate", *keys).mean()
+    return {"results": results, "summary": results.group_by(keys, maintain_order=True).agg(means)}

@@ -12,10 +12,16 @@ from veritrait.report.style import ANALYSIS_COLOURS, BLUE, GREY, figure, images
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-NAMES = {"tpr": "True positive rate", "fdr": "False discovery rate", "effective_n": "Effective N"}
+NAMES = {
+    "tpr": "True positive rate",
+    "fdr": "False discovery rate",
+    "effective_n": "Effective N",
+    "r2": "r\N{SUPERSCRIPT TWO} with the target",
+    "rg": "Genetic correlation (LDSC)",
+}
 
 
-def _label(name: str) -> str:
+def label_of(name: str) -> str:
     if name.startswith("found_"):
         return f"Found: {name.removeprefix('found_').replace('_', ' ')} variants"
     words = name.replace("_h2", " heritability").replace("shared_share", "share of variants shared")
@@ -58,12 +64,12 @@ def draw_grid(
             for axes, measure in zip(lane[1:], layout.measures, strict=True):
                 for level in sorted(levels, key=list(palette).index):
                     some = own.filter(pl.col(colour) == level) if colour else own
-                    legend[level] = _line(axes, some, x, measure, palette[level])
-                _frame(axes, results, x, measure)
-                axes.set_ylabel(_label(measure) if across or not at else "")
-                axes.set_xlabel(_label(x) if across or axes is lane[-1] else "")
+                    legend[level] = draw_line(axes, some, x, measure, palette[level])
+                frame_panel(axes, results, x, measure)
+                axes.set_ylabel(label_of(measure) if across or not at else "")
+                axes.set_xlabel(label_of(x) if across or axes is lane[-1] else "")
         if colour:
-            title = _label(colour).replace(" ", "\n", 1)
+            title = label_of(colour).replace(" ", "\n", 1)
             drawn.legend(legend.values(), map(str, legend), title=title, loc="outside right center")
         drawn.suptitle(specification.title, weight="bold", size=15, x=0.01, ha="left")
         key = (
@@ -74,7 +80,7 @@ def draw_grid(
         return images(drawn)
 
 
-def _line(axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: Any) -> Any:
+def draw_line(axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: Any) -> Any:
     value = pl.col(measure).cast(pl.Float64)
     means = (
         rows.group_by(x)
@@ -88,11 +94,11 @@ def _line(axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: Any) -
     return axes.plot(means[x], means["y"], "o-", color=colour, ms=4.5, lw=2, clip_on=False)[0]
 
 
-def _frame(axes: "Axes", results: pl.DataFrame, x: str, measure: str) -> None:
+def frame_panel(axes: "Axes", results: pl.DataFrame, x: str, measure: str) -> None:
     """Every panel of a measure has the same limits, whichever cells it has."""
-    values = results[measure].drop_nulls().to_numpy()
+    values = results[measure].drop_nulls().cast(pl.Float64).to_numpy()
     top = values.max(initial=1)
-    axes.set_ylim((-1 if values.min(initial=0) < -0.1 else 0) - 0.03 * top, 1.03 * top)
+    axes.set_ylim(values.min(initial=0) - 0.03 * top, 1.03 * top)
     if results[x].dtype.is_numeric() and (spread := np.ptp(points := results[x].to_numpy())):
         axes.set_xlim(points.min() - 0.05 * spread, points.max() + 0.05 * spread)
     axes.grid(axis="y", color="#E9EDF1")

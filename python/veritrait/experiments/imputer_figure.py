@@ -31,7 +31,8 @@ def _curve(
         axes.plot(rows[x], rows[measure], style, color=colour, ms=4, label=label)
 
 
-def draw_comparison(summary: pl.DataFrame, tables: dict[str, pl.DataFrame]) -> dict[str, bytes]:
+def draw_comparison(tables: dict[str, pl.DataFrame]) -> dict[str, bytes]:
+    summary = tables["summary"]
     colours = dict(
         zip(summary["method"].unique(maintain_order=True), itertools.cycle(PALETTE), strict=False)
     )

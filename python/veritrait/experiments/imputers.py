@@ -140,11 +140,15 @@ def _timed(imputer: ImputerLike, table: Floats) -> tuple[Floats, float]:
 
 
 def _numeric(
-    table: TableLike | None, rows: int | None, rng: np.random.Generator, record: Record
+    table: TableLike | None,
+    rows: int | None,
+    columns: Columns,
+    rng: np.random.Generator,
+    record: Record,
 ) -> tuple[Floats, list[Layout]]:
     if table is None:
         raise InputError("`experiment imputers` needs a table; give it with --table")
-    source = read_source(table, Columns(), None, record)
+    source = read_source(table, columns, None, record)
     matrix = source.matrix[rng.permutation(len(source.matrix))[:rows]]
     # The baselines know nothing of labels.
     kept = [
@@ -164,12 +168,13 @@ def compare_imputers(
     table: TableLike | None,
     methods: Names | dict[str, Any] | None,
     rows: int | None,
+    columns: Columns,
     device: str,
     seed: int,
     record: Record,
 ) -> dict[str, pl.DataFrame]:
     rng = np.random.default_rng(seed)
-    matrix, layouts = _numeric(table, rows, rng, record)
+    matrix, layouts = _numeric(table, rows, columns, rng, record)
     ours = Autoencoder(
         "default", [layout.count for layout in layouts], device, seed, record.threads
     )

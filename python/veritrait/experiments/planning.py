@@ -12,7 +12,7 @@ from veritrait.association.correction import Gain
 from veritrait.experiments.specification import inputs_of
 from veritrait.experiments.trial import ALPHA
 from veritrait.io.columns import as_list
-from veritrait.io.outputs import Outputs, write_tsv
+from veritrait.io.outputs import write_result
 from veritrait.io.record import Record
 from veritrait.io.types import FilePath, Floats, Names
 from veritrait.simulation.cohort import ModelLike, load_model
@@ -79,10 +79,7 @@ def plan(
         .group_by("ANALYSIS", maintain_order=True)
         .mean()
     )
-    if out is not None:
-        with Outputs(record, f"{out}.json") as outputs:
-            write_tsv(table, outputs.stage(out))
-    return table
+    return write_result(table, out, record)
 
 
 def _labelled_share(model: Model, target: str, inputs: list[str], record: Record) -> float:

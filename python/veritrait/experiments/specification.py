@@ -12,8 +12,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from veritrait._core import InputError
+from veritrait.io.settings import Section, read_toml, validate
 from veritrait.simulation import model as models
-from veritrait.simulation.model import Model, Section, read_toml, validate
+from veritrait.simulation.model import Model
 
 PRESETS = Path(__file__).with_name("presets")
 MAX_RUNS = 1_000_000

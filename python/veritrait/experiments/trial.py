@@ -112,7 +112,7 @@ def _scan(
             record.threads,
         )
         fits = scanner.scan(part.source, np.arange(len(part.variants), dtype=np.uint32), None)
-        return {"proxy": fits["LOG10P"][0]}, {}
+        return {"proxy": fits["traits"][0]["LOG10P"]}, {}
     gain = measure_gain(target, proxy, covariates)
     scans = corrected_scans(
         Selection(made.genotypes, Filters(), record), target, proxy, covariates, gain

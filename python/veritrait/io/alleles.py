@@ -11,9 +11,15 @@ from veritrait.io.types import TableLike
 KEYS = ["CHR", "BP", "SNP", "A1", "A2"]
 PALINDROME_MAF = 0.4
 """An A/T or C/G variant commoner than this cannot be oriented by its frequency."""
+ONE_STRAND = 0.99
+"""Two tables are on one strand if this share of their variants match without a flip."""
 
 
-def _complement(allele: pl.Expr) -> pl.Expr:
+class NoMatchError(InputError):
+    """Two tables have no variant in common."""
+
+
+def complement(allele: pl.Expr) -> pl.Expr:
     return allele.replace_strict({"A": "T", "C": "G", "G": "C", "T": "A"}, default="?")
 
 
@@ -28,8 +34,8 @@ def _orientations() -> dict[str, pl.Expr]:
     return {
         "same": fits(own, other),
         "swapped": fits(other, own),
-        "flipped": fits(_complement(own), _complement(other)),
-        "flipped_and_swapped": fits(_complement(other), _complement(own)),
+        "flipped": fits(complement(own), complement(other)),
+        "flipped_and_swapped": fits(complement(other), complement(own)),
     }
 
 
@@ -72,7 +78,7 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
         found = found.filter(pl.all_horizontal(pl.col(pair).is_first_distinct()))
         pairs = pl.concat([pairs, found.select(pair)])
     if pairs.is_empty():
-        raise InputError(
+        raise NoMatchError(
             f"none of the {len(stats):,} variants in the summary statistics (such as "
             f"{examples(stats['SNP'])}) matches one of the reference (such as "
             f"{examples(reference['SNP'])}), by ID or by position; check the genome build"
@@ -81,38 +87,75 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
     return pairs.sort("ROW_reference")
 
 
-def align(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.DataFrame:
-    """The rows of `stats` that can be put on the reference's alleles, with its ROW."""
+def signs(pairs: pl.DataFrame, record: Record, *, infer_strand: bool = False) -> pl.Series:
+    """1 where A1 is the reference's, -1 where it is the other allele, and null if that is unknown.
+
+    `pairs` has A1, A2 and EAF, and the same with the suffix _reference. With `infer_strand`, A/T
+    and C/G variants are taken at face value if the other variants show one strand.
+    """
+    way = _orientations()
+    # With one allele given, a strand flip cannot be told from a wrong allele.
+    flippable = pl.col("A2").is_not_null()
+    ours, others = pl.col("EAF") - 0.5, pl.col("EAF_reference") - 0.5
+    facts = (
+        pairs.lazy()
+        .select(
+            direct=way["same"] | way["swapped"],
+            same=way["same"],
+            agrees=way["same"] | (way["flipped"] & flippable),
+            opposes=way["swapped"] | (way["flipped_and_swapped"] & flippable),
+            named=pl.col("A1").is_not_null(),
+            palindrome=(pl.col("A1_reference") == complement(pl.col("A2_reference"))).fill_null(
+                False
+            ),
+            clear=(
+                (ours.abs() > 0.5 - PALINDROME_MAF) & (others.abs() > 0.5 - PALINDROME_MAF)
+            ).fill_null(False),
+            alike=ours * others > 0,
+        )
+        .collect()
+    )
+    fits, palindrome = (facts["agrees"] | facts["opposes"]) & facts["named"], facts["palindrome"]
+    record.drop("variants whose alleles differ from the reference", int((~fits).sum()))
+    if infer_strand and facts["direct"].mean() > ONE_STRAND:  # type: ignore[operator]
+        known, keep = fits, facts["same"].zip_with(palindrome, facts["agrees"])
+    else:
+        known, keep = (
+            fits & (~palindrome | facts["clear"]),
+            facts["alike"].zip_with(palindrome, facts["agrees"]),
+        )
+    record.drop("A/T and C/G variants that frequency cannot orient", int(fits.sum() - known.sum()))
+    return pl.select(SIGN=pl.when(known).then(2.0 * keep.cast(pl.Float64) - 1)).to_series()
+
+
+def beside(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.DataFrame:
+    """The matched rows of `stats`, with the reference's ROW and its columns as *_reference."""
     if stats["A1"].is_null().all():
         raise InputError("the summary statistics name no effect allele; pass --field A1=COLUMN")
     pairs = match(stats, reference, record)
     if "EAF" not in reference.columns:
         reference = reference.with_columns(EAF=pl.lit(None, pl.Float64))
     theirs = reference.select(pl.col(*KEYS, "EAF").name.suffix("_reference"))
-    joined = (
+    return (
         stats[pairs["ROW"]]
         .hstack(theirs[pairs["ROW_reference"]])
         .with_columns(ROW=pairs["ROW_reference"])
     )
-    way = _orientations()
-    # With one allele given, a strand flip cannot be told from a wrong allele.
-    flippable = pl.col("A2").is_not_null()
-    agrees = way["same"] | (way["flipped"] & flippable)
-    opposes = way["swapped"] | (way["flipped_and_swapped"] & flippable)
-    fitting = joined.filter((agrees | opposes) & pl.col("A1").is_not_null())
-    record.drop("variants whose alleles differ from the reference", len(joined) - len(fitting))
 
-    palindrome = pl.col("A1_reference") == _complement(pl.col("A2_reference"))
-    ours, others = pl.col("EAF") - 0.5, pl.col("EAF_reference") - 0.5
-    clear = (ours.abs() > 0.5 - PALINDROME_MAF) & (others.abs() > 0.5 - PALINDROME_MAF)
-    resolved = fitting.filter(~palindrome | clear)
-    record.drop("A/T and C/G variants that frequency cannot orient", len(fitting) - len(resolved))
-    keep = pl.when(palindrome).then(ours * others > 0).otherwise(agrees)
-    return resolved.with_columns(
-        pl.col("BETA", "Z") * pl.when(keep).then(1).otherwise(-1),
-        *(pl.coalesce(f"{name}_reference", name).alias(name) for name in KEYS),
-        EAF=pl.when(keep).then("EAF").otherwise(1 - pl.col("EAF")),
-    ).select(*stats.columns, "ROW")
+
+def align(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.DataFrame:
+    """The rows of `stats` that can be put on the reference's alleles, with its ROW."""
+    joined, sign = beside(stats, reference, record), pl.col("SIGN")
+    return (
+        joined.with_columns(signs(joined, record))
+        .drop_nulls("SIGN")
+        .with_columns(
+            pl.col("BETA", "Z") * sign,
+            *(pl.coalesce(f"{name}_reference", name).alias(name) for name in KEYS),
+            EAF=pl.when(sign > 0).then("EAF").otherwise(1 - pl.col("EAF")),
+        )
+        .select(*stats.columns, "ROW")
+    )
 
 
 def harmonise(stats: TableLike, reference: TableLike) -> pl.DataFrame:

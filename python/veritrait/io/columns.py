@@ -3,6 +3,7 @@
 import difflib
 import enum
 import fnmatch
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -79,6 +80,14 @@ def require(patterns: Names | None, names: Sequence[str], flag: str, label: str)
             hint = f"; its columns include {examples(close, 8)}" if names else ""
             raise InputError(f"{flag}: {label} has no column {pattern!r}{hint}")
     return matching(patterns, names)
+
+
+def field_of(name: str) -> str:
+    """A UK Biobank column's field, without its instance and array index; otherwise the name."""
+    match = re.fullmatch(
+        r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?", name
+    )
+    return match[1] if match else name
 
 
 def check_settings(settings: Columns, names: Sequence[str]) -> None:

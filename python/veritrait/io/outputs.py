@@ -99,6 +99,15 @@ def write_tsv(
     frame.write_csv(file, separator="\t", null_value=null, include_header=header)
 
 
+def write_result(table: pl.DataFrame, out: FilePath | None, record: Record) -> pl.DataFrame:
+    """For a command with one table: writes it, if asked, with the record in `OUT.json`."""
+    if out is not None:
+        with Outputs(record, f"{out}.json") as outputs:
+            printed = with_p(table) if {"P", "LOG10P"} <= set(table.columns) else table
+            table_writer(out)(printed, outputs.stage(out))
+    return table
+
+
 def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
     """Writes Parquet, CSV or TSV, plain or compressed, as the suffixes of `name` say."""
     *_, inner, last = ["", "", *Path(os.fspath(name).lower()).suffixes]

@@ -9,14 +9,15 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import standardise
+from veritrait.io.columns import require
 from veritrait.io.outputs import SMALLEST_LOG10P, examples
 from veritrait.io.record import Record
 from veritrait.io.tables import Table
-from veritrait.io.types import TableLike
+from veritrait.io.types import Names, TableLike
 
 # Header names in order of preference, in lower case and without punctuation.
 TEXT = {
-    "CHR": "chr chrom chromosome",
+    "CHR": "chr chrom chromosome chrname",
     "SNP": "snp id rsid markername markerid snpid variantid marker",
     "A1": "a1 effectallele allele1 ea alt",
     "A2": "a2 otherallele allele0 allele2 omitted ax nea noneffectallele",
@@ -26,12 +27,12 @@ TEXT = {
     "TRAIT": "trait",
 }
 NUMBERS = {
-    "BP": "bp pos basepairlocation position genpos",
+    "BP": "bp pos basepairlocation position chrposition genpos",
     "EAF": "eaf a1freq af1 freq1 effectallelefrequency frq freq",
     "N": "n obsct nmiss totalsamplesize samplesize weight",
     "N_CASE": "ncase ncases",
     "N_CONTROL": "nctrl ncontrol ncontrols",
-    "BETA": "beta effect b logor",
+    "BETA": "beta effect b logor effectweight",
     "OR": "or oddsratio hazardratio",
     "SE": "se stderr standarderror logorse",
     "Z": "z zscore zstat tstat stat",
@@ -61,6 +62,43 @@ def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None)
 
 
 def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) -> pl.DataFrame:
+    table = _open(source, fields, "the summary statistics", record)
+    names = _choose(table, fields)
+    _require(table, names, "P values", "P", {"P"}, {"LOG10P"}, {"Z"}, {"BETA", "SE"}, {"OR", "SE"})
+    return _tidied(_with_log10p(_read(table, names), table, names), record).select(COLUMNS)
+
+
+def load_weights(
+    source: TableLike, wanted: Names | None, fields: Mapping[str, str], record: Record
+) -> pl.DataFrame:
+    """CHR, BP, SNP, A1, A2 and EAF, and then the columns of weights."""
+    table = _open(source, fields, "the weights", record)
+    names = _choose(table, fields)
+    _require(table, names, "effect alleles", "A1", {"A1"})
+    frame = _read(table, names)
+    if wanted or not names.keys() & {"BETA", "OR"}:
+        # In a table of weights, a column named WEIGHT is not METAL's sample size.
+        others = [
+            name for name in table.names if name not in names.values() or name.lower() == "weight"
+        ]
+        chosen = require(wanted, table.names, "--score-name", table.label) if wanted else others
+        columns = [
+            table.strict_numbers(cells)
+            for cells in table.read(chosen)
+            if wanted or table.numbers(cells).count()
+        ]
+    else:
+        columns = [frame["BETA"].alias("SCORE")]
+    if not columns:
+        raise InputError(f"{table.label} has no column of weights; name one with --score-name")
+    columns = [
+        each.alias(f"{each.name}_SCORE") if each.name in (*COLUMNS[:6], "TEST") else each
+        for each in columns
+    ]
+    return _tidied(frame.select(*COLUMNS[:6], "TEST").with_columns(columns), record).drop("TEST")
+
+
+def _open(source: TableLike, fields: Mapping[str, str], label: str, record: Record) -> Table:
     def is_header(names: Sequence[str]) -> bool:
         return (
             len(
@@ -70,8 +108,10 @@ def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) 
             > 1
         )
 
-    table = Table(source, record, label="the summary statistics", is_header=is_header)
-    names = _choose(table, fields)
+    return Table(source, record, label=label, is_header=is_header)
+
+
+def _read(table: Table, names: Mapping[str, str]) -> pl.DataFrame:
     text = [name for role, name in names.items() if role in TEXT]
     cells = table.read(list(names.values()), text=text)
     frame = pl.DataFrame(
@@ -85,15 +125,16 @@ def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) 
     if frame["TRAIT"].n_unique() > 1:
         traits = examples(frame["TRAIT"].unique(maintain_order=True))
         raise InputError(f"{table.label} holds several traits ({traits}); give one at a time")
-    frame = _with_log10p(_with_effects(frame), table, names)
+    return _with_effects(frame)
+
+
+def _tidied(frame: pl.DataFrame, record: Record) -> pl.DataFrame:
     # regenie names its tests ADD-WGR-FIRTH and the like.
     test = pl.col("TEST")
     additive = test.is_null() | (test.str.contains("^ADD($|-)") & ~test.str.contains("-INT"))
     tested = frame.filter(additive)
     record.drop("rows of summary statistics for other terms than ADD", len(frame) - len(tested))
-    return tested.with_columns(standardise(tested["CHR"]), pl.col("BP").cast(pl.Int64)).select(
-        COLUMNS
-    )
+    return tested.with_columns(standardise(tested["CHR"]), pl.col("BP").cast(pl.Int64))
 
 
 def _recognise(header: Sequence[str]) -> dict[str, str]:
@@ -116,18 +157,16 @@ def _choose(table: Table, fields: Mapping[str, str]) -> dict[str, str]:
         if given in fields:
             names.pop(rival, None)
     names |= fields
-    has = names.keys()
-    needs = {
-        "variant IDs or positions": ("SNP" in has or has >= {"CHR", "BP"}, "SNP"),
-        "P values": (has & {"P", "LOG10P", "Z"} or ("SE" in has and has & {"BETA", "OR"}), "P"),
-    }
-    for what, (present, role) in needs.items():
-        if not present:
-            raise InputError(
-                f"{table.label}: no column of {what} among {examples(table.names, 12)}; "
-                f"name it with --field {role}=COLUMN"
-            )
+    _require(table, names, "variant IDs or positions", "SNP", {"SNP"}, {"CHR", "BP"})
     return names
+
+
+def _require(table: Table, names: Mapping[str, str], what: str, role: str, *ways: set[str]) -> None:
+    if not any(way <= names.keys() for way in ways):
+        raise InputError(
+            f"{table.label}: no column of {what} among {examples(table.names, 12)}; "
+            f"name it with --field {role}=COLUMN"
+        )
 
 
 def _with_effects(frame: pl.DataFrame) -> pl.DataFrame:

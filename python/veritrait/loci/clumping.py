@@ -11,7 +11,8 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.alleles import match
 from veritrait.io.genotypes import GenotypesLike
-from veritrait.io.outputs import Outputs, with_p, write_tsv
+from veritrait.io.outputs import write_result
+from veritrait.io.panel import Panel
 from veritrait.io.record import Record
 from veritrait.io.selection import Filters, Selection
 from veritrait.io.sumstats import load_sumstats
@@ -37,60 +38,46 @@ class Clumping:
                 )
 
 
+INSTRUMENTS = Clumping(r2=0.001, kb=10_000)
+"""The stricter settings of Mendelian randomisation, which needs independent variants."""
+
+
 def log10_threshold(p: float) -> float:
     """The least -log10 P that passes `p`, with slack for a P printed as exactly `p`."""
     return -math.log10(p) - 1e-12 if p else math.inf
 
 
-class Panel:
-    """The variants that LD can be computed for.
-
-    `screened` spares a pass over the genotypes when the statistics have passed the same filters.
-    """
-
-    def __init__(self, selection: Selection, *, screened: bool = False) -> None:
-        self.selection = selection
-        tables = []
-        for at, segment in enumerate(selection.segments):
-            rows = segment.variants
-            if selection.filters.needs_genotypes and not screened:
-                rows = rows[selection.passing(segment)]
-            tables.append(segment.part.variants[rows].with_columns(SEGMENT=at, SOURCE_ROW=rows))
-        self.variants = pl.concat(tables)
-
-    def clumps(self, stats: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
-        """`COLUMNS`, with ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
-        record = self.selection.record
-        pairs = match(stats, self.variants, record)
-        sites = self.variants[pairs["ROW_reference"]].hstack(
-            stats.select("P", "LOG10P")[pairs["ROW"]]
+def find_clumps(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
+    """`COLUMNS`, with ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
+    record = panel.selection.record
+    pairs = match(stats, panel.variants, record)
+    sites = panel.variants[pairs["ROW_reference"]].hstack(stats.select("P", "LOG10P")[pairs["ROW"]])
+    sites = sites.hstack(pairs).drop_nulls("LOG10P")
+    record.drop("variants without a P value", len(pairs) - len(sites))
+    sites = sites.with_columns(RANK=pl.col("LOG10P").neg().rank("ordinal") - 1)
+    candidates = int((sites["LOG10P"] >= log10_threshold(settings.p1)).sum())
+    advance = record.stage("Clumping", len(sites))
+    claimed = [sites.clear().with_columns(OWNER=pl.col("RANK"))]
+    for (at, _), group in sites.partition_by("SEGMENT", "CHR", as_dict=True).items():
+        group, segment = group.sort("BP", maintain_order=True), panel.selection.segments[at]
+        founders = segment.kept & segment.founders
+        founders = founders if founders.any() else segment.kept
+        owners = _core.clump(
+            segment.part.source,
+            group["SOURCE_ROW"].to_numpy(),
+            group["BP"].to_numpy(),
+            group["RANK"].to_numpy(),
+            candidates,
+            round(settings.kb * 1000),
+            settings.r2,
+            founders & ~segment.haploid,
+            founders & segment.haploid,
+            record.threads,
+            advance,
         )
-        sites = sites.hstack(pairs).drop_nulls("LOG10P")
-        record.drop("variants without a P value", len(pairs) - len(sites))
-        sites = sites.with_columns(RANK=pl.col("LOG10P").neg().rank("ordinal") - 1)
-        candidates = int((sites["LOG10P"] >= log10_threshold(settings.p1)).sum())
-        advance = record.stage("Clumping", len(sites))
-        claimed = [sites.clear().with_columns(OWNER=pl.col("RANK"))]
-        for (at, _), group in sites.partition_by("SEGMENT", "CHR", as_dict=True).items():
-            group, segment = group.sort("BP", maintain_order=True), self.selection.segments[at]
-            founders = segment.kept & segment.founders
-            founders = founders if founders.any() else segment.kept
-            owners = _core.clump(
-                segment.part.source,
-                group["SOURCE_ROW"].to_numpy(),
-                group["BP"].to_numpy(),
-                group["RANK"].to_numpy(),
-                candidates,
-                round(settings.kb * 1000),
-                settings.r2,
-                founders & ~segment.haploid,
-                founders & segment.haploid,
-                record.threads,
-                advance,
-            )
-            owner_ranks = group["RANK"].gather(np.maximum(owners, 0))
-            claimed.append(group.with_columns(OWNER=owner_ranks).filter(owners >= 0))
-        return _summarise(pl.concat(claimed), settings)
+        owner_ranks = group["RANK"].gather(np.maximum(owners, 0))
+        claimed.append(group.with_columns(OWNER=owner_ranks).filter(owners >= 0))
+    return _summarise(pl.concat(claimed), settings)
 
 
 def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
@@ -137,9 +124,6 @@ def clump(
     record = Record("clump", locals())
     statistics = load_sumstats(stats, fields or {}, record)
     panel = Panel(Selection(genotypes, filters, record))
-    clumps = panel.clumps(statistics, clumping).select(COLUMNS)
+    clumps = find_clumps(panel, statistics, clumping).select(COLUMNS)
     record.results["clumps"] = len(clumps)
-    if out is not None:
-        with Outputs(record, f"{out}.json") as outputs:
-            write_tsv(with_p(clumps), outputs.stage(out))
-    return clumps
+    return write_result(clumps, out, record)

@@ -1,6 +1,7 @@
 """`overlap`: how many of a target's loci a proxy finds, and how many it adds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,20 +9,27 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.io.alleles import NoMatchError, align
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, with_p, write_tsv
+from veritrait.io.panel import Panel
 from veritrait.io.record import Record
 from veritrait.io.selection import Filters, Selection
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import FilePath, Progress, TableLike
-from veritrait.loci.clumping import COLUMNS, Clumping, Panel
+from veritrait.loci.clumping import COLUMNS, Clumping, find_clumps
 
 Rule = Literal["members", "spans"]
+NOMINAL = 0.05
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """The clumps of two studies, each with an OVERLAPS column."""
+    """The clumps of two studies.
+
+    Each has OVERLAPS; its lead variant's Z, and the other study's OTHER_Z and OTHER_P there;
+    SAME_SIGN; and REPLICATES, which is the same sign with P below 0.05.
+    """
 
     target: pl.DataFrame
     proxy: pl.DataFrame
@@ -44,11 +52,15 @@ class Overlap:
             "PROXY_OVERLAPPING": int(self.proxy["OVERLAPS"].sum()),
             "TPR": self.tpr,
             "FDR": self.fdr,
+        } | {
+            f"{side}_{name}": table.select(pl.col(name).mean()).item()
+            for side, table in [("TARGET", self.target), ("PROXY", self.proxy)]
+            for name in ("SAME_SIGN", "REPLICATES")
         }
 
 
 def overlaps(loci: pl.DataFrame, others: pl.DataFrame, rule: Rule, threads: int) -> pl.Series:
-    """For each clump of `Panel.clumps`, whether it overlaps one of `others` from the same panel."""
+    """For each clump of `find_clumps`, whether it overlaps one of `others` from the same panel."""
     chromosomes = pl.Enum(pl.concat([loci["CHR"], others["CHR"]]).unique())
     number = pl.col("CHR").cast(chromosomes).to_physical()
     first, second = (
@@ -59,10 +71,38 @@ def overlaps(loci: pl.DataFrame, others: pl.DataFrame, rule: Rule, threads: int)
     )
 
 
-def compare(target: pl.DataFrame, proxy: pl.DataFrame, rule: Rule, threads: int) -> Overlap:
+def _replication(leads: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """The other study's result at each lead variant, on the lead's alleles."""
+    found = pl.DataFrame(schema={"ROW": pl.UInt32, "Z": pl.Float64, "P": pl.Float64})
+    if len(leads) and not (leads["A1"].is_null().all() or other["A1"].is_null().all()):
+        with suppress(NoMatchError):
+            found = align(other, leads, Record("overlap", silent=True))
+    rows = leads.select("Z").with_row_index("ROW")
+    rows = rows.join(
+        found.select("ROW", OTHER_Z="Z", OTHER_P="P"), "ROW", how="left", maintain_order="left"
+    )
+    same = pl.col("Z") * pl.col("OTHER_Z") > 0
+    return rows.select(
+        "Z", "OTHER_Z", "OTHER_P", SAME_SIGN=same, REPLICATES=same & (pl.col("OTHER_P") < NOMINAL)
+    )
+
+
+def compare(
+    stats: Sequence[pl.DataFrame], clumps: Sequence[pl.DataFrame], rule: Rule, threads: int
+) -> Overlap:
+    """Both lists hold the target's table and then the proxy's."""
+    signed = [
+        table if "Z" in table.columns else table.with_columns(Z=pl.col("BETA") / pl.col("SE"))
+        for table in stats
+    ]
     return Overlap(
-        target.select(COLUMNS).with_columns(overlaps(target, proxy, rule, threads)),
-        proxy.select(COLUMNS).with_columns(overlaps(proxy, target, rule, threads)),
+        *(
+            clumps[own]
+            .select(COLUMNS)
+            .with_columns(overlaps(clumps[own], clumps[other], rule, threads))
+            .hstack(_replication(signed[own][clumps[own]["ROW"]], signed[other]))
+            for own, other in [(0, 1), (1, 0)]
+        )
     )
 
 
@@ -93,8 +133,9 @@ def overlap(
         raise InputError(f"--by {by!r} is not one of {', '.join(get_args(Rule))}")
     studies = [load_sumstats(stats, fields or {}, record) for stats in (target_stats, proxy_stats)]
     panel = Panel(Selection(genotypes, filters, record))
-    target, proxy = (panel.clumps(stats, clumping) for stats in studies)
-    result = compare(target, proxy, by, record.threads)
+    result = compare(
+        studies, [find_clumps(panel, stats, clumping) for stats in studies], by, record.threads
+    )
     record.results |= result.summary()
     if out is not None:
         with Outputs(record, f"{out}.overlap.json") as outputs:

@@ -12,9 +12,10 @@ from veritrait._core import InputError
 from veritrait.io.genotypes import Genotypes, GenotypesLike, open_parts
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
+from veritrait.io.settings import read_toml, validate
 from veritrait.io.types import FilePath, Floats, Progress
 from veritrait.simulation.genotypes import draw_genotypes, write_bfile
-from veritrait.simulation.model import PRESETS, Model, read_toml, validate
+from veritrait.simulation.model import PRESETS, Model
 from veritrait.simulation.observation import blank, measure
 from veritrait.simulation.traits import Drawn, draw_traits
 from veritrait.simulation.truth import Truth, describe

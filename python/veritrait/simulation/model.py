@@ -1,17 +1,13 @@
 """A causal model of traits, as written in TOML or built in Python."""
 
 import graphlib
-import os
-import tomllib
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from veritrait._core import MAX_SAMPLES, InputError
-from veritrait.io.delimited import read_utf8
-from veritrait.io.types import FilePath
+from veritrait.io.settings import Section
 
 PRESETS = Path(__file__).with_name("presets")
 MAX_VARIANTS = 100_000_000
@@ -20,10 +16,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Inside = Annotated[float, Field(gt=0, lt=1)]
 Frequency = Annotated[float, Field(gt=0, le=0.5)]
 Correlation = tuple[str, str, Annotated[float, Field(ge=-1, le=1)]]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class GenotypeModel(Section):
@@ -118,30 +110,3 @@ class Model(Section):
             raise InputError(
                 f"the traits form a cycle ({cycle}); no trait can cause itself"
             ) from None
-
-
-S = TypeVar("S", bound=Section)
-
-
-def read_toml(
-    source: FilePath, presets: Path, others: Sequence[str] = ()
-) -> tuple[dict[str, Any], Path]:
-    """A TOML file, or the preset of that name."""
-    known = {path.stem: path for path in sorted(presets.glob("*.toml"))}
-    path = known.get(os.fspath(source), Path(source))
-    if not path.exists():
-        raise InputError(f"{source} is neither a file nor one of {', '.join([*known, *others])}")
-    try:
-        return tomllib.loads(read_utf8(path).decode()), path
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def validate(kind: type[S], content: Mapping[str, Any], label: object) -> S:
-    try:
-        return kind.model_validate(content)
-    except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3]
-        )
-        raise InputError(f"{label}: {'; '.join(problems)}") from None

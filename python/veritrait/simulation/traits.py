@@ -68,7 +68,7 @@ def draw_traits(
     effects = draw_effects(model, rng)
     genetic, deviations = np.zeros((len(traits), samples)), np.zeros(wanted)
     for source, inside, rows in genotypes.split(causal):
-        sums, _, deviations[inside] = source.score(rows, effects.T[inside], True, threads)
+        sums, _, deviations[inside] = source.score(rows, effects.T[inside], True, threads, None)
         genetic += sums
     effects[:, deviations == 0] = 0
     noise = rng.standard_normal((len(traits), samples))

@@ -1,6 +1,5 @@
 """Which columns of a raw table the proxy is built from."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.imputation.columns import NOT_TRAITS, why_unusable
-from veritrait.io.columns import Column, Columns, Kind
+from veritrait.io.columns import Column, Columns, Kind, field_of
 from veritrait.io.outputs import examples
 from veritrait.io.phenotypes import Loaded, PersonTable
 from veritrait.io.record import Record
@@ -34,14 +33,6 @@ def candidates(
     return [name for name in names if name not in unwanted]
 
 
-def _field(name: str) -> str:
-    """A UK Biobank column's field, without its instance and array index; otherwise the name."""
-    match = re.fullmatch(
-        r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?", name
-    )
-    return match[1] if match else name
-
-
 def _correlation(first: Floats, second: Floats) -> float | None:
     both = ~np.isnan(first + second)
     if both.sum() < 3 or not (np.ptp(first[both]) and np.ptp(second[both])):
@@ -64,7 +55,7 @@ def choose_inputs(
     for name in names:
         if not named and name.lower() in NOT_TRAITS:
             column, reason = None, "an ID"
-        elif not named and _field(name) == _field(target.name):
+        elif not named and field_of(name) == field_of(target.name):
             column, reason = None, "another instance of the target's field"
         else:
             column = loaded.column(name, settings)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from veritrait.association.correction import Scans
+from veritrait.io.panel import Panel
 from veritrait.io.selection import Selection
-from veritrait.loci.clumping import Clumping, Panel
+from veritrait.loci.clumping import Clumping, find_clumps
 from veritrait.loci.overlapping import Overlap, compare, overlaps
 from veritrait.loci.verdicts import judge
 
@@ -33,7 +34,7 @@ def find_loci(
 ) -> Loci:
     """The proxy's loci, and those that only the corrected scan finds."""
     panel, threads = Panel(selection, screened=True), selection.record.threads
-    clumps = {name: panel.clumps(getattr(scans, name), clumping) for name in ANALYSES}
+    clumps = {name: find_clumps(panel, getattr(scans, name), clumping) for name in ANALYSES}
     extra = clumps["corrected"].filter(
         ~overlaps(clumps["corrected"], clumps["proxy"], "members", threads)
     )
@@ -50,4 +51,10 @@ def find_loci(
     loci = pl.concat([scans.corrected[found["ROW"]], found, *evidence], how="horizontal")
     loci = loci.with_columns(TRUSTED=(pl.col("STATUS") == ".") & (not inflated))
     table = judge(loci, slope, clumping.p1).sort("ROW").select(COLUMNS)
-    return Loci(table, clumps, compare(clumps["observed"], clumps["proxy"], "members", threads))
+    return Loci(
+        table,
+        clumps,
+        compare(
+            [scans.observed, scans.proxy], [clumps["observed"], clumps["proxy"]], "members", threads
+        ),
+    )

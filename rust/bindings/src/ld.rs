@@ -1,4 +1,4 @@
-//! Clumping and the overlap of loci.
+//! LD scores, clumping and the overlap of loci.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -38,6 +38,26 @@ pub fn clump<'py>(
     let owners =
         run(py, threads, advance.as_ref(), |progress| ld::clump(&*source.0, &task, progress))?;
     Ok(PyArray1::from_iter(py, owners.into_iter().map(|owner| owner.map_or(-1, i64::from))))
+}
+
+/// Each variant's LD score and ALT frequency.
+#[pyfunction]
+#[allow(clippy::too_many_arguments)]
+pub fn ld_scores(
+    py: Python<'_>,
+    source: &Source,
+    variants: PyReadonlyArray1<u32>,
+    coordinates: PyReadonlyArray1<f64>,
+    window: f64,
+    samples: PyReadonlyArray1<bool>,
+    threads: usize,
+    advance: Option<Py<PyAny>>,
+) -> PyResult<(Vec<f64>, Vec<f64>)> {
+    let (variants, coordinates) = (source.checked(&variants)?, coordinates.as_slice()?);
+    let samples = Subset::new(samples.as_slice()?.iter().copied());
+    run(py, threads, advance.as_ref(), |progress| {
+        ld::ld_scores(&*source.0, variants, coordinates, window, &samples, progress)
+    })
 }
 
 /// Chromosome, start, end and variants.

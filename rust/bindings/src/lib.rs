@@ -19,7 +19,7 @@ mod _core {
     use veritrait_core::scan::{Exclusion, Status};
 
     #[pymodule_export]
-    use crate::ld::{clump, overlapping};
+    use crate::ld::{clump, ld_scores, overlapping};
     #[pymodule_export]
     use crate::runtime::{InputError, available_threads};
     #[pymodule_export]

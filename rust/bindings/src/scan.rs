@@ -1,9 +1,9 @@
 //! Association scans.
 
-use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
+use rayon::prelude::*;
 use veritrait_core::scan::{self, Design, Fit, tails};
 
 use crate::runtime::run;
@@ -23,6 +23,39 @@ struct Filters {
 pub struct Scanner {
     inner: scan::Scanner,
     threads: usize,
+}
+
+/// One trait's fits, a vector for each column.
+#[derive(Default)]
+struct Columns {
+    samples: Vec<u32>,
+    statuses: Vec<u8>,
+    floats: [Vec<f64>; 6],
+}
+
+impl Columns {
+    const FLOATS: [&str; 6] = ["EAF", "INFO", "BETA", "SE", "P", "LOG10P"];
+
+    fn new<'a>(fits: impl ExactSizeIterator<Item = &'a Fit>) -> Self {
+        let mut columns = Self::default();
+        columns.floats.iter_mut().for_each(|column| column.reserve_exact(fits.len()));
+        for fit in fits {
+            columns.samples.push(fit.samples);
+            columns.statuses.push(fit.status as u8);
+            let values = [fit.frequency, fit.info, fit.beta, fit.se, fit.p(), fit.log10p];
+            columns.floats.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+        }
+        columns
+    }
+
+    fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+        let floats =
+            Self::FLOATS.into_iter().zip(self.floats.map(|column| column.into_pyarray(py)));
+        let dict = floats.into_py_dict(py)?;
+        dict.set_item("N", self.samples.into_pyarray(py))?;
+        dict.set_item("STATUS", self.statuses.into_pyarray(py))?;
+        Ok(dict)
+    }
 }
 
 fn slices<'a>(columns: &'a [PyReadonlyArray1<f64>]) -> PyResult<Vec<&'a [f64]>> {
@@ -78,28 +111,22 @@ impl Scanner {
         advance: Option<Py<PyAny>>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let variants = source.checked(&variants)?;
-        let results = run(py, self.threads, advance.as_ref(), |progress| {
-            self.inner.scan(&*source.0, variants, progress)
-        })?;
         let traits = self.inner.null_models().len();
-        fn by_trait<T>(fits: &[Fit], traits: usize, field: impl Fn(&Fit) -> T) -> Array2<T> {
-            Array2::from_shape_fn((traits, fits.len() / traits.max(1)), |(t, v)| {
-                field(&fits[v * traits + t])
-            })
-        }
+        let (results, columns) = run(py, self.threads, advance.as_ref(), |progress| {
+            let results = self.inner.scan(&*source.0, variants, progress)?;
+            let own = |at| Columns::new(results.fits.iter().skip(at).step_by(traits));
+            let columns: Vec<_> = (0..traits).into_par_iter().map(own).collect();
+            Ok((results, columns))
+        })?;
         let out = PyDict::new(py);
         let exclusions =
             results.exclusions.iter().map(|reason| reason.map_or(-1, |reason| reason as i8));
         out.set_item("exclusions", PyArray1::from_iter(py, exclusions))?;
         out.set_item("haploid_heterozygotes", results.haploid_heterozygotes)?;
-        macro_rules! columns {
-            ($($name:literal: $field:expr),*) => {
-                $(out.set_item($name, by_trait(&results.fits, traits, $field).into_pyarray(py))?;)*
-            };
-        }
-        columns!("N": |fit| fit.samples, "EAF": |fit| fit.frequency, "INFO": |fit| fit.info);
-        columns!("BETA": |fit| fit.beta, "SE": |fit| fit.se, "LOG10P": |fit| fit.log10p);
-        columns!("STATUS": |fit| fit.status as u8);
+        out.set_item(
+            "traits",
+            columns.into_iter().map(|own| own.into_dict(py)).collect::<PyResult<Vec<_>>>()?,
+        )?;
         Ok(out)
     }
 }

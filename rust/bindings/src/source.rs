@@ -135,10 +135,11 @@ impl Source {
         weights: PyReadonlyArray2<f64>,
         standardise: bool,
         threads: usize,
+        advance: Option<Py<PyAny>>,
     ) -> PyResult<Scored<'py>> {
         let (variants, weights) = (self.checked(&variants)?, weights.as_array());
         let coding = if standardise { Coding::Standardised } else { Coding::Counts };
-        let scores = run(py, threads, None, |progress| {
+        let scores = run(py, threads, advance.as_ref(), |progress| {
             let copy = |at, row: &mut [f64]| {
                 row.iter_mut().zip(weights.row(at)).for_each(|(to, from)| *to = *from)
             };

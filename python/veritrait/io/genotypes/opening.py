@@ -83,7 +83,7 @@ def open_parts(
             raise InputError("give the genotypes with one of --bfile, --pfile, --bgen and --vcf")
         kind, suffix = formats[0], SUFFIXES[formats[0]]
         pattern = os.fspath(getattr(given, kind)).removesuffix(suffix)
-        names = _chromosomes_of(pattern + suffix)
+        names = chromosomes_of(pattern + suffix)
         wanted = [
             name
             for name in names
@@ -106,7 +106,7 @@ def _recognise(path: str) -> GenotypeFiles:
     def exists(suffix: str) -> bool:
         return any(
             Path(f"{path}{suffix}".replace("{chr}", name)).exists()
-            for name in _chromosomes_of(path + suffix)
+            for name in chromosomes_of(path + suffix)
         )
 
     if exists(".bed") and exists(".pgen"):
@@ -115,7 +115,7 @@ def _recognise(path: str) -> GenotypeFiles:
     return GenotypeFiles(pfile=path) if is_pgen else GenotypeFiles(bfile=path)
 
 
-def _chromosomes_of(pattern: str) -> list[str]:
+def chromosomes_of(pattern: str) -> list[str]:
     """What `{chr}` stands for in the files that exist, or one empty name if it is not there."""
     if "{chr}" not in pattern:
         return [""]

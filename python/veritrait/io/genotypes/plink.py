@@ -9,6 +9,7 @@ from veritrait._core import InputError
 from veritrait.io.genotypes.part import VARIANT_SCHEMA, Part, sample_table
 from veritrait.io.record import Record
 from veritrait.io.tables import Table
+from veritrait.io.types import Floats
 
 FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
 BIM = ["CHR", "SNP", "CM", "BP", "A1", "A2"]
@@ -40,3 +41,8 @@ def read_variants(table: Table, names: dict[str, str]) -> pl.DataFrame:
     positions = table.strict_numbers(cells[names["BP"]]).fill_null(0).cast(pl.Int64)
     cells = cells.with_columns(positions).fill_null(".")
     return cells.select(pl.col(names[role]).alias(role) for role in VARIANT_SCHEMA)
+
+
+def read_centimorgans(bim: Path, record: Record) -> Floats:
+    table = Table(bim, record, names=BIM)
+    return table.strict_numbers(table.read(["CM"]).to_series()).fill_null(0).to_numpy()

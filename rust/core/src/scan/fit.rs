@@ -55,6 +55,10 @@ impl Fit {
         status: Status::Pending,
     };
 
+    pub fn p(&self) -> f64 {
+        libm::exp(-self.log10p * std::f64::consts::LN_10)
+    }
+
     /// A fit that has its counts but no estimate yet.
     pub(super) fn counted(all: &Tally, haploid: Option<&Tally>) -> Self {
         let alleles = Alleles::new(all, haploid);

@@ -1,0 +1,97 @@
+"""How often `mr` calls a biomarker's direction right, on simulated cohorts.
+
+Usage: python benches/direction.py [REPLICATES]
+"""
+
+import sys
+from collections import Counter
+
+import polars as pl
+import veritrait as vt
+
+UP, DOWN, NEITHER = "upstream", "downstream", "undetermined"
+
+
+def trait(*sets: str, **more: object) -> dict:
+    return {"variants": list(sets), "heritability": 0.35} | more
+
+
+TRAITS = {
+    "cause": trait("a"),
+    "leaky": trait("f", "leak"),
+    "hub": trait("h", role="hidden"),
+    "true": trait(
+        "b", "shared", "leak", parents={"cause": 0.4, "leaky": 0.35, "hub": 0.3}, role="hidden"
+    ),
+    "effect": trait("c", parents={"true": 0.55}),
+    "noisy_cause": {"parents": {"cause": 0.55}},
+    "noisy_effect": {"parents": {"effect": 0.55}},
+    "copy": {"parents": {"true": 0.7}},
+    "sibling": trait("d", "shared"),
+    "confounded": trait("e", parents={"hub": 0.6}),
+}
+BIOMARKERS = {
+    "cause": ("A cause", UP),
+    "noisy_cause": ("A cause, 70% noise", UP),
+    "leaky": ("A cause, a fifth of its variants pleiotropic", UP),
+    "effect": ("An effect", DOWN),
+    "noisy_effect": ("An effect, 70% noise", DOWN),
+    "copy": ("An effect with no variants of its own", DOWN),
+    "sibling": ("Shared variants, no causation", NEITHER),
+    "confounded": ("A heritable common cause", NEITHER),
+}
+DESIGNS = {
+    "everyone has both": (1.0, 0.0, False),
+    "20% have the target": (1.0, 0.8, False),
+    "separate samples": (1.0, 0.5, True),
+    "a target that is 60% noise": (0.63, 0.0, False),
+}
+
+
+def calls(seed: int, reliability: float, gaps: float, separate: bool) -> list[tuple[str, str]]:
+    model = {
+        "samples": 80_000,
+        "genotypes": {"variants": 600, "maf": [0.05, 0.5]},
+        "variant_sets": dict.fromkeys([*"abcdefh", "shared"], 40) | {"leak": 10},
+        "traits": TRAITS | {"target": {"parents": {"true": reliability}}},
+        "effect_correlation": [["true", "sibling", 0.8]],
+        "noise_correlation": [["true", "sibling", 0.4]],
+        "missing": [{"traits": ["target"], "share": gaps}],
+    }
+    cohort = vt.simulate(model, seed=seed)
+    table = cohort.phenotypes
+    if separate:
+        table = table.with_columns(pl.when(pl.col("target").is_null()).then(pl.col(*BIOMARKERS)))
+    return (
+        vt.mr(cohort.genotypes, pheno=table, target="target")
+        .select("BIOMARKER", "DIRECTION")
+        .rows()
+    )
+
+
+def main() -> None:
+    replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 25
+    counts = Counter(
+        pair
+        for design in DESIGNS.values()
+        for seed in range(replicates)
+        for pair in calls(seed, *design)
+    )
+    runs = replicates * len(DESIGNS)
+    print(f"{replicates} cohorts for each design: {'; '.join(DESIGNS)}.\n")
+    print(
+        "| The biomarker is | Called upstream | Called downstream | Undetermined "
+        "|\n|---|--:|--:|--:|"
+    )
+    for name, (description, _) in BIOMARKERS.items():
+        print(
+            f"| {description} | "
+            f"{' | '.join(f'{counts[name, each] / runs:.0%}' for each in (UP, DOWN, NEITHER))} |"
+        )
+    made = [(BIOMARKERS[name][1], said) for name, said in counts.elements() if said != NEITHER]
+    reversed_calls = sum({true, said} == {UP, DOWN} for true, said in made)
+    print(f"\n{reversed_calls} of {len(made)} calls are the wrong way round.")
+
+
+if __name__ == "__main__":
+    main()

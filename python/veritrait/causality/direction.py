@@ -1,0 +1,137 @@
+"""Sorts biomarkers into upstream of a target, downstream of it, or undetermined.
+
+A cause passes all of its genetic effects on in one proportion, while its effect has variants of its
+own. So we ask both ways how far the two traits' effects are proportional at one trait's loci, after
+allowing for sampling noise. Unlike Steiger's test, this does not change when either trait is
+measured with error.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from veritrait.association.batches import batches
+from veritrait.association.design import Design, analysed, normalised, residualise
+from veritrait.causality.estimators import Instruments, ivw
+from veritrait.io.columns import Column
+from veritrait.io.panel import Panel
+from veritrait.io.selection import Selection
+from veritrait.io.types import Floats
+from veritrait.loci.clumping import Clumping, find_clumps, log10_threshold
+
+LEAST_INSTRUMENTS = 5
+REPLICATES = 400
+PROPORTIONAL = 0.7
+"""The share of the outcome's genetic signal that a cause's effects must explain."""
+MARGIN = 0.1
+"""By how much that share must exceed the share the other way round."""
+CONFIDENCE = 0.95
+SCHEMA = pl.Schema(
+    dict.fromkeys(["BIOMARKER", "DIRECTION", "REASON"], pl.String)
+    | {
+        f"{way}_{name}": pl.Int64 if name == "INSTRUMENTS" else pl.Float64
+        for way in ("FORWARD", "REVERSE")
+        for name in ("INSTRUMENTS", "BETA", "SE", "P", "EXPLAINED")
+    }
+)
+
+
+def explained(given: Instruments, noise_correlation: float, rng: np.random.Generator) -> Floats:
+    """The squared correlation of the true effects: the estimate, then bootstrap replicates."""
+    x, y = given.x / given.x_se, given.y / given.y_se
+    counts = np.vstack(
+        [np.ones(len(x)), rng.multinomial(len(x), np.full(len(x), 1 / len(x)), REPLICATES)]
+    )
+    xx, yy, xy = np.stack([x * x - 1, y * y - 1, x * y - noise_correlation]) @ counts.T
+    # Where the outcome shows too little signal to explain, noise must not pass for a fit.
+    return np.asarray((xy**2 / (xx.clip(1) * np.maximum(yy, 3 * np.sqrt(2 * len(x))))).clip(0, 1))
+
+
+def call(
+    forward: Instruments, reverse: Instruments, noise_correlation: float, rng: np.random.Generator
+) -> dict[str, Any]:
+    """`forward` has the biomarker as the exposure, and `reverse` the target."""
+    row: dict[str, Any] = {"DIRECTION": "undetermined"}
+    shares = {}
+    for way, given in {"FORWARD": forward, "REVERSE": reverse}.items():
+        row[f"{way}_INSTRUMENTS"] = len(given)
+        if len(given):
+            shares[way] = explained(given, noise_correlation, rng)
+            row |= {f"{way}_{name}": value for name, value in ivw(given).items()} | {
+                f"{way}_EXPLAINED": shares[way][0]
+            }
+    if min(len(forward), len(reverse)) < LEAST_INSTRUMENTS:
+        return row | {"REASON": f"a trait has fewer than {LEAST_INSTRUMENTS} instruments"}
+    for direction, way, other in [
+        ("upstream", "FORWARD", "REVERSE"),
+        ("downstream", "REVERSE", "FORWARD"),
+    ]:
+        holds = (shares[way] > PROPORTIONAL) & (shares[way] > shares[other] + MARGIN)
+        if row[f"{way}_P"] < 0.01 and holds[1:].mean() >= CONFIDENCE:
+            return row | {"DIRECTION": direction, "REASON": "."}
+    if min(row["FORWARD_P"], row["REVERSE_P"]) >= 0.01:
+        return row | {"REASON": "no evidence of an effect either way"}
+    proportional = sum(each[0] > PROPORTIONAL for each in shares.values())
+    reasons = [
+        "shared genetics, proportional neither way",
+        "too few instruments to be sure",
+        "the effects are proportional both ways",
+    ]
+    return row | {"REASON": reasons[proportional]}
+
+
+def sort_biomarkers(
+    selection: Selection, design: Design, clumping: Clumping, seed: int
+) -> pl.DataFrame:
+    """The first trait of `design` is the target. One scan serves every biomarker."""
+    design, threshold = normalised(selection, design), log10_threshold(clumping.p1)
+    pieces = []
+    for batch in batches(selection, design):
+        # Only a variant that is significant for some trait can be an instrument.
+        wanted = np.any([own["LOG10P"] >= threshold for own in batch.fits], axis=0)
+        pieces.append([batch.table(at).filter(wanted) for at in range(len(design.traits))])
+    target, *scans = (pl.concat(tables) for tables in zip(*pieces, strict=True))
+    panel = Panel(selection, screened=True)
+
+    def leads(scan: pl.DataFrame) -> pl.Series:
+        return (
+            find_clumps(panel, scan, clumping)["ROW"]
+            if len(scan)
+            else pl.Series([], dtype=pl.UInt32)
+        )
+
+    def instruments(exposure: pl.DataFrame, outcome: pl.DataFrame, rows: pl.Series) -> Instruments:
+        values = np.stack(
+            [
+                side[name].gather(rows).to_numpy()
+                for side in (exposure, outcome)
+                for name in ("BETA", "SE")
+            ]
+        )
+        return Instruments(*values[:, ~np.isnan(values).any(axis=0)])
+
+    target_leads, rows = leads(target), []
+    for trait, scan, overlap in zip(
+        design.traits[1:], scans, _noise_correlations(selection, design), strict=True
+    ):
+        pair = instruments(scan, target, leads(scan)), instruments(target, scan, target_leads)
+        rows.append({"BIOMARKER": trait.name} | call(*pair, overlap, np.random.default_rng(seed)))
+    return pl.DataFrame(rows, SCHEMA)
+
+
+def _noise_correlations(selection: Selection, design: Design) -> Iterator[float]:
+    """How alike two scans' errors are: the traits' correlation, diluted if people lack one."""
+    complete = analysed(selection, design.covariates)
+
+    def standard(trait: Column) -> Floats:
+        has, values = complete & ~np.isnan(trait.values), np.zeros(len(complete))
+        if has.any():
+            values[has] = residualise(
+                trait.values[has], [x[has] for x in design.covariates.values()]
+            )
+        return values / max(float(np.linalg.norm(values)), 1e-300)
+
+    target = standard(design.traits[0])
+    return (float(target @ standard(trait)) for trait in design.traits[1:])

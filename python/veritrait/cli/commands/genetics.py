@@ -1,0 +1,106 @@
+"""Commands that judge traits by their genetics."""
+
+from typing import Annotated
+
+import veritrait
+from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.cli.options import (
+    Covar,
+    CovarName,
+    Field,
+    File,
+    MaybeFile,
+    Seed,
+    Threads,
+    WeightLd,
+    passed_on,
+)
+from veritrait.cli.parser import Positional
+from veritrait.cli.terminal import as_text
+from veritrait.io.types import Names, Progress
+from veritrait.loci.clumping import INSTRUMENTS
+
+RefLd = Annotated[str, "The prefix of LD scores, split by chromosome or not."]
+SampleSize = Annotated[float | None, "The sample size, in place of the files'."]
+
+
+def ldscore(
+    genotypes: GenotypeFiles,
+    filters: Filters,
+    progress: Progress | None,
+    out: Annotated[str, "A prefix for LDSC's files; with {chr}, a set for each chromosome."],
+    ld_wind_kb: Annotated[float | None, "The window on each side; by default, 1000."] = None,
+    ld_wind_cm: Annotated[float | None, "The window in centimorgans, from the .bim."] = None,
+    threads: Threads = None,
+) -> str:
+    """Compute LD scores."""
+    scores = veritrait.ldscore(**locals())
+    return f"{len(scores):,} LD scores, with a mean of {scores['L2'].to_numpy().mean():.2f}"
+
+
+def h2(
+    stats: Annotated[list[str], Positional("Summary statistics.")],
+    ref_ld: RefLd,
+    w_ld: WeightLd = None,
+    n: SampleSize = None,
+    samp_prev: Annotated[float | None, "The share of cases in the sample."] = None,
+    pop_prev: Annotated[float | None, "The share of cases in the population."] = None,
+    field: Field = None,
+    out: MaybeFile = None,
+    threads: Threads = None,
+) -> str:
+    """Estimate SNP heritability by LD score regression."""
+    return as_text(veritrait.h2(**passed_on(locals())))
+
+
+def rg(
+    stats: Annotated[list[str], Positional("Summary statistics: the first against the others.")],
+    ref_ld: RefLd,
+    w_ld: WeightLd = None,
+    n: SampleSize = None,
+    field: Field = None,
+    out: MaybeFile = None,
+    threads: Threads = None,
+) -> str:
+    """Estimate genetic correlation by LD score regression."""
+    table = veritrait.rg(**passed_on(locals()))
+    return as_text(table.select("TRAIT2", "RG", "SE", "P", "H2_1", "H2_2", "REASON"))
+
+
+def correct(
+    target_stats: Annotated[str, "The target's scan, in the labelled."],
+    proxy_labelled_stats: Annotated[str, "The proxy's scan, in the labelled."],
+    proxy_unlabelled_stats: Annotated[str, "The proxy's scan, in the unlabelled."],
+    out: File,
+    ref_ld: Annotated[str | None, "The prefix of LD scores, to estimate the intercepts."] = None,
+    w_ld: WeightLd = None,
+    intercepts: Annotated[list[float] | None, "Or the intercepts: r12,r13,r23."] = None,
+    field: Field = None,
+) -> str:
+    """Compute the corrected scan from three sets of summary statistics."""
+    return f"{len(veritrait.correct(**passed_on(locals()))):,} variants written to {out}"
+
+
+def mr(
+    genotypes: GenotypeFiles,
+    filters: Filters,
+    columns: Columns,
+    progress: Progress | None,
+    clumping: Clumping = INSTRUMENTS,
+    exposure_stats: Annotated[str | None, "Summary statistics of the exposure."] = None,
+    outcome_stats: Annotated[str | None, "Summary statistics of the outcome."] = None,
+    harmonised: Annotated[str | None, "Or instruments, in TwoSampleMR's columns."] = None,
+    pheno: Annotated[str | None, "Or a table whose biomarkers are sorted by direction."] = None,
+    target: Annotated[str | None, "With --pheno: the target."] = None,
+    pheno_name: Annotated[Names | None, "The biomarkers; by default, all other traits."] = None,
+    covar: Covar = None,
+    covar_name: CovarName = None,
+    field: Field = None,
+    out: MaybeFile = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Estimate a causal effect, or sort biomarkers into upstream and downstream of a target."""
+    table = veritrait.mr(**passed_on(locals()))
+    shown = ["BIOMARKER", "DIRECTION"] if pheno else ["METHOD", "INSTRUMENTS", "BETA", "SE", "P"]
+    return as_text(table.select(*shown, "REASON"))

@@ -1,0 +1,99 @@
+"""Commands that scan, and that work on a scan's loci."""
+
+from typing import Annotated
+
+import polars as pl
+
+import veritrait
+from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.association.formats import Format
+from veritrait.cli.options import (
+    Covar,
+    CovarName,
+    Field,
+    File,
+    Pheno,
+    Prefix,
+    Threads,
+    passed_on,
+)
+from veritrait.cli.parser import Positional
+from veritrait.cli.terminal import as_pairs, as_text
+from veritrait.io.types import Names, Progress
+from veritrait.loci.overlapping import Rule
+
+
+def scan(
+    genotypes: GenotypeFiles,
+    filters: Filters,
+    columns: Columns,
+    progress: Progress | None,
+    pheno: Pheno,
+    out: Prefix,
+    pheno_name: Annotated[Names | None, "The traits; by default, all."] = None,
+    covar: Covar = None,
+    covar_name: CovarName = None,
+    rank_normalise: Annotated[bool, "Scan normal scores of quantitative traits."] = False,
+    format: Annotated[Format, "The form of the association tables."] = "tsv",
+    threads: Threads = None,
+) -> str:
+    """Test every variant against every trait, by linear or logistic regression."""
+    return as_text(veritrait.scan(**locals()))
+
+
+def pool(
+    scans: Annotated[list[str], Positional("The association tables of one trait's draws.")],
+    out: File,
+) -> str:
+    """Combine the scans of multiple imputations by Rubin's rules."""
+    pooled = veritrait.pool(**locals())
+    ratio = pooled.select((pl.col("SE") / pl.col("SE_SINGLE")).median()).item()
+    return f"Pooled standard errors are {ratio:.2f} times those of a single imputation (median)."
+
+
+def clump(
+    genotypes: GenotypeFiles,
+    clumping: Clumping,
+    filters: Filters,
+    progress: Progress | None,
+    stats: Annotated[str, "Summary statistics."],
+    out: File,
+    field: Field = None,
+    threads: Threads = None,
+) -> str:
+    """Group significant variants into independent loci."""
+    clumps = veritrait.clump(**passed_on(locals()))
+    return f"{len(clumps):,} clumps written to {out}"
+
+
+def overlap(
+    genotypes: GenotypeFiles,
+    clumping: Clumping,
+    filters: Filters,
+    progress: Progress | None,
+    target_stats: Annotated[str, "Summary statistics of the target."],
+    proxy_stats: Annotated[str, "Summary statistics of the proxy."],
+    out: Prefix,
+    by: Annotated[Rule, "Loci overlap if they share a variant, or a base."] = "members",
+    field: Field = None,
+    threads: Threads = None,
+) -> str:
+    """Find which loci a target and its proxy have in common."""
+    return as_pairs(veritrait.overlap(**passed_on(locals())).summary())
+
+
+def score(
+    genotypes: GenotypeFiles,
+    clumping: Clumping,
+    filters: Filters,
+    progress: Progress | None,
+    out: File,
+    weights: Annotated[str | None, "A table of variants, effect alleles and weights."] = None,
+    score_name: Annotated[Names | None, "The columns of weights; by default, BETA or all."] = None,
+    stats: Annotated[str | None, "Or summary statistics, to clump and threshold."] = None,
+    thresholds: Annotated[list[float] | None, "With --stats: P values, as in 5e-8,1e-4."] = None,
+    field: Field = None,
+    threads: Threads = None,
+) -> str:
+    """Compute polygenic scores, from weights or by clumping and thresholding."""
+    return f"Scores of {len(veritrait.score(**passed_on(locals()))):,} people written to {out}"

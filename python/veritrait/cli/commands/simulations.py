@@ -1,0 +1,86 @@
+"""Commands that simulate and experiment."""
+
+from pathlib import Path
+from typing import Annotated
+
+import veritrait
+from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.cli.options import (
+    Covar,
+    CovarName,
+    Device,
+    Folder,
+    MaybeFile,
+    ModelName,
+    Prefix,
+    Seed,
+    Threads,
+    passed_on,
+)
+from veritrait.cli.parser import Positional
+from veritrait.cli.terminal import as_text
+from veritrait.io.types import Names, Progress
+
+
+def simulate(
+    model: ModelName,
+    genotypes: GenotypeFiles,
+    progress: Progress | None,
+    out: Prefix,
+    samples: Annotated[int | None, "Overrides the model's."] = None,
+    variants: Annotated[int | None, "Overrides the model's."] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Simulate a cohort from a causal model, on your own genotypes if you give any."""
+    return as_text(veritrait.simulate(**passed_on(locals())).truth.traits)
+
+
+def experiment(
+    name: Annotated[
+        str,
+        Positional(
+            "A grid (direction, recovery, sharing, decoupling, sibling, correction, or a TOML "
+            "file); imputers; or, on a cohort, pair, noise or environment."
+        ),
+    ],
+    genotypes: GenotypeFiles,
+    clumping: Clumping,
+    filters: Filters,
+    columns: Columns,
+    progress: Progress | None,
+    out: Folder,
+    replicates: Annotated[int | None, "Overrides the experiment's."] = None,
+    table: Annotated[str | None, "For imputers: the table to compare them on."] = None,
+    methods: Annotated[
+        Names | None, "For imputers: of published, mean, softimpute, knn, mice, missforest."
+    ] = None,
+    rows: Annotated[int | None, "For imputers: use only this many random rows."] = None,
+    pheno: Annotated[str | None, "On a cohort: a table of traits."] = None,
+    target: Annotated[str | None, "On a cohort: the target."] = None,
+    proxy: Annotated[Names | None, "For pair: the traits that stand in for the target."] = None,
+    covar: Covar = None,
+    covar_name: CovarName = None,
+    label: Annotated[str | None, "What to call the cohort in the results."] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Run an experiment and draw its figure."""
+    results = veritrait.experiment(**passed_on(locals())).results
+    return f"{len(results):,} rows in {Path(out, 'results.tsv')}; figure: {Path(out, 'figure.png')}"
+
+
+def plan(
+    model: ModelName,
+    target: Annotated[str, "The partly measured trait."] = "P",
+    inputs: Annotated[Names | None, "The proxy's inputs; by default, every other trait."] = None,
+    labelled: Annotated[float | None, "The share of people who have the target."] = None,
+    samples: Annotated[int | None, "Overrides the model's."] = None,
+    variants: Annotated[int | None, "Overrides the model's."] = None,
+    alpha: Annotated[float | None, "The significance level; by default, 0.05 / variants."] = None,
+    out: MaybeFile = None,
+    seed: Seed = 0,
+) -> str:
+    """Give the expected TPR, FDR and effective N of a design, from theory."""
+    return as_text(veritrait.plan(**locals()))

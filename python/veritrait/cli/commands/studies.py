@@ -1,0 +1,95 @@
+"""Commands that impute, and that run a whole study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+
+import veritrait
+from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.cli.options import (
+    Covar,
+    CovarName,
+    Device,
+    File,
+    Folder,
+    Pheno,
+    Seed,
+    Threads,
+)
+from veritrait.cli.parser import Positional
+from veritrait.cli.terminal import as_text
+from veritrait.imputation.recipe import Preset
+from veritrait.io.types import Names, Progress
+
+
+def demo(
+    progress: Progress | None,
+    out: Folder = "veritrait-demo",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Simulate a small biobank, study it, and score each analysis against the truth."""
+    result = veritrait.demo(**locals())
+    return "\n".join(
+        [
+            "",
+            *result.study.summary,
+            "",
+            as_text(result.scores),
+            "",
+            f"Report: {Path(out, 'report.html')}",
+        ]
+    )
+
+
+def run(
+    genotypes: GenotypeFiles,
+    clumping: Clumping,
+    filters: Filters,
+    columns: Columns,
+    progress: Progress | None,
+    pheno: Pheno,
+    target: Annotated[str, "The partly measured trait."],
+    out: Folder,
+    covar: Covar = None,
+    covar_name: CovarName = None,
+    inputs: Annotated[Names | None, "The columns that build the proxy; by default, all."] = None,
+    exclude_inputs: Annotated[Names | None, "Columns that must not build the proxy."] = None,
+    rank_normalise: Annotated[bool, "Study the target's normal scores (the default)."] = True,
+    device: Device = "auto",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Impute a partly measured trait, scan it, and say which loci are real."""
+    study = veritrait.run(**locals())
+    return "\n".join(["", *study.summary, "", f"Report: {Path(out, 'report.html')}"])
+
+
+def impute(
+    table: Annotated[str, Positional("A table of people by traits.")],
+    columns: Columns,
+    progress: Progress | None,
+    out: Annotated[str, "The table to write: .tsv, .csv, either with .gz, or .parquet."],
+    draws: Annotated[int, "Also make this many multiple imputations."] = 0,
+    draw_name: Annotated[Names | None, "The traits to draw; by default, all with gaps."] = None,
+    model: Annotated[str | None, "Apply this saved model instead of training one."] = None,
+    save_model: Annotated[str | None, "Save the model to this safetensors file."] = None,
+    preset: Annotated[Preset, "'published' is AutoComplete's recipe."] = "default",
+    effort: Annotated[float, "Multiplies the length of training."] = 1.0,
+    device: Device = "auto",
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> str:
+    """Fill the gaps of a table with a copy-masking autoencoder."""
+    quality = veritrait.impute(**locals()).quality.filter(pl.col("N_IMPUTED") > 0)
+    return as_text(quality.select("TRAIT", "N_OBSERVED", "N_IMPUTED", "R2", "FLAG"))
+
+
+def cases(
+    table: Annotated[str, Positional("A table of people by fields.")],
+    definitions: Annotated[str, Positional("A TOML file of code lists, or the preset gout.")],
+    out: File,
+) -> str:
+    """Make binary traits from lists of codes."""
+    return f"{len(veritrait.cases(**locals())):,} people written to {out}"

@@ -1,0 +1,32 @@
+"""Options that several subcommands take."""
+
+from typing import Annotated, Any
+
+from veritrait import GenotypeFiles, InputError
+from veritrait.cli.parser import Positional
+from veritrait.io.types import Names
+
+Pheno = Annotated[str, "A table of traits with an ID column."]
+Covar = Annotated[str | None, "A table of covariates with an ID column."]
+CovarName = Annotated[Names | None, "The covariates, from --covar or else from --pheno."]
+Field = Annotated[list[str] | None, "Names a column of the statistics, as in P=pval."]
+Threads = Annotated[int | None, "Threads to use; by default, all available."]
+Seed = Annotated[int, "The seed of every random choice."]
+Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
+ModelName = Annotated[str, Positional("A TOML file, or a preset such as biobank or null.")]
+Prefix = Annotated[str, "The start of each output file's name."]
+Folder = Annotated[str, "The folder to write to."]
+File = Annotated[str, "The TSV file to write."]
+MaybeFile = Annotated[str | None, "A TSV file to write."]
+WeightLd = Annotated[str | None, "The prefix of the regression weights; by default, --ref-ld."]
+
+
+def passed_on(given: dict[str, Any]) -> dict[str, Any]:
+    """Arguments as the functions take them: no genotypes as None, --field as a dict."""
+    arguments = {name: None if value == GenotypeFiles() else value for name, value in given.items()}
+    if "field" in arguments:
+        pairs = [pair.partition("=") for pair in arguments.pop("field") or ()]
+        if not all(equals for _, equals, _ in pairs):
+            raise InputError("--field takes ROLE=COLUMN, as in --field P=pval")
+        arguments["fields"] = {role.upper(): name for role, _, name in pairs}
+    return arguments

@@ -1,0 +1,1 @@
+"""LD scores, and heritability and genetic correlation by LD score regression."""

@@ -1,0 +1,112 @@
+"""LDSC's reference files: `.l2.ldscore.gz`, `.l2.M` and `.l2.M_5_50`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.chromosomes import standardise
+from veritrait.io.delimited import read_utf8
+from veritrait.io.genotypes.opening import chromosomes_of
+from veritrait.io.outputs import Outputs, table_writer
+from veritrait.io.record import Record
+from veritrait.io.tables import Table
+from veritrait.io.types import FilePath
+
+COMMON = 0.05
+SUFFIXES = [".l2.ldscore.gz", ".l2.ldscore"]
+
+ReferenceLike = FilePath | pl.DataFrame
+"""A prefix of LDSC's files, or what `ldscore` returns."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    variants: pl.DataFrame
+    """CHR, BP, SNP, empty A1 and A2, L2 and WEIGHT_L2, in genomic order."""
+    common: float
+    """M: the number of variants with MAF above 5% that the scores sum over."""
+
+
+def write_scores(scores: pl.DataFrame, out: FilePath, outputs: Outputs) -> None:
+    prefix = os.fspath(out)
+    groups = scores.partition_by("CHR") if "{chr}" in prefix else [scores]
+    for group in groups:
+        stem = prefix.replace("{chr}", group["CHR"][0])
+        table = group.select("CHR", "SNP", "BP", pl.col("L2").round(3))
+        table_writer(SUFFIXES[0])(table, outputs.stage(stem + SUFFIXES[0]))
+        outputs.stage(f"{stem}.l2.M").write_text(f"{len(group)}\n")
+        outputs.stage(f"{stem}.l2.M_5_50").write_text(f"{(group['MAF'] > COMMON).sum()}\n")
+
+
+def _stems(given: FilePath) -> tuple[list[str], str]:
+    """One file, or one a chromosome with its number at `{chr}`, at `@` or at the end."""
+    prefix = os.fspath(given).removesuffix(SUFFIXES[0]).removesuffix(SUFFIXES[1])
+    for pattern in (
+        prefix,
+        prefix.replace("@", "{chr}"),
+        *(f"{prefix}{joint}{{chr}}" for joint in ("", ".", "/")),
+    ):
+        for suffix in SUFFIXES:
+            stems = [pattern.replace("{chr}", name) for name in chromosomes_of(pattern + suffix)]
+            if stems and Path(stems[0] + suffix).is_file():
+                return stems, suffix
+    raise InputError(
+        f"no LD scores at {prefix}{SUFFIXES[0]} or {prefix}1{SUFFIXES[0]}; `ldscore` makes them"
+    )
+
+
+def _read_scores(given: ReferenceLike, record: Record) -> pl.DataFrame:
+    if isinstance(given, pl.DataFrame):
+        return given.select("CHR", "BP", "SNP", "L2")
+    (stems, suffix), frames = _stems(given), []
+    for stem in stems:
+        table = Table(stem + suffix, record)
+        scores = [name for name in table.names if name.endswith("L2")]
+        if len(scores) != 1 or not {"CHR", "SNP", "BP"} <= set(table.names):
+            raise InputError(
+                f"{table.label} needs CHR, SNP, BP and one column of LD scores, and has "
+                f"{len(scores)} of those; partitioned scores are not supported"
+            )
+        cells = table.read(["CHR", "BP", "SNP", *scores], text=["CHR", "SNP"])
+        numbers = {
+            "BP": table.strict_numbers(cells["BP"]).cast(pl.Int64),
+            "L2": table.strict_numbers(cells[scores[0]]),
+        }
+        frames.append(
+            cells.select("CHR", "SNP")
+            .with_columns(**numbers)
+            .sort("CHR", "BP", maintain_order=True)
+        )
+    joined = pl.concat(frames).drop_nulls("L2")
+    return joined.with_columns(standardise(joined["CHR"]))
+
+
+def _count_common(given: ReferenceLike) -> float:
+    if isinstance(given, pl.DataFrame):
+        return float((given["MAF"] > COMMON).sum())
+    total = 0.0
+    for stem in _stems(given)[0]:
+        try:
+            total += float(read_utf8(Path(f"{stem}.l2.M_5_50")))
+        except ValueError:
+            raise InputError(f"{stem}.l2.M_5_50 must hold one number") from None
+    return total
+
+
+def read_reference(ref_ld: ReferenceLike, w_ld: ReferenceLike | None, record: Record) -> Reference:
+    """Without `w_ld`, the reference scores serve as the weights."""
+    scores = _read_scores(ref_ld, record)
+    if w_ld is None or (isinstance(w_ld, str) and isinstance(ref_ld, str) and w_ld == ref_ld):
+        variants = scores.with_columns(WEIGHT_L2="L2")
+    else:
+        weights = (
+            _read_scores(w_ld, record).select("SNP", WEIGHT_L2="L2").unique("SNP", keep="first")
+        )
+        variants = scores.join(weights, "SNP", maintain_order="left")
+    if variants.is_empty():
+        raise InputError("--ref-ld and --w-ld have no variant in common")
+    unknown = pl.lit(None, pl.String)
+    return Reference(variants.with_columns(A1=unknown, A2=unknown), _count_common(ref_ld))

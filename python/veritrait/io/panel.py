@@ -1,0 +1,20 @@
+"""The variants that pass every filter, as one table."""
+
+import polars as pl
+
+from veritrait.io.selection import Selection
+
+
+class Panel:
+    """`screened` spares a pass over the genotypes, for statistics that passed the same filters."""
+
+    def __init__(self, selection: Selection, *, screened: bool = False) -> None:
+        self.selection = selection
+        tables = []
+        for at, segment in enumerate(selection.segments):
+            rows = segment.variants
+            if selection.filters.needs_genotypes and not screened:
+                rows = rows[selection.passing(segment)]
+            tables.append(segment.part.variants[rows].with_columns(SEGMENT=at, SOURCE_ROW=rows))
+        self.variants = pl.concat(tables)
+        """With each one's SEGMENT of the selection, and its SOURCE_ROW in that segment's file."""

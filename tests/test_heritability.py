@@ -1,0 +1,184 @@
+import gzip
+
+import numpy as np
+import polars as pl
+import pytest
+import veritrait as vt
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import as_counts, random_calls
+from polars.testing import assert_frame_equal
+
+H2_NAMES = {
+    "H2": "h2_1",
+    "H2_SE": "h2_1_se",
+    "INTERCEPT": "int_1",
+    "INTERCEPT_SE": "int_1_se",
+    "N_VARIANTS": "n_snp",
+}
+RG_NAMES = {
+    **{"RG": "rg", "SE": "rg_se", "GCOV": "gcov", "GCOV_SE": "gcov_se", "N_VARIANTS": "n_snp"},
+    **{"H2_1": "h2_1", "H2_1_SE": "h2_1_se", "H2_2": "h2_2", "H2_2_SE": "h2_2_se"},
+    **{"INTERCEPT_1": "int_1", "INTERCEPT_1_SE": "int_1_se", "INTERCEPT_2": "int_2"},
+    **{"GCOV_INTERCEPT": "gcov_int", "GCOV_INTERCEPT_SE": "gcov_int_se"},
+}
+
+
+@pytest.fixture(scope="module")
+def scores(data):
+    return {"ref_ld": data / "ldsc/LDscore.", "w_ld": data / "ldsc/weights.hm3_noMHC.22"}
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_ldscs_answers_are_reproduced_to_four_digits(data, scores, row):
+    answer = pl.read_csv(data / "ldsc/answers.tsv", separator="\t").row(row, named=True)
+    files = [data / f"ldsc/{name}.sumstats.gz" for name in answer["set"].split(",")]
+    function, names = (vt.h2, H2_NAMES) if answer["mode"] == "h2" else (vt.rg, RG_NAMES)
+    ours = function(files, **scores).row(0, named=True)
+    assert {name: ours[name] for name in names} == pytest.approx(
+        {a: answer[b] for a, b in names.items()}, rel=5e-5
+    )
+
+
+def test_raw_statistics_need_no_munging_step(data, scores, cli, tmp_path):
+    raw = [
+        data / f"proxy_chr22/Head_BMD_{name}.txt.gz" for name in ("y_lab", "yhat_lab", "yhat_unlab")
+    ]
+    cli(
+        "rg",
+        *raw,
+        "--ref-ld",
+        scores["ref_ld"],
+        "--w-ld",
+        scores["w_ld"],
+        "--out",
+        tmp_path / "rg.tsv",
+    )
+    table = pl.read_csv(tmp_path / "rg.tsv", separator="\t")
+    # The stored files were rounded, and limited to HapMap 3.
+    assert table["RG"].to_list() == pytest.approx([0.6926, 0.3936], abs=0.02)
+
+
+def test_swapped_alleles_change_nothing(data, scores):
+    first, second = (
+        vt.read_sumstats(data / f"ldsc/Head_BMD_{name}.sumstats.gz")
+        for name in ("y_lab", "yhat_lab")
+    )
+    swapped = pl.concat([second[::2], second[1::2].with_columns(A1="A2", A2="A1", Z=-pl.col("Z"))])
+    assert_frame_equal(vt.rg([first, swapped], **scores), vt.rg([first, second], **scores))
+
+
+def test_a_reason_stands_in_for_an_estimate_that_cannot_be_made(data, scores):
+    real = vt.read_sumstats(data / "ldsc/Head_BMD_y_lab.sumstats.gz")
+    noise = real.with_columns(Z=np.random.default_rng(0).normal(size=len(real)))
+    table = vt.rg([real, noise, real[:500]], **scores)
+    assert table["RG"].is_null().all()
+    assert (
+        "trait 2 is too near zero" in table["REASON"][0]
+        and "fewer than 2,000" in table["REASON"][1]
+    )
+    assert vt.h2(real[:500], **scores).select("H2", "N_VARIANTS").row(0)[0] is None
+    with pytest.raises(vt.InputError, match="no LD scores at"):
+        vt.h2(real, ref_ld="absent")
+
+
+@given(
+    seed=st.integers(0, 99),
+    samples=st.integers(20, 700),
+    window=st.sampled_from([1, 7.5, 40, 1000]),
+    missing=st.sampled_from([0, 0.001, 0.1]),
+)
+def test_ld_scores_match_their_definition(seed, samples, window, missing):
+    rng = np.random.default_rng(seed)
+    calls = random_calls(rng, samples, 30, missing)[:, rng.integers(30, size=150)]
+    calls[:, 3] = 1
+    polymorphic = np.nanstd(calls, axis=0) > 0
+    filled = np.where(np.isnan(calls), np.nanmean(calls, axis=0), calls)[:, polymorphic]
+    r2, kb = np.corrcoef(filled.T) ** 2, np.flatnonzero(polymorphic)
+    expected = ((r2 - (1 - r2) / (samples - 2)) * (np.abs(kb[:, None] - kb) <= window)).sum(axis=1)
+    table = vt.ldscore(as_counts(calls), ld_wind_kb=window).filter(
+        pl.col("SNP").is_in([f"v{at + 1}" for at in kb])
+    )
+    np.testing.assert_allclose(table["L2"], expected, atol=1e-8)
+
+
+def test_ld_scores_by_genetic_distance_match_plinks_correlations(data, plink19, tmp_path):
+    prefix = data / "1kg_chr22/1000G_eur_chr22"
+    # The map has seven decimals, so no pair lies exactly this far apart.
+    window = 0.10000005
+    windows = [
+        "--ld-window",
+        99999,
+        "--ld-window-kb",
+        99999,
+        "--ld-window-cm",
+        window,
+        "--ld-window-r2",
+        0,
+    ]
+    plink19("--bfile", prefix, "--r2", *windows, "--out", tmp_path / "p")
+    rows = [line.split() for line in (tmp_path / "p.ld").read_text().splitlines()[1:]]
+    pairs = pl.DataFrame(
+        [(row[at], float(row[-1])) for row in rows for at in (2, 5)], ["SNP", "R2"], orient="row"
+    )
+    expected = pairs.group_by("SNP").agg(PLINK=1 + (pl.col("R2") - (1 - pl.col("R2")) / 376).sum())
+    both = vt.ldscore(prefix, ld_wind_cm=window).join(expected, "SNP")
+    assert len(both) > 15_000
+    np.testing.assert_allclose(both["L2"], both["PLINK"], rtol=1e-5)
+
+
+def test_simulated_heritability_and_genetic_correlation_are_recovered(cli, tmp_path):
+    traits = {
+        name: {"variants": ["all"], "heritability": h2} for name, h2 in [("A", 0.5), ("B", 0.25)]
+    }
+    model = {
+        "samples": 40_000,
+        "genotypes": {"variants": 40_000, "maf": [0.06, 0.5], "ld": True, "spacing": 15_000},
+        "variant_sets": {"all": 40_000},
+        "traits": traits | {"ill": traits["A"] | {"prevalence": 0.2}},
+        "effect_correlation": [["A", "B", 0.6]],
+    }
+    cohort = vt.simulate(model)
+    vt.simulate(model, samples=3000, out=tmp_path / "c")
+    cli("ldscore", "--bfile", tmp_path / "c", "--ld-wind-kb", 1500, "--out", tmp_path / "ld/{chr}")
+    assert gzip.decompress((tmp_path / "ld/22.l2.ldscore.gz").read_bytes()).startswith(
+        b"CHR\tSNP\tBP\tL2\n"
+    )
+    a, b, ill = vt.scan(cohort.genotypes, cohort.phenotypes).partition_by("TRAIT")
+    row = vt.rg([a, b], ref_ld=tmp_path / "ld").row(0, named=True)
+    truth = cohort.truth.correlations.row(0, named=True)
+    for name, true, se in [
+        ("RG", truth["GENETIC"], "SE"),
+        ("H2_1", 0.5, "H2_1_SE"),
+        ("H2_2", 0.25, "H2_2_SE"),
+    ]:
+        assert abs(row[name] - true) < 3 * row[se] < 0.6 * true
+    liability = vt.h2(ill, ref_ld=tmp_path / "ld", samp_prev=0.2, pop_prev=0.2).row(0, named=True)
+    assert abs(liability["H2_LIABILITY"] - 0.5) < 3 * liability["H2_LIABILITY_SE"] < 0.3
+
+
+def test_the_corrected_scan_of_head_bone_density(data, scores, cli, tmp_path):
+    files = [
+        data / f"proxy_chr22/Head_BMD_{name}.txt.gz" for name in ("y_lab", "yhat_lab", "yhat_unlab")
+    ]
+    flags = [
+        "--target-stats",
+        files[0],
+        "--proxy-labelled-stats",
+        files[1],
+        "--proxy-unlabelled-stats",
+        files[2],
+    ]
+    cli("correct", *flags, "--intercepts", "0.2078,-0.0660,-0.0419", "--out", tmp_path / "c.tsv")
+    target, _, proxy = map(vt.read_sumstats, files)
+    assert (proxy.join(target, "SNP", how="semi")["P"] < 5e-8).sum() == 275
+    for table, slack in [
+        (vt.read_sumstats(tmp_path / "c.tsv"), 1e-3),
+        (vt.correct(*files, **scores), 0.05),
+    ]:
+        top = table.top_k(1, by="LOG10P").row(0, named=True)
+        assert (
+            top["SNP"] == "rs41158"
+            and abs(top["Z"]) == pytest.approx(5.161, abs=slack)
+            and top["P"] > 5e-8
+        )
