@@ -91,7 +91,9 @@ def draw_line(axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: An
     axes.fill_between(
         means[x], means["y"] - means["se"], means["y"] + means["se"], color=colour, alpha=0.2, lw=0
     )
-    return axes.plot(means[x], means["y"], "o-", color=colour, ms=4.5, lw=2, clip_on=False)[0]
+    return axes.plot(
+        means[x], means["y"], "o-", color=colour, ms=4.5, lw=2, clip_on=False, in_layout=False
+    )[0]
 
 
 def frame_panel(axes: "Axes", results: pl.DataFrame, x: str, measure: str) -> None:

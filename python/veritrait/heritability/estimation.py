@@ -1,8 +1,9 @@
 """`h2` and `rg`: LD score regression straight from any summary statistics."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -21,7 +22,7 @@ from veritrait.heritability.regression import (
     covariance,
     heritability,
 )
-from veritrait.io.alleles import complement, match, signs
+from veritrait.io.alleles import complementary, match, signs
 from veritrait.io.outputs import write_result
 from veritrait.io.record import Record
 from veritrait.io.sumstats import load_sumstats
@@ -54,14 +55,14 @@ def munge(
         "variants with MAF of 1% or less": (pl.col("EAF") - 0.5).abs() < 0.49,
         "indels and A/T or C/G variants": a1.is_in(bases)
         & a2.is_in(bases)
-        & (a1 != complement(a2)),
+        & ~complementary(a1, a2),
         "variants with N below 2/3 of its 90th percentile": n >= n.quantile(0.9, "linear") / 1.5,
     }
     stats = stats.select("CHR", "BP", "SNP", *ALLELES, "Z", "N", "INFO")
     for reason, test in tests.items():
         passes = stats.select(test.fill_null(True)).to_series()
         record.drop(reason, len(stats) - int(passes.sum()))
-        stats = stats.filter(passes)
+        stats = stats if passes.all() else stats.filter(passes)
     if stats.is_empty():
         return stats.select(*ALLELES, "Z", "N", ROW=pl.lit(0, pl.UInt32)).clear()
     pairs = match(stats, reference.variants, record)
@@ -103,7 +104,12 @@ def estimate_rg(
 ) -> dict[str, Any]:
     if any(len(side) and side["A1"].is_null().all() for side in (first, second)):
         raise InputError("genetic correlation needs the effect alleles; pass --field A1=COLUMN")
-    both = second.join(first, "ROW", suffix="_reference", maintain_order="left")
+    in_first = np.full(len(reference.variants), -1)
+    in_first[first["ROW"].to_numpy()] = np.arange(len(first))
+    rows = in_first[second["ROW"].to_numpy()]
+    both = second.filter(rows >= 0).hstack(
+        first.select(pl.all().name.suffix("_reference"))[rows[rows >= 0]]
+    )
     both = both.with_columns(pl.col("Z") * signs(both, record)).drop_nulls("Z")
     scores = _scores(reference, both["ROW"])
     if reason := _too_poor(both, scores):
@@ -154,23 +160,33 @@ def _frame(rows: list[dict[str, Any]], columns: list[str]) -> pl.DataFrame:
     return pl.DataFrame(rows, {name: types.get(name, pl.Float64) for name in columns})
 
 
-def _munged(
+def _each(
     stats: Sequence[TableLike],
+    work: Callable[[TableLike], dict[str, Any]],
+    key: str,
+    record: Record,
+    first: int = 1,
+) -> list[dict[str, Any]]:
+    """Traits are shared between threads, as most steps of one trait cannot be."""
+    with ThreadPoolExecutor(min(record.threads, 4)) as pool:
+        rows = zip(stats, pool.map(work, stats), strict=True)
+        return [{key: _name(source, at)} | row for at, (source, row) in enumerate(rows, first)]
+
+
+def _name(source: TableLike, place: int) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"table {place}"
+
+
+def _load(
     reference: Reference,
     fields: Mapping[str, str] | None,
     samples: float | None,
     record: Record,
-) -> Iterator[tuple[str, pl.DataFrame]]:
-    def load(source: TableLike) -> pl.DataFrame:
-        return munge(load_sumstats(source, fields or {}, record), reference, samples, record)
-
-    names = [
-        os.fspath(each) if isinstance(each, str | os.PathLike) else f"table {at}"
-        for at, each in enumerate(stats, 1)
-    ]
-    # Decompression is most of the time, and a file cannot share it between threads.
-    with ThreadPoolExecutor(min(record.threads, 4)) as pool:
-        yield from zip(names, pool.map(load, stats), strict=True)
+    source: TableLike,
+) -> pl.DataFrame:
+    return munge(
+        load_sumstats(source, fields or {}, record, with_p=False), reference, samples, record
+    )
 
 
 def h2(
@@ -203,10 +219,8 @@ def h2(
         raise InputError("--samp-prev and --pop-prev go together, each between 0 and 1")
     reference = read_reference(ref_ld, w_ld, record)
     sources = list(stats) if isinstance(stats, list | tuple) else [stats]
-    rows = [
-        {"TRAIT": name} | estimate_h2(munged, reference)
-        for name, munged in _munged(sources, reference, fields, n, record)
-    ]
+    load = partial(_load, reference, fields, n, record)
+    rows = _each(sources, lambda source: estimate_h2(load(source), reference), "TRAIT", record)
     table = _frame(rows, H2_COLUMNS)
     if samp_prev and pop_prev:
         density = NormalDist().pdf(NormalDist().inv_cdf(pop_prev))
@@ -239,10 +253,13 @@ def rg(
             "a genetic correlation needs the summary statistics of at least two traits"
         )
     reference = read_reference(ref_ld, w_ld, record)
-    munged = _munged(stats, reference, fields, n, record)
-    name, first = next(munged)
-    rows = [
-        {"TRAIT1": name, "TRAIT2": other} | estimate_rg(first, second, reference, record)
-        for other, second in munged
-    ]
+    load = partial(_load, reference, fields, n, record)
+    first, name = load(stats[0]), {"TRAIT1": _name(stats[0], 1)}
+    rows = _each(
+        stats[1:],
+        lambda source: name | estimate_rg(first, load(source), reference, record),
+        "TRAIT2",
+        record,
+        2,
+    )
     return write_result(_frame(rows, RG_COLUMNS), out, record)

@@ -4,8 +4,10 @@ For two traits, E[z1 z2] = intercept + covariance x sqrt(N1 N2) l / M. With one 
 covariance is its heritability. Standard errors come from deleting blocks of variants in turn.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +50,11 @@ class Scores:
 
     def weights(self, variances: Floats) -> Floats:
         """Down for a noisy statistic, and for one that its neighbours repeat."""
-        return 1 / (variances * np.maximum(self.weight_ld, 1))
+        return self._independence / variances
+
+    @cached_property
+    def _independence(self) -> Floats:
+        return 1 / np.maximum(self.weight_ld, 1)
 
 
 def _starts(count: int) -> Indices:
@@ -60,11 +66,10 @@ def _fit(
 ) -> Line:
     """Weighted least squares on everything, and without each block, from the blocks' sums."""
     weighted = weights * x
-    blocks = np.stack(
-        [
-            np.add.reduceat(term, starts)
-            for term in (weights, weighted, weights * y, weighted * x, weighted * y)
-        ]
+    factors = [(weights, None), (weighted, None), (weights, y), (weighted, x), (weighted, y)]
+    spans = [slice(*ends) for ends in itertools.pairwise([*starts, len(x)])]
+    blocks = np.array(
+        [[a[span].sum() if b is None else a[span] @ b[span] for span in spans] for a, b in factors]
     )
     totals = blocks.sum(axis=1, keepdims=True)
     w, wx, wy, wxx, wxy = np.hstack([totals, totals - blocks])

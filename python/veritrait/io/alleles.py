@@ -1,12 +1,16 @@
 """Matches variants between two tables, and aligns their alleles."""
 
+from collections.abc import Callable
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from veritrait._core import InputError
 from veritrait.io.outputs import examples
 from veritrait.io.record import Record
 from veritrait.io.sumstats import load_sumstats
-from veritrait.io.types import TableLike
+from veritrait.io.types import Indices, TableLike
 
 KEYS = ["CHR", "BP", "SNP", "A1", "A2"]
 PALINDROME_MAF = 0.4
@@ -19,8 +23,8 @@ class NoMatchError(InputError):
     """Two tables have no variant in common."""
 
 
-def complement(allele: pl.Expr) -> pl.Expr:
-    return allele.replace_strict({"A": "T", "C": "G", "G": "C", "T": "A"}, default="?")
+def complementary(first: pl.Expr, second: pl.Expr) -> pl.Expr:
+    return pl.any_horizontal((first == a) & (second == b) for a, b in ("AT", "TA", "CG", "GC"))
 
 
 def _orientations() -> dict[str, pl.Expr]:
@@ -28,42 +32,62 @@ def _orientations() -> dict[str, pl.Expr]:
     first, second = pl.col("A1"), pl.col("A2")
     own, other = (pl.col(f"{name}_reference").str.to_uppercase() for name in ("A1", "A2"))
 
-    def fits(one: pl.Expr, two: pl.Expr) -> pl.Expr:
-        return (first == one).fill_null(True) & (second == two).fill_null(True)
+    def fits(
+        relation: Callable[[pl.Expr, pl.Expr], pl.Expr], one: pl.Expr, two: pl.Expr
+    ) -> pl.Expr:
+        return relation(first, one).fill_null(True) & relation(second, two).fill_null(True)
 
     return {
-        "same": fits(own, other),
-        "swapped": fits(other, own),
-        "flipped": fits(complement(own), complement(other)),
-        "flipped_and_swapped": fits(complement(other), complement(own)),
+        "same": fits(pl.Expr.eq, own, other),
+        "swapped": fits(pl.Expr.eq, other, own),
+        "flipped": fits(complementary, own, other),
+        "flipped_and_swapped": fits(complementary, other, own),
     }
 
 
+def _by_unique_id(ids: pl.Series, reference: pl.Series) -> Indices:
+    """Merges sorted hashes, which is several times faster than joining a million strings."""
+
+    def unique_hashes(names: pl.Series) -> tuple[NDArray[np.uint64], Indices]:
+        rows = np.flatnonzero((names != ".").fill_null(False).to_numpy())
+        hashes = names.hash().to_numpy()[rows]
+        order = hashes.argsort()
+        hashes, alone = hashes[order], np.ones(len(rows) + 1, bool)
+        alone[1:-1] = hashes[1:] != hashes[:-1]
+        alone = alone[1:] & alone[:-1]
+        return hashes[alone], rows[order[alone]]
+
+    (ours, rows), (theirs, reference_rows) = unique_hashes(ids), unique_hashes(reference)
+    partners = np.full(len(reference), -1)
+    if len(ours):
+        nearest = ours.searchsorted(theirs).clip(max=len(ours) - 1)
+        equal = ours[nearest] == theirs
+        partners[reference_rows[equal]] = rows[nearest[equal]]
+        # Equal hashes are only a hint.
+        partners[(ids.gather(partners.clip(0)) != reference).fill_null(True).to_numpy()] = -1
+    return partners
+
+
 def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.DataFrame:
-    """Pairs of ROW in `stats` and ROW_reference, at most one for each row of either.
+    """Pairs of ROW in `stats` and ROW_reference, one to one and in the reference's order.
 
     An ID that is unique in both tables decides. Other variants match on position and alleles,
     or failing that on ID and alleles.
     """
-    left = stats.select(KEYS).with_row_index("ROW")
-    right = reference.select(KEYS).with_row_index("ROW")
-    named = pl.col("SNP").is_not_null() & (pl.col("SNP") != ".")
-    unique = named & pl.col("SNP").is_unique()
-    pair = ["ROW", "ROW_reference"]
-
-    def join(first: pl.DataFrame, second: pl.DataFrame, on: list[str]) -> pl.DataFrame:
-        return first.join(second, on=on, suffix="_reference")
-
-    pairs = join(
-        left.filter(unique).select("ROW", "SNP"), right.filter(unique).select("ROW", "SNP"), ["SNP"]
-    ).select(pair)
+    # For each row of the reference, its row of `stats`.
+    partners = _by_unique_id(stats["SNP"], reference["SNP"])
+    left, right = (side.select(KEYS).with_row_index("ROW") for side in (stats, reference))
+    named, pair = pl.col("SNP").is_not_null() & (pl.col("SNP") != "."), ["ROW", "ROW_reference"]
     for keys in (["CHR", "BP", "SNP"], ["CHR", "BP"], ["SNP"]):
-        if len(pairs) == min(len(left), len(right)):
-            break
-        rest = left.join(pairs, on="ROW", how="anti").filter(named | pl.lit(keys != ["SNP"]))
-        free = right.join(pairs, left_on="ROW", right_on="ROW_reference", how="anti")
+        unmatched = np.ones(len(stats) + 1, bool)
+        unmatched[partners] = False
+        rest = left.filter(unmatched[:-1]).drop_nulls(keys).filter(named | pl.lit(keys != ["SNP"]))
+        if rest.is_empty():
+            continue
         orientation = _orientations()
-        found = join(rest, free, keys).filter(orientation["same"] | orientation["swapped"])
+        found = rest.join(right.filter(partners < 0), keys, suffix="_reference").filter(
+            orientation["same"] | orientation["swapped"]
+        )
         if keys == ["CHR", "BP"]:
             # Without alleles, a position says little about a variant that has another name.
             found = found.filter(
@@ -76,7 +100,9 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
         place = pl.col("ROW").rank("ordinal").over("ROW_reference")
         found = found.filter(place == pl.col("ROW_reference").rank("ordinal").over("ROW"))
         found = found.filter(pl.all_horizontal(pl.col(pair).is_first_distinct()))
-        pairs = pl.concat([pairs, found.select(pair)])
+        partners[found["ROW_reference"].to_numpy()] = found["ROW"].to_numpy()
+    rows = np.flatnonzero(partners >= 0)
+    pairs = pl.DataFrame({"ROW": partners[rows], "ROW_reference": rows}).cast(pl.UInt32)
     if pairs.is_empty():
         raise NoMatchError(
             f"none of the {len(stats):,} variants in the summary statistics (such as "
@@ -84,7 +110,7 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
             f"{examples(reference['SNP'])}), by ID or by position; check the genome build"
         )
     record.drop("rows of summary statistics that match no variant", len(stats) - len(pairs))
-    return pairs.sort("ROW_reference")
+    return pairs
 
 
 def signs(pairs: pl.DataFrame, record: Record, *, infer_strand: bool = False) -> pl.Series:
@@ -105,7 +131,7 @@ def signs(pairs: pl.DataFrame, record: Record, *, infer_strand: bool = False) ->
             agrees=way["same"] | (way["flipped"] & flippable),
             opposes=way["swapped"] | (way["flipped_and_swapped"] & flippable),
             named=pl.col("A1").is_not_null(),
-            palindrome=(pl.col("A1_reference") == complement(pl.col("A2_reference"))).fill_null(
+            palindrome=complementary(pl.col("A1_reference"), pl.col("A2_reference")).fill_null(
                 False
             ),
             clear=(

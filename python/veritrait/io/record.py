@@ -4,6 +4,7 @@ import dataclasses
 import json
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -29,6 +30,7 @@ class Record:
         self._log = logger.debug if silent else logger.info
         given = dict(arguments or {})
         self.command = command
+        self._lock = threading.Lock()
         self.progress: Progress | None = given.pop("progress", None)
         self.arguments = {name: _describe(value) for name, value in given.items()}
         self.threads: int = given.get("threads") or _core.available_threads()
@@ -56,7 +58,8 @@ class Record:
 
     def drop(self, reason: str, count: int) -> None:
         if count:
-            self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
+            with self._lock:
+                self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
             self._log("Dropped %s %s.", f"{count:,}", reason)
 
     def stage(self, name: str, total: int) -> Callable[[int], None]:

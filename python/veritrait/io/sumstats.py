@@ -61,11 +61,14 @@ def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None)
     return load_sumstats(source, fields or {}, Record("read_sumstats"))
 
 
-def load_sumstats(source: TableLike, fields: Mapping[str, str], record: Record) -> pl.DataFrame:
+def load_sumstats(
+    source: TableLike, fields: Mapping[str, str], record: Record, *, with_p: bool = True
+) -> pl.DataFrame:
     table = _open(source, fields, "the summary statistics", record)
     names = _choose(table, fields)
     _require(table, names, "P values", "P", {"P"}, {"LOG10P"}, {"Z"}, {"BETA", "SE"}, {"OR", "SE"})
-    return _tidied(_with_log10p(_read(table, names), table, names), record).select(COLUMNS)
+    frame = _read(table, names)
+    return _tidied(_with_log10p(frame, table, names) if with_p else frame, record).select(COLUMNS)
 
 
 def load_weights(

@@ -2,15 +2,13 @@
 
 use rayon::prelude::*;
 
-use crate::genotypes::{Row, Source};
-use crate::kernel::dense::{LANES, Matrix, add_scaled};
-use crate::kernel::multiversion;
+use crate::genotypes::Source;
+use crate::kernel::dense::{Matrix, add_scaled};
+use crate::kernel::weighted::{STRIP, Strip, Term, add_terms};
 use crate::{Progress, Result};
 
-/// Samples that one task takes at a time; their sums and genotypes stay in cache.
-const STRIP: usize = 256;
-/// Variants expanded to floats at a time.
-const GROUP: usize = 16;
+/// Variants that one task reads.
+const BLOCK: usize = 12;
 
 /// How a variant's genotypes enter the sum. A missing genotype always takes the mean.
 #[derive(Clone, Copy)]
@@ -36,22 +34,31 @@ pub fn score(
     progress: &Progress,
 ) -> Result<Scores> {
     let (samples, columns) = (source.samples(), weights.columns());
-    let mut strips = vec![vec![0.0; columns * STRIP]; samples.div_ceil(STRIP)];
-    let mut moments = Vec::with_capacity(variants.len());
-    for wave in variants.chunks(GROUP * 4 * rayon::current_num_threads()) {
+    let mut strips = vec![vec![Strip::ZEROS; columns]; samples.div_ceil(STRIP)];
+    let (mut moments, mut offsets) = (Vec::with_capacity(variants.len()), vec![0.0; columns]);
+    for wave in
+        variants.chunks(source.block_size().next_multiple_of(BLOCK) * rayon::current_num_threads())
+    {
         let read = |variants| source.read(variants).map(|block| (block.tallies(), block));
-        let blocks = wave.par_chunks(GROUP).map(read).collect::<Result<Vec<_>>>()?;
+        let blocks = wave.par_chunks(BLOCK).map(read).collect::<Result<Vec<_>>>()?;
         let mut terms = Vec::new();
         for (tally, row) in
             blocks.iter().flat_map(|(tallies, block)| tallies.iter().zip(block.rows()))
         {
             let mean = if tally.called == 0 { 0.0 } else { tally.mean() };
             let sd = (tally.spread() / samples as f64).sqrt();
-            let (centre, scale) = match coding {
-                Coding::Counts => (0.0, 1.0),
-                Coding::Standardised => (mean, if sd > 0.0 { 1.0 / sd } else { 0.0 }),
-            };
-            terms.push(Term { row, weights: weights.row(moments.len()), mean, centre, scale });
+            let mut weights = weights.row(moments.len()).to_vec();
+            if let Coding::Standardised = coding {
+                weights
+                    .iter_mut()
+                    .for_each(|weight| *weight = if sd > 0.0 { *weight / sd } else { 0.0 });
+                add_scaled(&mut offsets, mean, &weights);
+            }
+            terms.push(Term {
+                row,
+                weights,
+                fill: ((tally.called as usize) < samples).then_some(mean),
+            });
             moments.push((mean, sd));
         }
         let tasks = strips.par_iter_mut().enumerate().with_min_len(8);
@@ -59,41 +66,8 @@ pub fn score(
         progress.advance(wave.len())?;
     }
     let column = |at: usize| {
-        strips
-            .iter()
-            .flat_map(|strip| &strip[at * STRIP..][..STRIP])
-            .take(samples)
-            .copied()
-            .collect()
+        let sums = strips.iter().flat_map(|strip| strip[at].0.as_flattened());
+        sums.take(samples).map(|sum| sum - offsets[at]).collect()
     };
     Ok(Scores { sums: (0..columns).map(column).collect(), moments })
-}
-
-struct Term<'a> {
-    row: Row<'a>,
-    weights: &'a [f64],
-    mean: f64,
-    centre: f64,
-    scale: f64,
-}
-
-multiversion! {
-    fn add_terms(terms: &[Term], first: usize, sums: &mut [f64]) {
-        let mut values = [[0.0; STRIP]; GROUP];
-        for terms in terms.chunks(GROUP) {
-            for (term, values) in terms.iter().zip(&mut values) {
-                let coded = |g: f64| (if g.is_nan() { term.mean } else { g } - term.centre) * term.scale;
-                term.row.window(first, STRIP).write(values, coded);
-            }
-            for (column, sums) in sums.chunks_exact_mut(STRIP).enumerate() {
-                for (tile, sums) in sums.as_chunks_mut::<{ 4 * LANES }>().0.iter_mut().enumerate() {
-                    let mut running = *sums;
-                    for (term, values) in terms.iter().zip(&values) {
-                        add_scaled(&mut running, term.weights[column], &values.as_chunks::<{ 4 * LANES }>().0[tile]);
-                    }
-                    *sums = running;
-                }
-            }
-        }
-    }
 }

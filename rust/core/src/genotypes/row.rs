@@ -37,20 +37,6 @@ impl Row<'_> {
         }
     }
 
-    /// At most `count` samples from `first`, a multiple of 32. It is for [`Row::write`] only.
-    #[inline(always)]
-    pub(crate) fn window(&self, first: usize, count: usize) -> Self {
-        let count = count.min(self.samples() - first);
-        match *self {
-            Self::Calls { words, .. } => {
-                Self::Calls { words: &words[first / 32..], samples: count }
-            }
-            Self::Dosages { values, unit } => {
-                Self::Dosages { values: &values[first..][..count], unit }
-            }
-        }
-    }
-
     pub fn tally(&self) -> Tally {
         match *self {
             Self::Calls { words, samples } => {

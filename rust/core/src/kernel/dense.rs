@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::multiversion;
 use super::vectors::{fuse_f64, prefetch};
 
-pub const LANES: usize = 8;
+const LANES: usize = 8;
 /// Rows handled at a time, so that they stay in the first-level cache.
 const PANEL: usize = 64;
 const PREFETCH_ROWS: usize = 24;

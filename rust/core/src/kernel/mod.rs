@@ -9,6 +9,7 @@ pub mod logistic;
 mod portable;
 mod product;
 mod vectors;
+pub mod weighted;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
