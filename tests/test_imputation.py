@@ -95,15 +95,24 @@ def test_each_kind_of_column_nears_the_best_possible_in_its_own_units(fitted):
             for guess in (result.table[name], expected)
         )
         assert ours < 1.15 * least
-    # One cell can be most of a lognormal's squared error, so its means are compared instead.
-    crp = complete.select(best=(pl.col("health") + 0.125).exp(), ours=result.table["crp"]).filter(
-        table["crp"].is_null()
-    )
-    for part in (crp, crp.top_k(len(crp) // 10, by="best")):
-        assert part["ours"].mean() == pytest.approx(part["best"].mean(), rel=0.1)
     gaps = table["build"].is_null()
     assert (result.table["build"] == complete["build"]).filter(gaps).mean() > 0.78
     assert result.table["crp"].min() > 0 and result.table["grade"].is_between(1, 5).all()
+
+
+def test_a_skewed_lab_keeps_its_mean_and_follows_its_tail():
+    """A lognormal's tail rests on a few people, so three cohorts are pooled."""
+    parts = []
+    for seed in (1, 11, 21):
+        complete, _ = people(6000, seed)
+        table = with_gaps(complete, seed + 1)
+        both = complete.select(
+            best=(pl.col("health") + 0.125).exp(), ours=vt.impute(table).table["crp"]
+        )
+        parts.append(both.filter(table["crp"].is_null()))
+    crp = pl.concat(parts)
+    for part in (crp, crp.top_k(len(crp) // 10, by="best")):
+        assert part["ours"].mean() == pytest.approx(part["best"].mean(), rel=0.1)
 
 
 def test_binary_probabilities_are_calibrated(fitted):

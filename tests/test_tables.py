@@ -221,6 +221,13 @@ def test_categorical_covariates_become_indicators(labels):
     )
 
 
+def test_labels_that_differ_only_in_spelling_are_not_split_unnoticed():
+    table = table_of(Y).with_columns(area=pl.Series(["urban", "rural"] * 39 + ["Urban", "rural"]))
+    with pytest.raises(vt.InputError, match="'Urban', 'urban', which look like one"):
+        scan(table, covar_name="area")
+    assert scan(table, covar_name="area", columns=vt.Columns(categorical="area"))["N"][0] == SIZE
+
+
 def test_dates_lists_and_thousands_of_columns_do_not_get_in_the_way(saved, clean):
     extra = ["2020-03-01", "M10|C81", '"[""a"", ""b""]"', *["text"] * 3000]
     names = [f"c{at}" for at in range(len(extra))]

@@ -24,10 +24,8 @@ class Instruments:
 
 
 def p_value(statistic: float, df: int | None = None) -> float:
-    return 10.0 ** -min(
-        float(_core.log10p(np.array([statistic]), None if df is None else np.array([1.0 * df]))[0]),
-        300,
-    )
+    (log10p,) = _core.log10p(np.array([statistic]), None if df is None else np.array([1.0 * df]))
+    return float(10.0 ** -min(log10p, 300))
 
 
 def _weighted_fit(design: Floats, y: Floats, se: Floats) -> tuple[Floats, Floats, float]:

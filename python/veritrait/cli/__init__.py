@@ -11,6 +11,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # By default torch's idle threads spin for so long that two jobs on a node starve each other.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # Huge pages spare polars most of its page faults.
+    os.environ.setdefault("POLARS_THP", "1")
     # Imports make many objects and no garbage, so the collector need never visit them.
     gc.disable()
     from veritrait.cli.commands import COMMANDS

@@ -62,9 +62,11 @@ def draw_grid(
             lane[0].set_title((name or "")[:1].upper() + (name or "")[1:])
             own = results.filter(scenario=name) if name else results
             for axes, measure in zip(lane[1:], layout.measures, strict=True):
-                for level in sorted(levels, key=list(palette).index):
+                for place, level in enumerate(sorted(levels, key=list(palette).index)):
                     some = own.filter(pl.col(colour) == level) if colour else own
-                    legend[level] = draw_line(axes, some, x, measure, palette[level])
+                    legend[level] = draw_line(
+                        axes, some, x, measure, palette[level], len(levels) - 1 - place
+                    )
                 frame_panel(axes, results, x, measure)
                 axes.set_ylabel(label_of(measure) if across or not at else "")
                 axes.set_xlabel(label_of(x) if across or axes is lane[-1] else "")
@@ -80,7 +82,10 @@ def draw_grid(
         return images(drawn)
 
 
-def draw_line(axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: Any) -> Any:
+def draw_line(
+    axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: Any, below: int = 0
+) -> Any:
+    """A line with `below` others to come has larger points, so that lines which coincide show."""
     value = pl.col(measure).cast(pl.Float64)
     means = (
         rows.group_by(x)
@@ -92,7 +97,14 @@ def draw_line(axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: An
         means[x], means["y"] - means["se"], means["y"] + means["se"], color=colour, alpha=0.2, lw=0
     )
     return axes.plot(
-        means[x], means["y"], "o-", color=colour, ms=4.5, lw=2, clip_on=False, in_layout=False
+        means[x],
+        means["y"],
+        "o-",
+        color=colour,
+        ms=4 + 1.6 * min(below, 5),
+        lw=2,
+        clip_on=False,
+        in_layout=False,
     )[0]
 
 

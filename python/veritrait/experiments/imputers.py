@@ -80,7 +80,9 @@ class Autoencoder:
         )
 
     def transform(self, table: Floats) -> Floats:
-        return self.model.fill(table, device_named(self.device), self.threads)
+        filled = table.copy()
+        self.model.fill(filled, device_named(self.device), self.threads)
+        return filled
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from veritrait._core import InputError
-from veritrait.imputation.columns import device_named
-from veritrait.imputation.quality import quality_table
 from veritrait.imputation.recipe import Preset
 from veritrait.imputation.source import read_source, train
 from veritrait.io.columns import Columns
@@ -47,13 +45,10 @@ class Imputer:
             source.names,
             len(source.names),
         )
-        filled = self.model_.fill(source.matrix, device_named(self.device), record.threads)
-        self.quality_ = quality_table(
-            source.layouts, source.matrix, filled, self.model_.held_out, self.seed
-        )
+        filled, self.quality_ = source.fill(self.model_, self.device, self.seed, record)
         # The held-out cells are people's data, and must not travel with a pickled estimator.
         self.model_.held_out.clear()
-        return _like(X, source.frame(filled))
+        return _like(X, filled)
 
     def transform(self, X: TableLike) -> Any:
         if not self.__sklearn_is_fitted__():
@@ -67,12 +62,7 @@ class Imputer:
                 )
             table = pl.DataFrame(X, self.names_, orient="row")
         source = read_source(table, self.columns, self.layouts_, record)
-        return _like(
-            X,
-            source.frame(
-                self.model_.fill(source.matrix, device_named(self.device), record.threads)
-            ),
-        )
+        return _like(X, source.fill(self.model_, self.device, self.seed, record)[0])
 
     def save(self, path: FilePath) -> None:
         """Writes the file that `impute` takes as `model`."""

@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
 from veritrait.imputation.columns import device_named
-from veritrait.imputation.quality import quality_table
 from veritrait.imputation.recipe import Preset
 from veritrait.imputation.source import Source, read_source, train
 from veritrait.io.columns import Columns, require
 from veritrait.io.outputs import Outputs, table_writer, write_tsv
 from veritrait.io.record import Record
 from veritrait.io.types import FilePath, Names, Progress, TableLike
+
+if TYPE_CHECKING:
+    from veritrait.imputation.model import Model
 
 
 @dataclass(frozen=True)
@@ -78,25 +81,10 @@ def impute(
         }
         model_file = None if save_model is None else outputs.stage(save_model)
         fitted = fitted or train(source, preset, draws, effort, device, seed, record)
-        chosen = device_named(device)
-        filled = fitted.fill(source.matrix, chosen, record.threads)
-        quality = quality_table(source.layouts, source.matrix, filled, fitted.held_out, seed)
-        drawn = None
-        if draws:
-            values = fitted.draw(source.matrix, to_draw, seed, chosen, record.threads)
-            layouts = [source.layouts[at] for at in to_draw]
-            drawn = pl.DataFrame(
-                [source.untouched[name] for name in source.ids]
-                + [
-                    layout.write(f"{layout.name}.draw{number}", one)
-                    for layout, each in zip(layouts, values, strict=True)
-                    for number, one in enumerate(each, 1)
-                ]
-            )
+        drawn = _draw(source, fitted, to_draw, device, seed, record) if draws else None
+        filled, quality = source.fill(fitted, device, seed, record)
         schema = {"STEP": pl.Int64, "TRAINING": pl.Float64, "VALIDATION": pl.Float64}
-        result = Imputed(
-            source.frame(filled), quality, drawn, pl.DataFrame(fitted.curve, schema, orient="row")
-        )
+        result = Imputed(filled, quality, drawn, pl.DataFrame(fitted.curve, schema, orient="row"))
         record.counts["cells_imputed"] = int(quality["N_IMPUTED"].sum())
         if out is not None:
             write(result.table, files[""])
@@ -108,6 +96,18 @@ def impute(
 
             storage.save_model(fitted, source.layouts, model_file)
     return result
+
+
+def _draw(
+    source: Source, model: "Model", columns: list[int], device: str, seed: int, record: Record
+) -> pl.DataFrame:
+    values = model.draw(source.matrix, columns, seed, device_named(device), record.threads)
+    drawn = [
+        source.layouts[at].write(f"{source.layouts[at].name}.draw{number}", one)
+        for at, each in zip(columns, values, strict=True)
+        for number, one in enumerate(each, 1)
+    ]
+    return pl.DataFrame([source.untouched[name] for name in source.ids] + drawn)
 
 
 def _to_draw(source: Source, patterns: Names | None) -> list[int]:

@@ -52,17 +52,16 @@ class Model:
 
     def fill(
         self, table: NDArray[np.floating], device: torch.device, threads: int | None = None
-    ) -> NDArray[np.float64]:
-        """Gaps get the expected value, the probability of a 1, or the likeliest level."""
-        filled, encoding = np.array(table, np.float64, order="F"), self.encoding
+    ) -> None:
+        """In place: gaps get the expected value, the probability of a 1, or the likeliest level."""
+        encoding = self.encoding
         with isolated(device, 0, threads):
             for rows, outputs in self._predictions(table, device):
                 expected = encoding.decode(outputs.mean(0)).numpy()
                 guesses = expected.take(encoding.starts[:-1], axis=1)
                 for column in torch.nonzero(encoding.levels > 2)[:, 0].tolist():
                     guesses[:, column] = _pick(expected[:, encoding.outputs(column)], 0.0)
-                np.copyto(filled[rows], guesses, where=np.isnan(filled[rows]))
-        return filled
+                np.copyto(table[rows], guesses, where=np.isnan(table[rows]))
 
     def draw(
         self,

@@ -8,7 +8,7 @@ import polars as pl
 from veritrait.imputation.columns import Layout
 from veritrait.imputation.metrics import bootstrap_weights, r2, ranking, with_interval
 from veritrait.io.columns import Kind
-from veritrait.io.types import Floats
+from veritrait.io.types import Flags, Floats
 
 if TYPE_CHECKING:
     from veritrait.imputation.holdout import HeldOut
@@ -26,21 +26,20 @@ SCHEMA = pl.Schema(
 
 
 def quality_table(
-    layouts: list[Layout], table: Floats, filled: Floats, held_out: dict[int, "HeldOut"], seed: int
+    layouts: list[Layout], filled: Floats, gaps: Flags, held_out: dict[int, "HeldOut"], seed: int
 ) -> pl.DataFrame:
     rng = np.random.default_rng([seed, 3])
     rows = [
-        _assess(layout, table[:, at], filled[:, at], held_out.get(at), rng)
+        _assess(layout, filled[:, at], gaps[:, at], held_out.get(at), rng)
         for at, layout in enumerate(layouts)
     ]
     return pl.DataFrame(rows, SCHEMA)
 
 
 def _assess(
-    layout: Layout, values: Floats, filled: Floats, held: "HeldOut | None", rng: np.random.Generator
+    layout: Layout, filled: Floats, gaps: Flags, held: "HeldOut | None", rng: np.random.Generator
 ) -> dict[str, Any]:
-    gaps = np.isnan(values)
-    known, imputed = values[~gaps], filled[gaps & ~np.isnan(filled)]
+    known, imputed = filled[~gaps], filled[gaps & ~np.isnan(filled)]
     kind = "ordinal" if layout.kind == Kind.ZERO_ONE_TWO else layout.kind.value
     cells = len(held.actual) if held else 0
     row: dict[str, Any] = {

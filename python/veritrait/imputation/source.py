@@ -8,6 +8,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.imputation.columns import NOT_TRAITS, Layout, check_size, device_named, why_unusable
+from veritrait.imputation.quality import quality_table
 from veritrait.imputation.recipe import Preset, plan
 from veritrait.io.columns import Columns, check_settings
 from veritrait.io.outputs import examples
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 LEAST_ROWS = 20
 MAX_DRAWS = 100
+LOADED_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,20 @@ class Source:
     layouts: list[Layout]
     matrix: Floats
 
-    def frame(self, filled: Floats) -> pl.DataFrame:
+    def fill(
+        self, model: "Model", device: str, seed: int, record: Record
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The filled table and its quality. It fills `matrix` in place, to spare memory."""
+        gaps = np.isnan(self.matrix)
+        model.fill(self.matrix, device_named(device), record.threads)
         columns = {
-            each.name: each.write(each.name, filled[:, at]) for at, each in enumerate(self.layouts)
+            each.name: each.write(each.name, self.matrix[:, at])
+            for at, each in enumerate(self.layouts)
         }
-        return pl.DataFrame(
+        table = pl.DataFrame(
             [columns[name] if name in columns else self.untouched[name] for name in self.names]
         )
+        return table, quality_table(self.layouts, self.matrix, gaps, model.held_out, seed)
 
 
 def read_source(
@@ -57,13 +66,17 @@ def read_source(
                 f"{examples(absent)}; add them as empty columns to have them imputed"
             )
     check_size([0] * len(names))
-    loaded = people.load(names)
+    loaded = people.load([] if people.id_names else names[:1])
     matrix = np.empty((len(names), len(loaded.cells)))
     used: list[Layout] = []
+    # A few columns at a time, so that the table is never in memory twice.
+    size = max(LOADED_CELLS // max(len(loaded.cells), 1), 1)
     for at, name in enumerate(names):
+        if at % size == 0:
+            some = people.load(names[at : at + size])
         if layouts is not None:
-            layout, matrix[len(used)] = layouts[at], layouts[at].read(loaded, settings)
-        elif reason := why_unusable(column := loaded.column(name, settings)):
+            layout, matrix[len(used)] = layouts[at], layouts[at].read(some, settings)
+        elif reason := why_unusable(column := some.column(name, settings)):
             record.note(f"{name} is left as it is: it is {reason}.")
             continue
         else:

@@ -150,7 +150,7 @@ def signs(pairs: pl.DataFrame, record: Record, *, infer_strand: bool = False) ->
             fits & (~palindrome | facts["clear"]),
             facts["alike"].zip_with(palindrome, facts["agrees"]),
         )
-    record.drop("A/T and C/G variants that frequency cannot orient", int(fits.sum() - known.sum()))
+    record.drop("A/T and C/G variants that frequency cannot orient", int((fits & ~known).sum()))
     return pl.select(SIGN=pl.when(known).then(2.0 * keep.cast(pl.Float64) - 1)).to_series()
 
 

@@ -13,7 +13,7 @@ ALIASES = {"X": "X", "Y": "Y", "XY": "XY", "PAR1": "XY", "PAR2": "XY", "M": "MT"
 
 def bare(name: str) -> str:
     """`chr1`, `01` and `1` are all `1`. Unknown contigs keep their names."""
-    short = name.upper().removeprefix("CHR")
+    short = name.upper().removeprefix("CHR").removesuffix(".0")
     return str(int(short)) if short.isdecimal() else ALIASES.get(short, name)
 
 

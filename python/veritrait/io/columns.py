@@ -18,6 +18,8 @@ from veritrait.io.types import Floats, Names
 
 CONTROL_AND_CASE = [("false", "true"), ("no", "yes"), ("n", "y"), ("control", "case")]
 LIKELY_CODES = [-1, -2, -3, -7, -9, -10, -11, -13, -21, -23, -99, -121, -313, -818, -999, -9999]
+MAX_SPELLINGS = 50
+"""A column with more labels than this may be free text, in which any spelling goes."""
 DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4})([ T].*)?$"
 
 
@@ -131,7 +133,7 @@ def _is_text(cells: pl.Series, numbers: pl.Series, kind: Kind | None) -> bool:
     if text.is_empty() or kind == Kind.CATEGORICAL:
         return not text.is_empty()
     # 1,234 and 12% are numbers that we cannot read, not labels.
-    numeric = numbers.is_not_null() | cells.str.contains(r"^[-+<>$€£]?\s*\d[\d.,' ]*%?$")
+    numeric = numbers.is_not_null() | cells.str.contains(r"^[-+<>$€£(]?\s*\d[\d.,' ]*[-%)]?$")
     numeric = (numeric & ~cells.str.contains(DATE) & (cells != "-9")).fill_null(False)
     labels = cells.filter(~numeric).drop_nulls()
     return len(labels) > numeric.sum() and labels.n_unique() >= cells.filter(numeric).n_unique()
@@ -149,8 +151,21 @@ def _labels(cells: pl.Series, kind: Kind | None, record: Record) -> Column:
         record.note(f"{name} is binary, with {levels[1]} as the case value.")
     elif kind is None:
         kind = Kind.DATE if levels.str.contains(DATE).all() else Kind.CATEGORICAL
+        if kind == Kind.CATEGORICAL and len(levels) <= MAX_SPELLINGS:
+            _check_spellings(name, levels)
     places = cells.cast(pl.Enum(levels)).to_physical().cast(pl.Float64)
     return Column(name, kind, places.to_numpy(), tuple(levels))
+
+
+def _check_spellings(name: str, levels: pl.Series) -> None:
+    """Urban and urban are probably one label, but Aa and AA are not, so the user must say."""
+    plain = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".\0")
+    if plain.is_duplicated().any():
+        alike = levels.filter(plain == plain.filter(plain.is_duplicated())[0])
+        raise InputError(
+            f"{name!r} has the labels {examples(alike)}, which look like one; spell them alike, "
+            f"or pass --categorical '{name}' if they differ"
+        )
 
 
 def _numbers(name: str, values: Floats, kind: Kind | None, record: Record) -> Column:

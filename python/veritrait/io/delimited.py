@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from xopen import xopen
 
 from veritrait._core import InputError
@@ -67,9 +68,9 @@ def _filled(row: Sequence[str]) -> int:
     return next((at + 1 for at in reversed(range(len(row))) if row[at]), 0)
 
 
-def _count(data: bytes, byte: bytes) -> int:
-    """`data.count(byte)`, ten times faster."""
-    pieces = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
+def _count(data: NDArray[np.uint8], byte: bytes) -> int:
+    """Ten times faster than `bytes.count`."""
+    pieces = np.array_split(data, len(data) // 2**18 + 1)
     return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
 
@@ -96,7 +97,7 @@ class Delimited:
             self._skipped = head[0][0]
         if len(self.header) > MAX_COLUMNS:
             raise InputError(f"{path}: {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}")
-        self._data = self._rectangular(data)
+        self._data, self._start = self._rectangular(data)
 
     def _locate_header(
         self, lines: list[str], is_header: IsHeader | None
@@ -114,8 +115,8 @@ class Delimited:
                     return separator, lines.index(line), [split(x, separator) for x in lines]
         return "\t", 0, [split(line, "\t") for line in lines]
 
-    def _rectangular(self, data: bytes) -> bytes:
-        """Text that polars reads without guessing: it would pad a short row with missing values."""
+    def _rectangular(self, data: bytes) -> tuple[bytes, int]:
+        """Text with every row whole, as polars would pad a short one, and where it starts."""
         start = 0
         for _ in range(self._skipped):
             start = data.find(b"\n", start) + 1 or len(data)
@@ -123,10 +124,10 @@ class Delimited:
         odd = [b"\t", b"  ", b"\n ", b" \n"] if self.separator == " " else []
         if any(data.find(pattern, max(start - 1, 0)) >= 0 for pattern in odd):
             data, start = b"\n".join(map(b" ".join, map(bytes.split, data[start:].split(b"\n")))), 0
-        body = data[start:]
-        lines = _count(body, b"\n") + (not body.endswith(b"\n"))
-        plain = b'"' not in body and _count(body, separator) == lines * (width - 1)
-        return body if plain else self._row_by_row(body)
+        body = np.frombuffer(data, np.uint8)[start:]
+        lines = _count(body, b"\n") + (not data.endswith(b"\n"))
+        plain = data.find(b'"', start) < 0 and _count(body, separator) == lines * (width - 1)
+        return (data, start) if plain and len(body) else (self._row_by_row(data[start:]), 0)
 
     def _row_by_row(self, body: bytes) -> bytes:
         width, out = len(self.header), io.StringIO()
@@ -135,7 +136,7 @@ class Delimited:
         reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
         try:
             for row in reader:
-                if not any(row) or (len(row) != width and row[0].startswith("#")):
+                if len(row) != width and (not any(row) or row[0].startswith("#")):
                     continue
                 if not _filled(self.header) <= len(row) or _filled(row) > width:
                     raise csv.Error(
@@ -170,16 +171,18 @@ class Delimited:
             frame = pl.read_csv(
                 self._data,
                 has_header=False,
+                skip_lines=self._skipped if self._start else 0,
                 separator=self.separator,
                 schema=schema,
                 columns=sorted(columns),
                 null_values=["NA"] if floats else None,
                 raise_if_empty=False,
             )
-        except pl.exceptions.PolarsError:
-            if not floats:
-                self._data = self._row_by_row(self._data)
-            return self.read(columns, [])
+        except pl.exceptions.PolarsError as error:
+            if floats:
+                return self.read(columns, [])
+            self._row_by_row(self._data[self._start :])
+            raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
         return [frame[str(at)] for at in columns]
 
     def line_of(self, value: str) -> int | None:

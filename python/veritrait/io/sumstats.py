@@ -133,7 +133,10 @@ def _read(table: Table, names: Mapping[str, str]) -> pl.DataFrame:
 
 def _tidied(frame: pl.DataFrame, record: Record) -> pl.DataFrame:
     # regenie names its tests ADD-WGR-FIRTH and the like.
-    test = pl.col("TEST")
+    frame, test = (
+        frame.filter(pl.col("SNP").is_not_null() | pl.col("BP").is_not_null()),
+        pl.col("TEST"),
+    )
     additive = test.is_null() | (test.str.contains("^ADD($|-)") & ~test.str.contains("-INT"))
     tested = frame.filter(additive)
     record.drop("rows of summary statistics for other terms than ADD", len(frame) - len(tested))

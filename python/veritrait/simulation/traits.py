@@ -9,6 +9,8 @@ from veritrait.io.genotypes import Genotypes
 from veritrait.io.types import Floats, Indices
 from veritrait.simulation.model import Correlation, Model, Trait
 
+ROUNDING = 1e-9
+
 
 class ImpossibleModelError(InputError):
     """No traits can have the heritabilities or correlations that a model asks for."""
@@ -87,7 +89,7 @@ def mix(model: Model, genetic: Floats, values: Floats, effects: Floats, slack: f
     """Turns each trait's own genetic value, noise and effects into its totals, in place.
 
     Rows need only have the right mean products, so they may be people or a square root of the
-    population covariance. A request may be out of reach by `slack`, for chance covariances.
+    population covariance. Parents that explain all of a trait may overshoot by `slack`, by chance.
     """
     traits = model.expanded()
     places = {name: at for at, name in enumerate(traits)}
@@ -96,18 +98,21 @@ def mix(model: Model, genetic: Floats, values: Floats, effects: Floats, slack: f
         parents = model.parents_of(trait)
         rows, weights = [places[parent] for parent in parents], np.array(list(parents.values()))
         inherited, passed_on = weights @ genetic[rows], weights @ effects[rows]
-        scale, own = _genetic_scales(
-            name, trait, inherited, genetic[at], passed_on, effects[at], slack
-        )
+        scale, own = _genetic_scales(name, trait, inherited, genetic[at], passed_on, effects[at])
         genetic[at] = scale * inherited + own * genetic[at]
         effects[at] = scale * passed_on + own * effects[at]
         environment = scale * (weights @ values[rows] - inherited)
         fixed = genetic[at] + environment
-        if (needed := _variance(genetic[at]) + _variance(environment)) > 1 + slack:
+        if trait.heritability is None and _variance(fixed) > 1 + slack:
             raise ImpossibleModelError(
-                f"{name} cannot have a heritability of {_variance(genetic[at]):.2f}: its parents "
-                f"also pass on noise of variance {_variance(environment):.2f}, and the two add up "
-                f"to {needed:.2f}, more than 1; lower it, or make the parents more heritable"
+                f"the parents of {name} give it a variance of {_variance(fixed):.2f}, and every "
+                "trait has a variance of 1; lower their coefficients"
+            )
+        if trait.heritability is not None and _variance(fixed) > 1 + ROUNDING:
+            raise ImpossibleModelError(
+                f"{name} cannot have a heritability of {trait.heritability:g}: its parents also "
+                f"pass on noise of variance {_variance(environment):.3f}, and the two add up to "
+                "more than 1; lower it, or make the parents more heritable"
             )
         values[at] = fixed + _scale_to(1, fixed, values[at]) * values[at]
         spread = np.sqrt(_variance(values[at]))
@@ -137,7 +142,6 @@ def _genetic_scales(
     own: Floats,
     passed_on: Floats,
     direct: Floats,
-    slack: float,
 ) -> tuple[float, float]:
     """The factors for the parents and for the trait's own variants."""
     wanted, from_parents = trait.heritability, _variance(inherited)
@@ -158,10 +162,10 @@ def _genetic_scales(
         mediated = by_count if trait.mediated is None else trait.mediated
         scale = np.sqrt(mediated * wanted / from_parents)
         from_parents = mediated * wanted
-    if from_parents > wanted + slack or (from_parents < wanted - slack and not has_own):
+    if from_parents > wanted + ROUNDING or (from_parents < wanted - ROUNDING and not has_own):
         remedy = "weaken them" if from_parents > wanted else "give it variants of its own"
         raise ImpossibleModelError(
             f"{name} cannot have a heritability of {wanted:.2f}: its parents alone give it "
-            f"{from_parents:.2f}; {remedy}, or ask for that"
+            f"{from_parents:.2f}; {remedy}, or leave the heritability out"
         )
     return scale, _scale_to(wanted, scale * inherited, own)

@@ -4,8 +4,21 @@ from veritrait.cli.commands import genetics, scans, simulations, studies
 from veritrait.cli.parser import Command
 
 COMMANDS: list[Command] = [
-    *[studies.demo, studies.run, studies.impute, studies.cases],
-    *[scans.scan, scans.pool, scans.clump, scans.overlap, scans.score],
-    *[genetics.ldscore, genetics.h2, genetics.rg, genetics.correct, genetics.mr],
-    *[simulations.simulate, simulations.experiment, simulations.plan],
+    studies.demo,
+    studies.run,
+    studies.impute,
+    studies.cases,
+    scans.scan,
+    scans.pool,
+    scans.clump,
+    scans.overlap,
+    scans.score,
+    genetics.ldscore,
+    genetics.h2,
+    genetics.rg,
+    genetics.correct,
+    genetics.mr,
+    simulations.simulate,
+    simulations.experiment,
+    simulations.plan,
 ]
