@@ -6,6 +6,7 @@ BIN := .venv/bin
 # An optimised build in .venv. Cargo redoes only what has changed.
 build: .venv/installed
 	VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --release --locked --quiet
+	$(BIN)/python -m compileall -q python
 
 demo: build
 	$(BIN)/veritrait demo

@@ -5,6 +5,7 @@ Needs plink2, plink1.9 and GNU time. Usage: python benches/genotypes.py [--only 
 
 import argparse
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -20,6 +21,8 @@ from timing import cpu, measure
 VERITRAIT = Path(sys.executable).with_name("veritrait")
 MAIN = Shape(100_000, 20_000)
 WIDE, TALL = Shape(2_000, 500_000), Shape(500_000, 20_000)
+SHORT_SECONDS = 12
+"""A shorter run of PLINK is made three times."""
 FEW = replace(MAIN, variants=5_000)
 
 
@@ -139,15 +142,15 @@ def score_job(work: Path, shape: Shape) -> Job:
     )
 
 
-def simulate_job(work: Path, shape: Shape) -> Job:
+def simulate_job(work: Path, shape: Shape, preset: str = "null") -> Job:
     def check() -> None:
         assert (work / "peer.bed").stat().st_size == (work / "ours.bed").stat().st_size
 
     return Job(
         ["plink2", "--dummy", shape.samples, shape.variants, "--make-bed"],
-        ["simulate", "null", "--samples", shape.samples, "--variants", shape.variants],
+        ["simulate", preset, "--samples", shape.samples, "--variants", shape.variants],
         lambda **common: vt.simulate(
-            "null", samples=shape.samples, variants=shape.variants, **common
+            preset, samples=shape.samples, variants=shape.variants, **common
         ),
         check,
     )
@@ -163,6 +166,7 @@ WORKLOADS = {
     "Clump, p1 1, r2 0.1, 250 kb; short LD": (clump_job, replace(MAIN, ld_reach=0.02)),
     "Clump, the same; European LD": (clump_job, MAIN),
     "Simulate independent variants to .bed": (simulate_job, MAIN),
+    "Simulate in LD, with 13 traits (PLINK: no LD)": (simulate_job, MAIN, "biobank"),
     "Score, 10 sets of weights": (score_job, MAIN),
     "Wide: linear": (scan_job, WIDE, "one"),
     "Wide: logistic": (scan_job, replace(WIDE, variants=20_000), "binary"),
@@ -204,12 +208,16 @@ def main() -> None:
             stale.unlink()
         job = make(work, shape, *arguments)
         command = [VERITRAIT, *job.ours, *threads, "--out", work / "ours"]
-        avx2, ours = measure(command, {"VERITRAIT_SIMD": "avx2"}), measure(command, repeats=3)
+        ours = measure(command, repeats=5)
+        avx2 = measure(command, {"VERITRAIT_SIMD": "avx2"}, 3)
         start = time.perf_counter()
         job.call(out=work / "ours", threads=options.threads)
         python, peer = time.perf_counter() - start, float("nan")
         if not options.no_peer:
-            peer = measure([*job.peer, *threads, "--out", work / "peer"], blas).seconds
+            rival = [*job.peer, *threads, "--out", work / "peer"]
+            runs = [measure(rival, blas).seconds]
+            runs += [measure(rival, blas).seconds for _ in range(2 * (runs[0] < SHORT_SECONDS))]
+            peer = statistics.median(runs)
             job.check()
         second = f"{avx2.seconds:.2f} s" if options.no_peer else f"{peer / avx2.seconds:.1f}x"
         print(

@@ -325,3 +325,19 @@ def test_withdrawn_samples_are_dropped(data, tmp_path, notes):
 def test_arrays_out_of_range_are_refused():
     with pytest.raises(vt.InputError, match="between 0 and 2"):
         vt.scan(np.full((10, 2), 258), np.arange(10.0))
+
+
+def test_variants_with_odd_alleles_and_repeated_ids_are_tested_and_clumped(tmp_path):
+    cohort = vt.simulate("recovery", samples=2000, variants=60, out=tmp_path / "c")
+    expected = vt.scan(cohort.genotypes, cohort.phenotypes, pheno_name="P")
+    names, alleles = [".", "twin", "twin"], [("A", "A"), ("0", "G"), ("I", "D"), ("AT", "A")]
+    sites = expected.select("CHR", "BP").rows()
+    lines = [
+        f"chr{c} {names[at % 3]} 0 {bp} {' '.join(alleles[at % 4])}\n"
+        for at, (c, bp) in enumerate(sites)
+    ]
+    (tmp_path / "c.bim").write_text("".join(lines))
+    odd = vt.scan(tmp_path / "c", cohort.phenotypes, pheno_name="P")
+    assert odd["BETA"].equals(expected["BETA"])
+    clumps = vt.clump(tmp_path / "c", odd.reverse())["CHR", "BP"]
+    assert len(clumps) and clumps.equals(vt.clump(cohort.genotypes, expected)["CHR", "BP"])

@@ -190,3 +190,16 @@ def test_traits_on_real_genotypes(data, cli, tmp_path):
     written = pl.read_csv(tmp_path / "c.pheno.tsv", separator="\t")
     assert written["IID"][0] == "A048005080" and not (tmp_path / "c.bed").exists()
     assert genetic_value(cohort, "P").var() / written["P"].var(ddof=0) == pytest.approx(0.5)
+
+
+def test_a_scan_can_make_the_genotypes_as_it_goes(cli, tmp_path):
+    for name, flags in [("stored", []), ("made", ["--no-bed"])]:
+        prefix = tmp_path / name
+        cli("simulate", "biobank", "--samples", 500, "--variants", 300, *flags, "--out", prefix)
+        cli("scan", "--bfile", prefix, "--pheno", f"{prefix}.pheno.tsv", "--out", prefix)
+    assert not (tmp_path / "made.bed").exists()
+    assert (tmp_path / "made.target.tsv").read_bytes() == (
+        tmp_path / "stored.target.tsv"
+    ).read_bytes()
+    with pytest.raises(vt.InputError, match="would be read in place"):
+        vt.simulate("null", bed=False, out=tmp_path / "stored")

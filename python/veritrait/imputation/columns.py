@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.columns import Column, Columns, Kind, as_list
+from veritrait.io.columns import Column, Columns, Kind, as_list, matching
 from veritrait.io.outputs import examples
 from veritrait.io.people import ID_NAMES
 from veritrait.io.phenotypes import Loaded
@@ -50,9 +50,9 @@ class Layout:
         if not self.count:
             return column.values
         fold = str.lower if self.kind == Kind.BINARY else str
-        places: dict[str, float] = (
-            {"0": np.nan} if self.kind == Kind.BINARY and self.levels == ("1", "2") else {}
-        )
+        # PLINK's 0 is missing only where the user says so: it could as well be a control.
+        zero_is_missing = self.levels == ("1", "2") and matching(settings.binary, [self.name])
+        places: dict[str, float] = {"0": np.nan} if zero_is_missing else {}
         places |= {fold(level): at for at, level in enumerate(self.levels)}
         if unseen := [level for level in column.levels if fold(level) not in places]:
             raise InputError(

@@ -174,7 +174,7 @@ def _numbers(name: str, values: Floats, kind: Kind | None, record: Record) -> Co
 
     if kind == Kind.QUANTITATIVE or not (kind or (fit(values[:64]) and fit(values))):
         return Column(name, Kind.QUANTITATIVE, values)
-    present = np.unique(values[~np.isnan(values)]).tolist()
+    present = pl.Series(values).drop_nans().unique().sort().to_list()
     if present == [0, 1, 2] and kind:
         values, present = np.where(values == 0, np.nan, values), [1, 2]
         record.note(f"{name}: 0 is read as missing.")

@@ -50,7 +50,11 @@ def locate(people: pl.DataFrame, others: pl.DataFrame, label: str) -> Indices:
 
     FID counts only where an IID is repeated: files of one cohort often disagree about it.
     """
-    if people["IID"].equals(others["IID"]) and people["IID"].n_unique() == len(people):
+    if all(
+        people[name].equals(others[name])
+        for name in ("FID", "IID")
+        if name in people.columns and name in others.columns
+    ):
         return np.arange(len(people))
     keys = ["IID"]
     if repeated := [side for side in (people, others) if side["IID"].is_duplicated().any()]:

@@ -66,7 +66,9 @@ class Table:
                 source.select(pl.nth([self._places[n] for n in names])).collect().get_columns()
             )
         pairs = zip(names, columns, strict=True)
-        return pl.DataFrame([_tidy(column, name in text).alias(name) for name, column in pairs])
+        return pl.DataFrame(
+            [_tidy(column, name in text).alias(name) for name, column in pairs]
+        ).rechunk()
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column as Float64, with null for every cell that is not a number."""
@@ -78,6 +80,8 @@ class Table:
         return column.str.replace("\u2212", "-").cast(pl.Float64, strict=False)
 
     def strict_numbers(self, column: pl.Series, way_out: str = "correct it") -> pl.Series:
+        if column.dtype != pl.String:
+            return column
         numbers = self.numbers(column)
         if numbers.null_count() > column.null_count():
             text = column.filter(numbers.is_null()).drop_nulls()
@@ -103,13 +107,15 @@ def _is_number(cell: str) -> bool:
 def _tidy(column: pl.Series, as_text: bool) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         if not as_text:
-            return column.cast(pl.Float64).fill_nan(None)
+            column = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
+            return column.fill_nan(None) if column.is_nan().any() else column
         if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
             column = column.fill_nan(None).cast(pl.Int64)
     if isinstance(column.dtype, pl.List):
         column = column.cast(pl.List(pl.String)).list.join("|")
     text = column.cast(pl.String).str.strip_chars()
-    return text.set(text == "" if as_text else text.is_in(MISSING), None)
+    missing = text == "" if as_text else text.is_in(MISSING)
+    return text.set(missing, None) if missing.any() else text
 
 
 def _open(

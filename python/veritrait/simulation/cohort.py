@@ -14,7 +14,7 @@ from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
 from veritrait.io.settings import read_toml, validate
 from veritrait.io.types import FilePath, Floats, Progress
-from veritrait.simulation.genotypes import draw_genotypes, write_bfile
+from veritrait.simulation.genotypes import Simulated, draw_genotypes
 from veritrait.simulation.model import PRESETS, Model
 from veritrait.simulation.observation import blank, measure
 from veritrait.simulation.traits import Drawn, draw_traits
@@ -79,6 +79,7 @@ def simulate(
     variants: int | None = None,
     genotypes: GenotypesLike | None = None,
     out: FilePath | None = None,
+    bed: bool = True,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -92,6 +93,8 @@ def simulate(
         genotypes: Real genotypes to simulate the traits on.
         out: A prefix for `.bed`, `.bim` and `.fam` (unless `genotypes` is given), `.pheno.tsv`,
             `.covar.tsv`, `.effects.tsv`, `.traits.tsv`, `.correlations.tsv` and `.simulate.json`.
+        bed: If false, a small `.generator.npz` stands in for the .bed, and any command that
+            reads the prefix makes the genotypes as it goes.
     """
     record = Record("simulate", locals())
     if genotypes is not None and (samples or variants):
@@ -127,6 +130,6 @@ def simulate(
             for name, frame in tables.items():
                 if frame is not None:
                     write_tsv(frame, outputs.stage(f"{out}.{name}.tsv"))
-            if given is None:
-                write_bfile(made.genotypes.parts[0], out, outputs, record)
+            if given is None and isinstance(made.genotypes, Simulated):
+                made.genotypes.write(out, bed, outputs, record)
     return cohort

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from veritrait import _core
+from veritrait._core import InputError
 from veritrait.io.genotypes import Genotypes, Part
 from veritrait.io.genotypes.part import FEMALE, MALE, sample_table
+from veritrait.io.genotypes.simulated import SUFFIX, Generator
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
 from veritrait.io.types import FilePath, Floats
@@ -43,7 +44,29 @@ def _people(count: int) -> pl.DataFrame:
     return sample_table(pl.select(FID=ids, IID=ids, SEX=sex), "the simulation")
 
 
-def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator) -> Genotypes:
+class Simulated(Genotypes):
+    def __init__(self, generator: Generator, variants: pl.DataFrame) -> None:
+        super().__init__([Part(generator.source(), variants, _people(generator.samples))])
+        self._generator = generator
+
+    def write(self, prefix: FilePath, with_bed: bool, outputs: Outputs, record: Record) -> None:
+        bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
+        variants = self.variants.select("CHR", "SNP", pl.lit(0).alias("CM"), "BP", "A1", "A2")
+        write_tsv(variants, outputs.stage(bim), header=False)
+        samples = self.samples.select("FID", "IID", PAT=0, MAT=0, SEX="SEX", PHENO=-9)
+        write_tsv(samples, outputs.stage(fam), header=False)
+        if with_bed:
+            advance = record.stage("Writing genotypes", len(variants))
+            self.parts[0].source.write_bed(outputs.stage(bed), record.threads, advance)
+        elif bed.exists():
+            raise InputError(
+                f"{bed} exists, and would be read in place of the new genotypes; remove it"
+            )
+        else:
+            self._generator.save(outputs.stage(f"{prefix}.{SUFFIX}"))
+
+
+def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator) -> Simulated:
     count = model.variants
     chromosomes = np.arange(count) * min(model.chromosomes, count) // count
     firsts = np.searchsorted(chromosomes, chromosomes)
@@ -54,18 +77,17 @@ def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator)
     gaps = rng.geometric(1 / spacing, count) if model.ld else np.full(count, spacing)
     along = gaps.cumsum()
     positions = along - along[firsts] + gaps[firsts]
-    quantiles, linkage = rng.random(count), None
+    quantiles, segments, starts = rng.random(count), along[:0], along[:0]
     if model.ld:
         along += chromosomes * (LONGEST_TRACT + 1) * SEGMENT
         anchors = rng.integers(ANCHORS, size=count)
         clades = np.unique(along // BLOCK * ANCHORS + anchors, return_inverse=True)[1]
         jittered = rng.random(count)[clades] + rng.normal(0, 0.03, count)
         quantiles = np.abs((jittered + 1) % 2 - 1)
-        starts = anchors * (2**16 // ANCHORS)
-        linkage = (along // SEGMENT).astype(np.uint32), starts.astype(np.uint16)
-    frequencies = _frequencies(model, quantiles)
-    source = _core.Source.simulated(
-        samples, frequencies, linkage, model.missing, int(rng.integers(2**63))
+        segments, starts = along // SEGMENT, anchors * (2**16 // ANCHORS)
+    linkage = segments.astype(np.uint32), starts.astype(np.uint16)
+    generator = Generator(
+        samples, _frequencies(model, quantiles), *linkage, model.missing, int(rng.integers(2**63))
     )
     variants = pl.DataFrame({"CHR": chromosomes + 1, "BP": positions}).select(
         pl.col("CHR").cast(pl.String),
@@ -74,14 +96,4 @@ def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator)
         A1=pl.lit("A"),
         A2=pl.lit("G"),
     )
-    return Genotypes([Part(source, variants, _people(samples))])
-
-
-def write_bfile(part: Part, prefix: FilePath, outputs: Outputs, record: Record) -> None:
-    bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
-    variants = part.variants.select("CHR", "SNP", pl.lit(0).alias("CM"), "BP", "A1", "A2")
-    write_tsv(variants, outputs.stage(bim), header=False)
-    samples = part.samples.select("FID", "IID", PAT=0, MAT=0, SEX="SEX", PHENO=-9)
-    write_tsv(samples, outputs.stage(fam), header=False)
-    advance = record.stage("Writing genotypes", len(variants))
-    part.source.write_bed(outputs.stage(bed), record.threads, advance)
+    return Simulated(generator, variants)

@@ -29,6 +29,7 @@ def simulate(
     out: Prefix,
     samples: Annotated[int | None, "Overrides the model's."] = None,
     variants: Annotated[int | None, "Overrides the model's."] = None,
+    bed: Annotated[bool, "With --no-bed, --bfile OUT makes the genotypes as it goes."] = True,
     seed: Seed = 0,
     threads: Threads = None,
 ) -> str:

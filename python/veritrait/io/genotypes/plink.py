@@ -7,6 +7,7 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.genotypes.part import VARIANT_SCHEMA, Part, sample_table
+from veritrait.io.genotypes.simulated import SUFFIX, load_generator
 from veritrait.io.record import Record
 from veritrait.io.tables import Table
 from veritrait.io.types import Floats
@@ -17,11 +18,15 @@ BIM = ["CHR", "SNP", "CM", "BP", "A1", "A2"]
 
 def open_bed(prefix: str, record: Record) -> Part:
     bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
-    bed.stat()
+    generator = Path(f"{prefix}.{SUFFIX}")
+    main = generator if generator.exists() and not bed.exists() else bed
+    main.stat()
     samples = read_samples(Table(fam, record, names=FAM))
     variants = read_variants(Table(bim, record, names=BIM), {name: name for name in VARIANT_SCHEMA})
-    source = _core.Source.bed(bed, len(samples), len(variants))
-    return Part(source, variants, samples, (bed, bim, fam))
+    source = (_core.Source.bed if main == bed else load_generator)(
+        main, len(samples), len(variants)
+    )
+    return Part(source, variants, samples, (main, bim, fam))
 
 
 def read_samples(table: Table) -> pl.DataFrame:

@@ -1,0 +1,71 @@
+"""Redraws docs/figures, times the paper's experiments, and prints the cohort analyses of the docs.
+
+Usage: VERITRAIT_DATA=... python benches/figures.py
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+import veritrait as vt
+from timing import measure
+from veritrait.cli.terminal import as_text
+
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+PAPER = ["direction", "recovery", "sharing", "decoupling", "sibling"]
+SHOWN = [
+    "proxy",
+    "correlation",
+    "noise_share",
+    "r2",
+    "rg",
+    "target_loci",
+    "proxy_loci",
+    "tpr",
+    "fdr",
+]
+
+
+def cohorts() -> dict[str, dict]:
+    mice, biobank = Path(os.environ["VERITRAIT_DATA"], "mice"), vt.simulate("biobank")
+    return {
+        "the mice (real)": {
+            "genotypes": mice / "mice",
+            "pheno": mice / "mice.pheno.tsv",
+            "covar_name": "GENDER,Biochem.Age,Obesity.EndNormalBW",
+            "target": "Biochem.HDL",
+            "proxy": "Biochem.Tot.Cholesterol,Biochem.Triglycerides",
+        },
+        "a simulated biobank": {
+            "genotypes": biobank.genotypes,
+            "pheno": biobank.complete,
+            "covar_name": "age,batch",
+            "target": "target",
+            "proxy": "upstream1,downstream1",
+        },
+    }
+
+
+def main() -> None:
+    FIGURES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as work:
+        seconds = {}
+        for name in [*PAPER, "correction"]:
+            seconds[name] = measure(
+                [sys.executable, "-m", "veritrait", "experiment", name, "--out", work]
+            ).seconds
+            shutil.copy(Path(work, "figure.png"), FIGURES / f"{name}.png")
+        print(f"The paper's five experiments: {sum(seconds[name] for name in PAPER):.1f} s")
+        for label, cohort in cohorts().items():
+            for name in ("pair", "noise", "environment"):
+                summary = vt.experiment(name, **cohort, label=label, out=work).summary
+                shown = summary.select(pl.selectors.by_name(SHOWN, require_all=False))
+                print(f"\n{name}, {label}\n{as_text(shown)}")
+        shutil.copy(Path(work, "figure.png"), FIGURES / "environment.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""What a release wrote must open, with the same content, in every later one."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import veritrait as vt
+from bed_reader import open_bed
+from polars.testing import assert_frame_equal
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_model_format_1():
+    filled = vt.impute(STORED / "gaps.tsv", model=STORED / "model1.safetensors").table
+    expected = pl.read_csv(
+        STORED / "filled.tsv", separator="\t", null_values="NA", schema=filled.schema
+    )
+    assert_frame_equal(filled, expected, rel_tol=1e-4, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["independent", "linked"])
+def test_generator_format_1(name):
+    made = vt.GenotypeFiles(bfile=STORED / name).open().read()
+    with open_bed(STORED / f"{name}.expected.bed", *made.shape) as bed:
+        np.testing.assert_array_equal(made, bed.read())
