@@ -76,9 +76,14 @@ def scan_job(work: Path, shape: Shape, traits: str, kind: str = "bed") -> Job:
 
 def clump_job(work: Path, shape: Shape) -> Job:
     prefix = bed(shape, work)
-    stats = Path(f"{prefix}.y1.tsv")
+    stats = Path(f"{prefix}.ranked.tsv")
     if not stats.exists():
-        vt.scan(prefix, f"{prefix}.one.tsv", out=prefix)
+        # PLINK would tie every P below 1e-308, so both programs get ranks in place of P values.
+        table = vt.scan(prefix, f"{prefix}.one.tsv")
+        ranked = table.with_columns(
+            P=pl.col("LOG10P").rank("ordinal", descending=True) / len(table)
+        )
+        ranked.drop("TRAIT", "LOG10P").write_csv(stats, separator="\t")
     flags = [
         "--bfile",
         prefix,

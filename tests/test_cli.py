@@ -176,3 +176,24 @@ def test_a_terminal_shows_progress_and_time_remaining(prefix, tmp_path):
     os.close(terminal)
     os.close(child)
     assert b"Scanning" in shown and b"0:00:00" in shown
+
+
+def test_lists_of_columns_may_be_written_as_for_plink(cli, prefix, tmp_path):
+    for name, covariates in [("a", ["PC1,PC2,PC3"]), ("b", ["PC1", "PC2-PC3"])]:
+        cli(
+            *scan_flags(prefix),
+            "--covar-name",
+            *covariates,
+            "--missing-code",
+            "-1,-3",
+            "--out",
+            tmp_path / name,
+        )
+    assert (tmp_path / "a.y1.tsv").read_bytes() == (tmp_path / "b.y1.tsv").read_bytes()
+
+
+def test_an_output_never_replaces_a_pipe_or_a_device(prefix, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(vt.InputError, match="folder or a device"):
+        vt.clump(prefix, pl.DataFrame({"SNP": ["v1"], "P": [0.5]}), out=tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()

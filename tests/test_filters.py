@@ -118,3 +118,15 @@ def test_chromosome_x_adds_sex_once_and_counts_male_heterozygotes(name, notes):
     copies = np.where(male, 1, 2)
     np.testing.assert_allclose(table["EAF"], copies @ calls / 2 / copies.sum())
     assert "4 calls in haploid samples are heterozygous" in notes.text
+
+
+def test_chromosome_y_without_males_gets_a_reason():
+    rng = np.random.default_rng(3)
+    samples, variants = (
+        pl.DataFrame({"IID": range(50), "SEX": 2}),
+        pl.DataFrame({"CHR": ["1", "Y"]}),
+    )
+    genotypes = vt.from_array(random_calls(rng, 50, 2), samples=samples, variants=variants)
+    traits = np.column_stack([rng.normal(size=50), np.arange(50) % 2])
+    table = vt.scan(genotypes, traits, covar=rng.normal(size=50), filters=vt.Filters(hwe=1e-9))
+    assert table["STATUS"].to_list() == [".", "too_few_samples"] * 2

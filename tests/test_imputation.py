@@ -271,3 +271,13 @@ def test_a_gpu_is_reproducible_and_as_accurate_as_the_cpu(fitted):
 def test_training_needs_no_polars():
     code = "import sys, veritrait.imputation.model; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "names", [["ill"], ["crp"], ["build"], ["health", "height"], ["site", "nothing"]]
+)
+def test_tables_of_one_kind_of_column(names):
+    table = with_gaps(people(60, 12)[0], 13)[1:].select("IID", *names)
+    result = vt.impute(table, draws=2, effort=0.02)
+    assert result.table.drop("nothing", strict=False).null_count().sum_horizontal()[0] == 0
+    assert result.quality["TRAIT"].to_list() == names and len(result.draws) == 59

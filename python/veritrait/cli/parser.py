@@ -42,7 +42,9 @@ def numbers(text: str) -> list[float]:
     return [float(item) for item in text.split(",")]
 
 
-def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional) -> None:
+def _add(
+    parser: Any, name: str, kind: Any, default: Any, text: str | Positional, spaced_lists: bool
+) -> None:
     kinds = {kind, *get_args(kind)}
     settings: dict[str, Any] = {}
     if kind is bool:
@@ -50,7 +52,9 @@ def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional
     elif get_origin(kind) is Literal:
         settings["choices"] = get_args(kind)
     elif list[str] in kinds or kind in (Names, Names | None):
-        settings |= {"action": "append"} if isinstance(text, str) else {"nargs": "+"}
+        # PLINK separates a list with spaces, which would swallow a positional argument.
+        spaced = spaced_lists or isinstance(text, Positional)
+        settings |= {"action": "extend", "nargs": "+" if spaced else 1}
         default = default or None
     elif list[float] in kinds:
         settings |= {"type": numbers, "metavar": "X,Y"}
@@ -73,16 +77,23 @@ def _add(parser: Any, name: str, kind: Any, default: Any, text: str | Positional
 
 def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
     parameters = inspect.signature(command).parameters
+    spaced = not any(
+        isinstance(part, Positional)
+        for each in parameters.values()
+        for part in get_args(each.annotation)
+    )
     for name, parameter in parameters.items():
         if parameter.annotation in GROUPS:
             title, prefix = GROUPS[parameter.annotation]
             group = parser.add_argument_group(title)
             for field in dataclasses.fields(parameter.annotation):
                 default = getattr(parameter.default, field.name, field.default)
-                _add(group, prefix + field.name, field.type, default, field.metadata["help"])
+                _add(
+                    group, prefix + field.name, field.type, default, field.metadata["help"], spaced
+                )
         elif name != "progress":
             kind, text = get_args(parameter.annotation)
-            _add(parser, name, kind, parameter.default, text)
+            _add(parser, name, kind, parameter.default, text, spaced)
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
     # Pipelines pass one set of common options to every step, whether it needs them or not.
     for name in {"seed", "threads"} - parameters.keys():

@@ -51,7 +51,9 @@ class Layout:
             return column.values
         fold = str.lower if self.kind == Kind.BINARY else str
         # PLINK's 0 is missing only where the user says so: it could as well be a control.
-        zero_is_missing = self.levels == ("1", "2") and matching(settings.binary, [self.name])
+        zero_is_missing = self.levels == ("1", "2") and self.name in matching(
+            settings.binary, loaded.table.names
+        )
         places: dict[str, float] = {"0": np.nan} if zero_is_missing else {}
         places |= {fold(level): at for at, level in enumerate(self.levels)}
         if unseen := [level for level in column.levels if fold(level) not in places]:

@@ -56,21 +56,29 @@ class Column:
     levels: tuple[str, ...] = ()
 
 
-def as_list(names: Names | None) -> list[str]:
-    items = names.split(",") if isinstance(names, str) else names or ()
-    return [item.strip() for item in items if item.strip()]
+def as_list(names: Names | int | None) -> list[str]:
+    items = str(names).split(",") if isinstance(names, str | int) else names or ()
+    return [text for item in items if (text := str(item).strip())]
 
 
 def matching(patterns: Names | None, names: Sequence[str]) -> list[str]:
-    """The names that the patterns pick, in the patterns' order. An exact name beats a glob."""
+    """The names that the patterns pick, in the patterns' order.
+
+    A pattern is a name, or else a glob, or else a range of columns such as PLINK's PC1-PC10.
+    """
     if isinstance(patterns, str) and patterns in names:
         return [patterns]
-    known = set(names)
-    found = (
-        [pattern] if pattern in known else [n for n in names if fnmatch.fnmatchcase(n, pattern)]
-        for pattern in as_list(patterns)
-    )
-    return list(dict.fromkeys(name for some in found for name in some))
+    places = {name: at for at, name in enumerate(names)}
+
+    def picked(pattern: str) -> Sequence[str]:
+        if pattern in places:
+            return [pattern]
+        first, _, last = pattern.partition("-")
+        is_range = first in places and last in places
+        globbed = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+        return globbed or (names[places[first] : places[last] + 1] if is_range else [])
+
+    return list(dict.fromkeys(name for pattern in as_list(patterns) for name in picked(pattern)))
 
 
 def require(patterns: Names | None, names: Sequence[str], flag: str, label: str) -> list[str]:
@@ -103,12 +111,16 @@ def check_settings(settings: Columns, names: Sequence[str]) -> None:
 def interpret(table: Table, cells: pl.Series, settings: Columns, record: Record) -> Column:
     """Types one column of `table`, noting each judgement in `record`."""
     name = cells.name
-    declared = [k for k in Kind if matching(getattr(settings, k.value, ()), [name])]
+
+    def is_picked(patterns: Names) -> bool:
+        return bool(patterns) and name in matching(patterns, table.names)
+
+    declared = [k for k in Kind if is_picked(getattr(settings, k.value, ()))]
     if len(declared) > 1:
         raise InputError(f"{name!r} is declared both {declared[0].value} and {declared[1].value}")
     kind = declared[0] if declared else None
     pairs = (code.rpartition("=") for code in as_list(settings.missing_code))
-    codes = [value for pattern, _, value in pairs if matching([pattern or "*"], [name])]
+    codes = [value for pattern, _, value in pairs if not pattern or is_picked([pattern])]
     if cells.dtype == pl.String:
         cells = cells.set(cells.is_in(codes), None)
         if kind != Kind.QUANTITATIVE and _is_text(cells, table.numbers(cells), kind):

@@ -36,8 +36,8 @@ class Outputs:
     def stage(self, destination: FilePath, *, private: bool = False) -> Path:
         """An empty file that will become `destination`; only its owner may read a private one."""
         path = Path(destination)
-        if path.is_dir():
-            raise InputError(f"{path} is a folder; the output needs a file name")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder or a device; the output needs a file name")
         if path.exists() and any(path.samefile(source) for source in self._record.inputs):
             raise InputError(f"{path} is one of the inputs; choose another output name")
         if path in self._staged:

@@ -33,6 +33,10 @@ fn stride(samples: usize) -> usize {
     (samples / 32 + 2).next_multiple_of(8)
 }
 
+fn next_few<T, const N: usize>(items: &mut impl Iterator<Item = T>) -> [T; N] {
+    std::array::from_fn(|_| items.next().expect("the caller counted the items"))
+}
+
 impl Block {
     /// Has `fill(variant, bytes)` write each row as it would stand in a .bed file.
     pub fn from_calls<E>(
@@ -151,10 +155,12 @@ impl Block {
         let storage = match &self.storage {
             Storage::Calls(words) => {
                 let mut picked = vec![0; self.variants * stride(samples)];
-                let rows = words.chunks_exact(stride(self.samples));
-                for (row, out) in rows.zip(picked.chunks_exact_mut(stride(samples))) {
-                    bits::gather(row, subset.picks(), out);
+                let mut rows = words.chunks_exact(stride(self.samples));
+                let mut outs = picked.chunks_exact_mut(stride(samples));
+                for _ in 0..self.variants / 4 {
+                    bits::gather::<4>(next_few(&mut rows), subset.picks(), next_few(&mut outs));
                 }
+                rows.zip(outs).for_each(|(row, out)| bits::gather([row], subset.picks(), [out]));
                 Storage::Calls(picked)
             }
             Storage::Dosages { values, units } => {
@@ -236,7 +242,7 @@ mod tests {
             keep in (0.0..=1.0).prop_flat_map(|p| prop::collection::vec(prop::bool::weighted(p), 1..600)),
         ) {
             let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-            let (block, rows) = random_block(&mut rng, 3, keep.len(), dosages);
+            let (block, rows) = random_block(&mut rng, 6, keep.len(), dosages);
             let selected = block.select(&Subset::new(keep.iter().copied()));
             for (row, all) in selected.rows().zip(rows) {
                 let expected: Vec<f64> = all.iter().zip(&keep).filter(|p| *p.1).map(|p| *p.0).collect();

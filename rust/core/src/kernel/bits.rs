@@ -27,32 +27,50 @@ pub struct Pick {
     pub mask: u64,
 }
 
-/// Packs the picked calls of `words` into `out`, which is zeroed and has a word to spare.
-pub fn gather(words: &[u64], picks: &[Pick], out: &mut [u64]) {
+/// Packs the picked calls of each row into its output, which is zeroed and has a word to spare.
+///
+/// Several rows at a time share the work of finding where the calls go.
+pub fn gather<const ROWS: usize>(rows: [&[u64]; ROWS], picks: &[Pick], outs: [&mut [u64]; ROWS]) {
     #[cfg(target_arch = "x86_64")]
     if super::Simd::selected().level() != super::Level::Portable {
-        #[target_feature(enable = "bmi2")]
-        fn with_pext(words: &[u64], picks: &[Pick], out: &mut [u64]) {
-            gather_by(words, picks, out, |word, mask| std::arch::x86_64::_pext_u64(word, mask));
+        #[target_feature(enable = "bmi1,bmi2,popcnt")]
+        fn with_pext<const ROWS: usize>(
+            rows: [&[u64]; ROWS],
+            picks: &[Pick],
+            outs: [&mut [u64]; ROWS],
+        ) {
+            gather_by(rows, picks, outs, |word, mask| std::arch::x86_64::_pext_u64(word, mask));
         }
-        // SAFETY: both x86 levels have BMI2.
-        return unsafe { with_pext(words, picks, out) };
+        // SAFETY: both x86 levels have these.
+        return unsafe { with_pext(rows, picks, outs) };
     }
-    gather_by(words, picks, out, extract);
+    gather_by(rows, picks, outs, extract);
 }
 
 #[inline(always)]
-fn gather_by(words: &[u64], picks: &[Pick], out: &mut [u64], extract: impl Fn(u64, u64) -> u64) {
-    let (mut pending, mut spilled, mut at) = (0, 0, 0);
+fn gather_by<const ROWS: usize>(
+    rows: [&[u64]; ROWS],
+    picks: &[Pick],
+    outs: [&mut [u64]; ROWS],
+    extract: impl Fn(u64, u64) -> u64,
+) {
+    // With the lengths known to be equal, one bounds check serves every row.
+    let (words, room) = (rows[0].len(), outs[0].len());
+    let (rows, mut outs) = (rows.map(|row| &row[..words]), outs.map(|out| &mut out[..room]));
+    let (mut pending, mut end) = ([0; ROWS], 0);
     for pick in picks {
-        let calls = extract(words[pick.word as usize], pick.mask);
         let (index, shift) = (pick.offset as usize / 64, pick.offset % 64);
-        pending = std::hint::select_unpredictable(index == at, pending, spilled) | calls << shift;
-        spilled = calls >> 1 >> (63 - shift);
-        out[index] = pending;
-        at = index;
+        end = pick.offset + pick.mask.count_ones();
+        let (crosses, below) = (end as usize / 64 > index, (1 << shift) - 1);
+        for row in 0..ROWS {
+            // Rotated, the calls that spill into the next word wrap round to the low bits.
+            let calls = extract(rows[row][pick.word as usize], pick.mask).rotate_left(shift);
+            let word = pending[row] | calls & !below;
+            outs[row][index] = word;
+            pending[row] = std::hint::select_unpredictable(crosses, calls & below, word);
+        }
     }
-    out[at + 1] = spilled;
+    outs.iter_mut().zip(pending).for_each(|(out, word)| out[end as usize / 64] = word);
 }
 
 /// `pext` in software, one run of set bits at a time.
