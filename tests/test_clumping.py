@@ -97,7 +97,7 @@ def stats_of(*p):
 
 
 def test_ties_window_and_p2_follow_plink(twins):
-    stats = stats_of(1e-9, 1e-9, 0.5, 5e-8)
+    stats = stats_of(1e-9, 1e-9, 0.01, 5e-8)
     assert summary(vt.clump(twins, stats, clumping=vt.Clumping(kb=3))) == [
         ("v1", 2, "v2"),
         ("v4", 0, "."),

@@ -19,6 +19,7 @@ from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import FilePath, Progress, TableLike
 
 COLUMNS = ["CHR", "BP", "SNP", "P", "LOG10P", "TOTAL", "START", "END", "MEMBERS"]
+SLACK = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Clumping:
     """PLINK's clumping settings, with the defaults of Mukherjee, McCaw et al."""
 
     p1: float = field(default=5e-8, metadata={"help": "The largest P of an index variant."})
-    p2: float = field(default=0.01, metadata={"help": "The largest P of a listed member."})
+    p2: float = field(default=0.01, metadata={"help": "Listed members have a P below this."})
     r2: float = field(default=0.1, metadata={"help": "Members have a higher r2 with the index."})
     kb: float = field(default=250, metadata={"help": "Members are nearer than this to the index."})
 
@@ -44,7 +45,7 @@ INSTRUMENTS = Clumping(r2=0.001, kb=10_000)
 
 def log10_threshold(p: float) -> float:
     """The least -log10 P that passes `p`, with slack for a P printed as exactly `p`."""
-    return -math.log10(p) - 1e-12 if p else math.inf
+    return -math.log10(p) - SLACK if p else math.inf
 
 
 def find_clumps(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
@@ -83,7 +84,9 @@ def find_clumps(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.Dat
 def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
     is_index = pl.col("RANK") == pl.col("OWNER")
     totals = claimed.group_by("OWNER").agg(TOTAL=pl.len() - 1)
-    listed = claimed.filter(is_index | (pl.col("LOG10P") >= log10_threshold(settings.p2)))
+    listed = claimed.filter(
+        is_index | (pl.col("LOG10P") > log10_threshold(settings.p2) + 2 * SLACK)
+    )
     spans = listed.group_by("OWNER").agg(
         START=pl.col("BP").min(), END=pl.col("BP").max(), VARIANTS="ROW_reference"
     )
@@ -118,7 +121,7 @@ def clump(
 
     Returns:
         A row for each clump, best first: CHR, BP, SNP, P and LOG10P of its index variant; TOTAL,
-        the number of other variants in it; MEMBERS, those of them with P at most `p2`; and START
+        the number of other variants in it; MEMBERS, those of them with P below `p2`; and START
         and END, the span of the index and the members.
     """
     record = Record("clump", locals())

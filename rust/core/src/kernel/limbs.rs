@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::multiversion;
+
 /// Samples in one vector step.
 pub(super) const STEP: usize = 64;
 /// Steps in a chunk: a tile's limbs for one chunk stay in the first-level cache.
@@ -86,5 +88,14 @@ impl Limbs {
 
     pub(super) fn count(&self) -> usize {
         self.columns.last().map_or(0, |limbs| limbs.end)
+    }
+}
+
+multiversion! {
+    /// [`Limbs::round`] of each value times its scale, with the keys that follow `key`.
+    pub fn round_row(values: &[f64], scales: &[f64], key: u32, integers: &mut [i32]) {
+        for (column, ((integer, value), scale)) in integers.iter_mut().zip(values).zip(scales).enumerate() {
+            *integer = Limbs::round(value * scale, key.wrapping_add(column as u32 + 1));
+        }
     }
 }

@@ -15,7 +15,7 @@ mod x86;
 
 use std::sync::LazyLock;
 
-pub use limbs::Limbs;
+pub use limbs::{Limbs, round_row};
 pub use product::Products;
 
 /// An instruction set that this CPU has. Only [`Simd::available`] makes one.

@@ -51,11 +51,7 @@ impl Products {
             for (tile, columns) in lines.chunks_exact(steps).enumerate() {
                 let used = TILE_LIMBS.min(limbs.count() - tile * TILE_LIMBS);
                 let totals = &mut totals[tile * row_tiles..][..row_tiles];
-                for (genotypes, total) in bytes.chunks_exact(steps).zip(totals) {
-                    let sums = multiply(simd, genotypes, columns, used, largest > 2);
-                    let pairs = total.as_flattened_mut().iter_mut().zip(sums.as_flattened());
-                    pairs.for_each(|(total, sum)| *total += i64::from(*sum));
-                }
+                add_tiles(simd, &bytes, columns, used, largest > 2, totals);
             }
         }
 
@@ -111,6 +107,25 @@ fn multiply(
         #[cfg(target_arch = "x86_64")]
         Level::Avx2 => unsafe { super::x86::multiply_avx2(rows, limbs, used, dosages) },
         _ => portable::multiply(rows, limbs, used),
+    }
+}
+
+multiversion! {
+    /// One tile of limbs times every tile of rows.
+    fn add_tiles(
+        simd: Simd,
+        rows: &[[Line; TILE_ROWS]],
+        limbs: &[[Line; TILE_LIMBS]],
+        used: usize,
+        dosages: bool,
+        totals: &mut [[[i64; TILE_ROWS]; TILE_LIMBS]],
+    ) {
+        for (rows, total) in rows.chunks_exact(limbs.len()).zip(totals) {
+            let sums = multiply(simd, rows, limbs, used, dosages);
+            for (total, sum) in total.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+                *total += i64::from(*sum);
+            }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use super::Outcomes;
 use crate::genotypes::{Block, Subset, Tally};
 use crate::kernel::dense::add_scaled;
-use crate::kernel::{Limbs, Products, Simd};
+use crate::kernel::{Limbs, Products, Simd, round_row};
 use crate::scan::basis::Basis;
 use crate::scan::pattern::Pattern;
 
@@ -78,11 +78,7 @@ impl Quantised {
             let depths = [&depths[..], &vec![FULL_DEPTH; members.len()]].concat();
             Limbs::new(rows.len(), &depths, |at, integers| {
                 let (sample, key) = (rows[at] as usize, rows[at].wrapping_mul(1021));
-                let values = basis.rows.row(sample)[1..].iter().zip(&scales);
-                for ((integer, (value, scale)), column) in integers.iter_mut().zip(values).zip(1..)
-                {
-                    *integer = Limbs::round(value * scale, key.wrapping_add(column));
-                }
+                round_row(&basis.rows.row(sample)[1..], &scales, key, integers);
                 // Every outcome has the same key, so that none depends on its place in the scan.
                 let (residuals, own) =
                     (outcomes.residuals.row(sample), &mut integers[covariates..]);
