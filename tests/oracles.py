@@ -42,8 +42,8 @@ def firth(genotype, trait, covariates):
         return -value, -basis.T @ (y - mu + leverage * (0.5 - mu))
 
     theta = minimize(loss, np.zeros(x.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-9}).x
-    mu, _, leverage = parts(theta)
-    covariance = np.linalg.inv(x.T @ (x * (mu * (1 - mu) * (1 + leverage))[:, None]))
+    mu = parts(theta)[0]
+    covariance = np.linalg.inv(x.T @ (x * (mu * (1 - mu))[:, None]))
     return len(y), np.linalg.solve(triangle, theta)[-1], np.sqrt(covariance[-1, -1]), None
 
 

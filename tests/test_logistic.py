@@ -153,3 +153,27 @@ def test_binary_and_quantitative_traits_share_a_pass_and_match_plink2(data, plin
     for (name,), ours in results.items():
         (path,) = tmp_path.glob(f"p.{name}.glm.*")
         assert_like_plink(ours, read_glm(path), 1e-2 if name.endswith("b") else 1e-5)
+
+
+def test_rare_variants_match_plink2s_firth_fits(plink2, tmp_path):
+    genotypes = {"variants": 200, "maf": [3e-4, 3e-3], "spectrum": "neutral"}
+    traits = {"age": {"role": "covariate"}, "ill": {"parents": {"age": 0.4}, "prevalence": 0.05}}
+    vt.simulate({"samples": 8000, "genotypes": genotypes, "traits": traits}, out=tmp_path / "c")
+    pheno, covar = tmp_path / "c.pheno.tsv", tmp_path / "c.covar.tsv"
+    plink2(
+        "--bfile",
+        tmp_path / "c",
+        "--pheno",
+        pheno,
+        "--1",
+        "--covar",
+        covar,
+        "--glm",
+        "hide-covar",
+        "omit-ref",
+        "--out",
+        tmp_path / "p",
+    )
+    ours = vt.scan(tmp_path / "c", pheno, covar=covar)
+    assert (ours["STATUS"] == "firth").sum() > 50
+    assert_like_plink(ours, read_glm(tmp_path / "p.ill.glm.logistic.hybrid"), 2e-3)

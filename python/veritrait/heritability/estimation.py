@@ -65,7 +65,7 @@ def munge(
         stats = stats if passes.all() else stats.filter(passes)
     if stats.is_empty():
         return stats.select(*ALLELES, "Z", "N", ROW=pl.lit(0, pl.UInt32)).clear()
-    pairs = match(stats, reference.variants, record)
+    pairs = match(stats, reference.variants, record, reference.hashed)
     return stats.select(*ALLELES, "Z", "N")[pairs["ROW"]].with_columns(ROW=pairs["ROW_reference"])
 
 

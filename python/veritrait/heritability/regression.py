@@ -93,7 +93,7 @@ def _reweighted(
 
 
 def _expected_chi2(heritability: float, intercept: float, tagged: Floats) -> Floats:
-    return intercept + min(max(heritability, 0), 1) * tagged
+    return min(max(heritability, 0), 1) * tagged + intercept
 
 
 def heritability(z: Floats, samples: Floats, scores: Scores, *, two_step: bool) -> Line:

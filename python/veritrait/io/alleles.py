@@ -13,6 +13,7 @@ from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import Indices, TableLike
 
 KEYS = ["CHR", "BP", "SNP", "A1", "A2"]
+UPPER = pl.col("A1", "A2").str.to_uppercase()
 PALINDROME_MAF = 0.4
 """An A/T or C/G variant commoner than this cannot be oriented by its frequency."""
 ONE_STRAND = 0.99
@@ -30,7 +31,7 @@ def complementary(first: pl.Expr, second: pl.Expr) -> pl.Expr:
 def _orientations() -> dict[str, pl.Expr]:
     """How a row's A1 and A2 relate to the reference's. An absent allele fits anything."""
     first, second = pl.col("A1"), pl.col("A2")
-    own, other = (pl.col(f"{name}_reference").str.to_uppercase() for name in ("A1", "A2"))
+    own, other = pl.col("A1_reference"), pl.col("A2_reference")
 
     def fits(
         relation: Callable[[pl.Expr, pl.Expr], pl.Expr], one: pl.Expr, two: pl.Expr
@@ -45,19 +46,23 @@ def _orientations() -> dict[str, pl.Expr]:
     }
 
 
-def _by_unique_id(ids: pl.Series, reference: pl.Series) -> Indices:
+Hashed = tuple[NDArray[np.uint64], Indices]
+
+
+def hash_ids(names: pl.Series) -> Hashed:
+    """The sorted hashes of the IDs that occur once, and their rows."""
+    rows = np.flatnonzero((names != ".").fill_null(False).to_numpy())
+    hashes = names.hash().to_numpy()[rows]
+    order = hashes.argsort()
+    hashes, alone = hashes[order], np.ones(len(rows) + 1, bool)
+    alone[1:-1] = hashes[1:] != hashes[:-1]
+    alone = alone[1:] & alone[:-1]
+    return hashes[alone], rows[order[alone]]
+
+
+def _by_unique_id(ids: pl.Series, reference: pl.Series, hashed: Hashed | None) -> Indices:
     """Merges sorted hashes, which is several times faster than joining a million strings."""
-
-    def unique_hashes(names: pl.Series) -> tuple[NDArray[np.uint64], Indices]:
-        rows = np.flatnonzero((names != ".").fill_null(False).to_numpy())
-        hashes = names.hash().to_numpy()[rows]
-        order = hashes.argsort()
-        hashes, alone = hashes[order], np.ones(len(rows) + 1, bool)
-        alone[1:-1] = hashes[1:] != hashes[:-1]
-        alone = alone[1:] & alone[:-1]
-        return hashes[alone], rows[order[alone]]
-
-    (ours, rows), (theirs, reference_rows) = unique_hashes(ids), unique_hashes(reference)
+    (ours, rows), (theirs, reference_rows) = hash_ids(ids), hashed or hash_ids(reference)
     partners = np.full(len(reference), -1)
     if len(ours):
         nearest = ours.searchsorted(theirs).clip(max=len(ours) - 1)
@@ -68,14 +73,16 @@ def _by_unique_id(ids: pl.Series, reference: pl.Series) -> Indices:
     return partners
 
 
-def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.DataFrame:
+def match(
+    stats: pl.DataFrame, reference: pl.DataFrame, record: Record, hashed: Hashed | None = None
+) -> pl.DataFrame:
     """Pairs of ROW in `stats` and ROW_reference, one to one and in the reference's order.
 
     An ID that is unique in both tables decides. Other variants match on position and alleles,
-    or failing that on ID and alleles.
+    or failing that on ID and alleles. `hashed` saves hashing a reference that is used again.
     """
     # For each row of the reference, its row of `stats`.
-    partners = _by_unique_id(stats["SNP"], reference["SNP"])
+    partners = _by_unique_id(stats["SNP"], reference["SNP"], hashed)
     left, right = (side.select(KEYS).with_row_index("ROW") for side in (stats, reference))
     named, pair = pl.col("SNP").is_not_null() & (pl.col("SNP") != "."), ["ROW", "ROW_reference"]
     for keys in (["CHR", "BP", "SNP"], ["CHR", "BP"], ["SNP"]):
@@ -85,9 +92,9 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
         if rest.is_empty():
             continue
         orientation = _orientations()
-        found = rest.join(right.filter(partners < 0), keys, suffix="_reference").filter(
-            orientation["same"] | orientation["swapped"]
-        )
+        found = rest.join(
+            right.filter(partners < 0).with_columns(UPPER), keys, suffix="_reference"
+        ).filter(orientation["same"] | orientation["swapped"])
         if keys == ["CHR", "BP"]:
             # Without alleles, a position says little about a variant that has another name.
             found = found.filter(
@@ -161,7 +168,7 @@ def beside(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.D
     pairs = match(stats, reference, record)
     if "EAF" not in reference.columns:
         reference = reference.with_columns(EAF=pl.lit(None, pl.Float64))
-    theirs = reference.select(pl.col(*KEYS, "EAF").name.suffix("_reference"))
+    theirs = reference.with_columns(UPPER).select(pl.col(*KEYS, "EAF").name.suffix("_reference"))
     return (
         stats[pairs["ROW"]]
         .hstack(theirs[pairs["ROW_reference"]])

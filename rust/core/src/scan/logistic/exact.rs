@@ -26,7 +26,7 @@ pub fn logistic(eta: f64) -> (f64, f64) {
 
 /// Starts from `predictor`, in which the last column has no part yet.
 ///
-/// With `firth`, the standard error comes from the weights w (1 + leverage), as in PLINK 2.
+/// With `firth` too, the standard error comes from the Fisher information at the estimate.
 pub fn fit(
     design: &Matrix,
     outcome: &[f64],
@@ -56,6 +56,7 @@ pub fn fit(
             continue;
         }
         best = objective;
+        let se = factor.last_standard_error();
         if firth {
             let whitened = design.times(&factor.whitening(1.0));
             for (sample, (weight, residual)) in weights.iter_mut().zip(&mut residuals).enumerate() {
@@ -74,7 +75,7 @@ pub fn fit(
         if dot(&step, &gradient) < DECREMENT {
             // Under separation the likelihood flattens while the steps stay about 1.
             let finite = !factor.is_redundant(last) && step[last].abs() < 1e-2;
-            let last = finite.then(|| (beta + step[last], factor.last_standard_error()));
+            let last = finite.then(|| (beta + step[last], se));
             return Ok(Some(Fitted { predictor, last }));
         }
         moves

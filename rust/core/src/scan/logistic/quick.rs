@@ -95,9 +95,10 @@ impl<'a> Quick<'a> {
             self.state = State::Abandoned;
             return;
         }
+        let fisher = curvature * (1.0 - stale);
         if let Some(scale) = &mut self.leverage_scale {
             // The genotype's own share of a sample's leverage is w a^2 / information.
-            let per_information = 1.0 / (curvature * (1.0 - stale));
+            let per_information = 1.0 / fisher;
             score += per_information * penalty_score;
             curvature += per_information * penalty_curvature + sums.extra[1];
             add_scaled(&mut gradient, per_information, &penalty_gradient);
@@ -122,7 +123,7 @@ impl<'a> Quick<'a> {
             (dot(&shift_step, &shift_step) * shift_step.len() as f64 / null.total_weight).sqrt();
         let moved = full.abs() * self.variant.reach + typical;
         if moved < SETTLED && stale < SETTLED && full.abs() * information.sqrt() < 1e-3 {
-            self.state = State::Converged { se: 1.0 / information.sqrt() };
+            self.state = State::Converged { se: 1.0 / fisher.sqrt() };
         }
     }
 }
