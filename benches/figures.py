@@ -7,12 +7,14 @@ import os
 import shutil
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import polars as pl
 import veritrait as vt
 from timing import measure
 from veritrait.cli.terminal import as_text
+from veritrait.simulation.model import PRESETS
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 PAPER = ["direction", "recovery", "sharing", "decoupling", "sibling"]
@@ -30,7 +32,11 @@ SHOWN = [
 
 
 def cohorts() -> dict[str, dict]:
-    mice, biobank = Path(os.environ["VERITRAIT_DATA"], "mice"), vt.simulate("biobank")
+    mice = Path(os.environ["VERITRAIT_DATA"], "mice")
+    # LD score regression needs more causal variants than the demo's biobank has.
+    model = tomllib.loads((PRESETS / "biobank.toml").read_text())
+    model["variant_sets"] = {name: 15 * size for name, size in model["variant_sets"].items()}
+    biobank = vt.simulate(model, samples=80_000)
     return {
         "the mice (real)": {
             "genotypes": mice / "mice",

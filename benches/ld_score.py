@@ -64,10 +64,12 @@ def regressions(ldsc: list, work: Path) -> None:
 
 
 def ld_scores(ldsc: list, work: Path) -> None:
-    shape = Shape(100_000, 20_000)
+    shape = Shape(100_000, 4_000)
     flags = ["--bfile", bed(shape, work), "--ld-wind-kb", 1000]
     ours = measure([VERITRAIT, "ldscore", *flags, "--out", work / "ours"], repeats=3).seconds
-    peer = measure([*ldsc, "--l2", *flags, "--out", work / "peer"]).seconds
+    # ldsc 2.0.1 writes the scores and then fails on its .M file.
+    (work / "peer.l2.ldscore.gz").unlink(missing_ok=True)
+    peer = measure([*ldsc, "--l2", *flags, "--out", work / "peer"], check=False).seconds
     first, second = (
         pl.read_csv(work / f"{name}.l2.ldscore.gz", separator="\t")["L2"]
         for name in ("ours", "peer")

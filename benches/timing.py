@@ -17,7 +17,7 @@ class Timing:
     """Peak resident memory, shared libraries included."""
 
 
-def measure(command: list, environment: dict[str, str] | None = None, repeats: int = 1) -> Timing:
+def measure(command: list, environment: dict[str, str] | None = None, repeats: int = 1, *, check: bool = True) -> Timing:
     """The median of `repeats` runs."""
     runs = []
     for _ in range(repeats):
@@ -29,10 +29,10 @@ def measure(command: list, environment: dict[str, str] | None = None, repeats: i
                 timed, stdout=log, stderr=log, env=os.environ | (environment or {})
             )
             seconds = time.perf_counter() - start
-            if done.returncode:
+            if done.returncode and check:
                 log.seek(0)
                 raise SystemExit(f"{' '.join(timed[5:])} failed:\n{log.read().decode()}")
-            runs.append(Timing(seconds, int(peak.read()) / 1024))
+            runs.append(Timing(seconds, int(peak.read().split()[-1]) / 1024))
     return sorted(runs)[repeats // 2]
 
 
