@@ -17,7 +17,13 @@ class Timing:
     """Peak resident memory, shared libraries included."""
 
 
-def measure(command: list, environment: dict[str, str] | None = None, repeats: int = 1, *, check: bool = True) -> Timing:
+def measure(
+    command: list,
+    environment: dict[str, str] | None = None,
+    repeats: int = 1,
+    *,
+    check: bool = True,
+) -> Timing:
     """The median of `repeats` runs."""
     runs = []
     for _ in range(repeats):
