@@ -182,3 +182,28 @@ def test_the_corrected_scan_of_head_bone_density(data, scores, cli, tmp_path):
             and abs(top["Z"]) == pytest.approx(5.161, abs=slack)
             and top["P"] > 5e-8
         )
+
+
+def test_a_signal_strong_enough_to_fit_a_negative_intercept_still_gives_its_correlation():
+    rng, count = np.random.default_rng(0), 20_000
+    ld = 1 + rng.gamma(1, 10, count)
+    table = pl.DataFrame(
+        {
+            "CHR": "1",
+            "BP": range(count),
+            "SNP": [f"v{at}" for at in range(count)],
+            "MAF": 0.3,
+            "L2": ld,
+        }
+    )
+    # Effects that grow faster than the LD score pull the fitted line below zero.
+    shared = rng.normal(size=count) * ld**0.65
+    z = [
+        0.7 * shared + 0.7 * rng.normal(size=count) * ld**0.65 + rng.normal(size=count)
+        for _ in range(2)
+    ]
+    row = vt.rg(
+        [table.select("SNP", A1=pl.lit("A"), A2=pl.lit("G"), N=50_000, Z=each) for each in z],
+        ref_ld=table,
+    ).row(0, named=True)
+    assert row["INTERCEPT_1"] < 0.25 and abs(row["RG"] - 0.5) < 3 * row["SE"] < 0.1

@@ -31,6 +31,7 @@ from veritrait.io.types import FilePath, TableLike
 LEAST_VARIANTS = 2000
 """Ten for each jackknife block."""
 LEAST_H2_Z = 2.0
+MOST_RG = 1.2
 TOO_FEW = f"fewer than {LEAST_VARIANTS:,} variants have both statistics and LD scores"
 ALLELES = ["A1", "A2", "EAF"]
 
@@ -132,6 +133,8 @@ def estimate_rg(
         if line.slope.value < LEAST_H2_Z * line.slope.se or line.slope.deleted.min() <= 0:
             return row | {"REASON": f"the heritability of trait {at} is too near zero (under 2 SE)"}
     estimate = correlation(shared.slope, own[0].slope, own[1].slope)
+    if abs(estimate.value) > MOST_RG:
+        return row | {"REASON": f"the estimate is beyond {MOST_RG}, so the model does not fit"}
     log10p = _core.log10p(np.array([estimate.value / max(estimate.se, 1e-150)]))[0]
     return row | {
         "RG": estimate.value,

@@ -15,6 +15,8 @@ from veritrait.io.types import Floats, Indices
 
 BLOCKS = 200
 REWEIGHTINGS = 2
+LEAST_INTERCEPT = 0.25
+"""In the weights: a very strong signal can fit a negative one, and a variance near zero."""
 LARGE_CHI2 = 30
 """Variants above this do not help estimate a heritability's intercept."""
 
@@ -93,7 +95,7 @@ def _reweighted(
 
 
 def _expected_chi2(heritability: float, intercept: float, tagged: Floats) -> Floats:
-    return min(max(heritability, 0), 1) * tagged + intercept
+    return min(max(heritability, 0), 1) * tagged + max(intercept, LEAST_INTERCEPT)
 
 
 def heritability(z: Floats, samples: Floats, scores: Scores, *, two_step: bool) -> Line:
