@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from veritrait.imputation.devices import isolated
+from veritrait.imputation.devices import isolated, reduced_precision
 from veritrait.imputation.encoding import Encoding
 from veritrait.imputation.holdout import HeldOut, Noise, hold_out
 from veritrait.imputation.network import Network
@@ -152,7 +152,8 @@ def fit(
             curve.append((trainer.steps, *losses))
             if recipe.published:
                 trainer.keep_if_best(losses[1])
-        held = hold_out(trainer.network, encoding, data, table, validation)
+        with reduced_precision(device):
+            held = hold_out(trainer.network, encoding, data, table, validation)
         trainer.use_rows([torch.cat(pair) for pair in zip(own, resampled(validation), strict=True)])
         trainer.train(recipe.steps, advance)
     return Model(
