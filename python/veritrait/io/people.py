@@ -17,6 +17,8 @@ from veritrait.io.types import FilePath, Flags, Indices
 ID_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]
 """In order of preference."""
 FAMILY_NAMES = ["fid"]
+WITHDRAWN = pl.col("IID").str.contains(r"^-\d+$")
+"""UK Biobank replaces the ID of someone who withdraws with a negative number."""
 
 
 def id_columns(header: Sequence[str]) -> dict[str, str]:

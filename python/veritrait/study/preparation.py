@@ -14,6 +14,7 @@ from veritrait.association.design import (
     read_covariates,
 )
 from veritrait.io.columns import Column, Columns, Kind
+from veritrait.io.people import WITHDRAWN
 from veritrait.io.phenotypes import Loaded, take
 from veritrait.io.selection import Selection
 from veritrait.io.types import Flags, Floats, Indices, Names, TableLike
@@ -103,7 +104,7 @@ def _without_excluded(
     """Whoever is removed or has withdrawn must not even train the proxy."""
     excluded = np.zeros(len(loaded.cells), bool)
     if loaded.people.width:
-        withdrawn = loaded.people["IID"].str.contains(r"^-\d+$").to_numpy()
+        withdrawn = loaded.people.select(WITHDRAWN).to_series().to_numpy()
         excluded = selection.excluded(loaded.people, "rows of phenotypes") | withdrawn
     excluded[rows[(rows >= 0) & ~selection.kept]] = True
     renumbered = np.append(np.where(excluded, -1, (~excluded).cumsum() - 1), -1)

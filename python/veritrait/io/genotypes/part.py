@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import spellings
-from veritrait.io.people import check_unique
+from veritrait.io.people import WITHDRAWN, check_unique
 from veritrait.io.types import Flags, Floats, Indices
 
 VARIANT_SCHEMA = pl.Schema(
@@ -93,8 +93,7 @@ def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
         *(name for name in ("FID", "IID") if name in given),
         SEX=sex.fill_null(0).cast(pl.Int8),
         FOUNDER=pl.all_horizontal(pl.lit(True), *parents),
-        # UK Biobank replaces the ID of someone who withdraws with a negative number.
-        WITHDRAWN=pl.col("IID").str.contains(r"^-\d+$"),
+        WITHDRAWN=WITHDRAWN,
     )
     check_unique(samples.filter(~pl.col("WITHDRAWN")), label)
     return samples
