@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from veritrait._core import InputError as InputError
 from veritrait._core import __version__ as __version__
 
+# A fork must be noticed even if no command has been imported yet.
+import_module("veritrait.forking")
+
 # Each name is imported when first used, so that a scan never waits for torch or matplotlib.
 _MODULES = {
     "association.pooling": ["pool"],
@@ -30,10 +33,14 @@ _MODULES = {
     "loci.clumping": ["Clumping", "clump"],
     "loci.overlapping": ["Overlap", "overlap"],
     "loci.scoring": ["score"],
+    "merging": ["merge"],
     "simulation.cohort": ["Cohort", "simulate"],
     "simulation.model": ["GenotypeModel", "Missing", "Model", "Trait"],
     "study.demonstration": ["Demo", "demo"],
-    "study.running": ["Study", "run"],
+    "structure.components": ["pca"],
+    "structure.relatives": ["Kinship", "kinship"],
+    "study.running": ["run"],
+    "study.target": ["Study"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -68,16 +75,20 @@ if TYPE_CHECKING:
     from veritrait.loci.overlapping import Overlap as Overlap
     from veritrait.loci.overlapping import overlap as overlap
     from veritrait.loci.scoring import score as score
+    from veritrait.merging import merge as merge
     from veritrait.simulation.cohort import Cohort as Cohort
     from veritrait.simulation.cohort import simulate as simulate
     from veritrait.simulation.model import GenotypeModel as GenotypeModel
     from veritrait.simulation.model import Missing as Missing
     from veritrait.simulation.model import Model as Model
     from veritrait.simulation.model import Trait as Trait
+    from veritrait.structure.components import pca as pca
+    from veritrait.structure.relatives import Kinship as Kinship
+    from veritrait.structure.relatives import kinship as kinship
     from veritrait.study.demonstration import Demo as Demo
     from veritrait.study.demonstration import demo as demo
-    from veritrait.study.running import Study as Study
     from veritrait.study.running import run as run
+    from veritrait.study.target import Study as Study
 else:
     __all__ = ["InputError", *_HOMES]
 

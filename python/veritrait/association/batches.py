@@ -2,66 +2,84 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from veritrait import _core
-from veritrait.association.design import Design
+from veritrait.association.design import Adjusted, Design, Fits
 from veritrait.io.columns import Kind
 from veritrait.io.outputs import examples
 from veritrait.io.selection import Segment, Selection
 
 FITS_PER_BATCH = 500_000
+WORK_PER_BATCH = 10**10
+"""Genotypes of a one-trait linear scan: a second or two for one thread, and all that a kill loses."""
 STATUSES = pl.Series("STATUS", _core.STATUSES)
 
 
 @dataclass(frozen=True)
 class Batch:
     variants: pl.DataFrame
-    fits: list[dict[str, Any]]
-    """For each trait, its columns."""
+    fits: list[Fits]
+    """For each trait."""
     has_info: bool
+    chromosome: str
+    """Of the first variant. A batch of X, Y or MT holds no other."""
+    read: int
+    """How many variants were read for it, with those that failed a filter."""
 
-    def table(self, trait: int) -> pl.DataFrame:
+    def table(self, trait: int | Fits) -> pl.DataFrame:
         """One trait's association table."""
-        fits, names = self.fits[trait], ["EAF", "N", "BETA", "SE", "P", "LOG10P", "INFO"]
+        fits = self.fits[trait] if isinstance(trait, int) else trait
+        names = ["EAF", "N", "BETA", "SE", "P", "LOG10P", "INFO"]
         *statistics, info = (pl.Series(name, fits[name], nan_to_null=True) for name in names)
         status = STATUSES.gather(fits["STATUS"])
         return self.variants.hstack([*statistics, status, *([info] if self.has_info else [])])
 
 
-def batches(selection: Selection, design: Design) -> Iterator[Batch]:
-    record, segments = selection.record, selection.segments
+def batches(
+    selection: Selection, design: Design, span: slice = slice(None), *, counted: bool = True
+) -> Iterator[Batch]:
+    """Scans a `span` of the selected variants. With `counted`, the record tallies the filters."""
+    record, segments = selection.record, selection.within(span, design.adjusters is not None)
     has_info = any(part.source.has_dosages for part in selection.parts)
-    size = max(FITS_PER_BATCH // len(design.traits), 256 * record.threads)
+    cost = 1 + sum(25 if trait.kind == Kind.BINARY else 0.1 for trait in design.traits)
+    steps = WORK_PER_BATCH * record.threads / (cost * len(selection.people))
+    size = max(min(FITS_PER_BATCH // len(design.traits), int(steps)), 256 * record.threads)
     advance = record.stage("Scanning", sum(len(segment.variants) for segment in segments))
-    exclusions, heterozygotes = [], 0
-    scanner, prepared_for = None, segments[0]
+    scanner, prepared_for, traits = None, segments[0], []
     for segment in segments:
-        if scanner is None or not _same_model(segment, prepared_for):
-            scanner, prepared_for = _prepare(selection, design, segment), segment
-        for start in range(0, len(segment.variants), size):
+        chromosome = segment.chromosome
+        if scanner is None or design.adjusters or not _same_model(segment, prepared_for):
+            # The old scanner goes first, so that the two never share the memory.
+            scanner, prepared_for, traits = None, segment, design.on(chromosome)
+            scanner = _prepare(selection, design, traits, segment)
+        for start in range(0, max(len(segment.variants), 1), size):
             rows = segment.variants[start : start + size]
             fits = scanner.scan(segment.part.source, rows, advance)
-            exclusions.append(fits["exclusions"])
-            heterozygotes += fits["haploid_heterozygotes"]
-            if segment.inheritance in ("Y", "MT"):
-                # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
-                for own in fits["traits"]:
+            for trait, own in zip(traits, fits["traits"], strict=True):
+                if trait.finish:
+                    trait.finish(own)
+                if segment.inheritance in ("Y", "MT"):
+                    # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
                     own["BETA"], own["SE"] = 2 * own["BETA"], 2 * own["SE"]
+            passed = rows[fits["exclusions"] < 0]
+            if counted:
+                for reason, count in selection.count_exclusions(fits["exclusions"]).items():
+                    record.tally("dropped", reason, count)
+                record.tally("counts", "variants_tested", len(passed))
+                record.tally("counts", "haploid_heterozygotes", fits["haploid_heterozygotes"])
             yield Batch(
-                segment.part.variants[rows[fits["exclusions"] < 0]], fits["traits"], has_info
+                segment.part.variants[passed], fits["traits"], has_info, chromosome, len(rows)
             )
-    excluded = np.concatenate(exclusions)
-    selection.count_exclusions(excluded)
-    record.counts["variants_tested"] = int((excluded < 0).sum())
-    if heterozygotes:
-        record.counts["haploid_heterozygotes"] = heterozygotes
-        record.note(
-            f"{heterozygotes:,} calls in haploid samples are heterozygous; each counts as 1 of 2."
-        )
+    if counted:
+        for reason, count in record.tallies["dropped"].items():
+            record.log("Dropped %s %s.", f"{count:,}", reason)
+        if heterozygotes := record.tallies["counts"].get("haploid_heterozygotes"):
+            record.log(
+                f"{heterozygotes:,} calls in haploid samples are heterozygous; each counts as 1 of 2."
+            )
 
 
 def whole_tables(selection: Selection, design: Design) -> list[pl.DataFrame]:
@@ -81,7 +99,9 @@ def _same_model(first: Segment, second: Segment) -> bool:
     )
 
 
-def _prepare(selection: Selection, design: Design, segment: Segment) -> _core.Scanner:
+def _prepare(
+    selection: Selection, design: Design, traits: list[Adjusted], segment: Segment
+) -> _core.Scanner:
     record, names = selection.record, list(design.covariates)
     covariates = list(design.covariates.values())
     named_sex = any(name.partition("=")[0].lower() == "sex" for name in names)
@@ -89,18 +109,24 @@ def _prepare(selection: Selection, design: Design, segment: Segment) -> _core.Sc
         # If another covariate already holds it, it is dropped as redundant.
         covariates.append(selection.people["SEX"].to_numpy().astype(float))
         record.note("Chromosome X is adjusted for sex, with males coded 0 or 2.")
+    zeros, offset = np.zeros(len(selection.people)), any(x.offsets is not None for x in traits)
     scanner = segment.scanner(
         selection.filters,
         record.threads,
         covariates,
-        [trait.values for trait in design.traits],
-        [trait.kind == Kind.BINARY for trait in design.traits],
+        [trait.values for trait in traits],
+        [trait.binary for trait in traits],
+        [zeros if trait.offsets is None else trait.offsets for trait in traits] if offset else [],
     )
     where = f" on chromosome {segment.inheritance}" if segment.inheritance != "diploid" else ""
+    # A trait without a name is a step of some calculation, and no concern of the user's.
+    named = [trait for trait in design.traits if trait.name]
     redundant: dict[tuple[str, ...], list[str]] = {}
     for trait, (_, dropped, separated, status) in zip(
         design.traits, scanner.null_models(), strict=True
     ):
+        if not trait.name:
+            continue
         if status:
             record.note(f"{trait.name} cannot be fitted{where}: {_core.STATUSES[status]}.")
         elif lost := tuple(names[at] for at in dropped if at < len(names)):
@@ -110,8 +136,8 @@ def _prepare(selection: Selection, design: Design, segment: Segment) -> _core.Sc
                 f"{trait.name}: the covariates predict {separated:,} samples perfectly{where}, "
                 "so these add nothing to any test."
             )
-    for lost, traits in redundant.items():
-        whose = "every trait" if len(traits) == len(design.traits) else examples(traits, 20)
+    for lost, whom in redundant.items():
+        whose = "every trait" if len(whom) == len(named) else examples(whom, 20)
         record.note(
             f"Constant or collinear covariates are dropped for {whose}{where}: {', '.join(lost)}."
         )

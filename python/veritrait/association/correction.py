@@ -1,114 +1,101 @@
-"""The corrected scan: the target's effects, sharpened by a proxy but not biased by it.
+"""Every scan of a study, in one pass over the genotypes."""
 
-With L the labelled people, Y the target, S its proxy and d the slope of Y on S in L,
-
-    BETA = b(Y - d S | L) + d b(S | all)        SE^2 = se(Y - d S | L)^2 + d^2 se(S | all)^2
-
-This is the estimator of SynSurr (McCaw et al. 2024). It holds however poor S is, provided that a
-variant's effect on S is the same in the labelled and the unlabelled.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from veritrait import _core
-from veritrait.association.batches import whole_tables
-from veritrait.association.design import Design, residualise
+from veritrait.association.adjustments import Mixed
+from veritrait.association.batches import batches
+from veritrait.association.design import Adjusted, Adjuster, Design
+from veritrait.association.estimators import Estimator
 from veritrait.io.columns import Column, Kind
+from veritrait.io.genotypes.part import VARIANT_SCHEMA
 from veritrait.io.selection import Selection
-from veritrait.io.types import Floats
+from veritrait.io.types import Flags, Floats
+from veritrait.statistics.regression import basis, scatter
 
-GROUPS_DIFFER = "groups_differ"
-GROUPS_DIFFER_Z = 5.45
-"""Genome-wide significance, for the difference in a variant's effect on the proxy."""
+ANALYSES = ["observed", "proxy", "filled", "corrected"]
+CHECKS = ["contrast", "imbalance"]
 NULL_MEDIAN_CHI2 = 0.454936423119572
+NAMES = {"observed": "The target", "proxy": "The proxy"}
+"""The traits whose fits the user hears about."""
 
 
 @dataclass(frozen=True)
-class Gain:
-    """What the proxy adds, after covariates."""
+class Scanned:
+    """The people of a study, who are `among` those of the selection."""
 
-    labelled: int
-    unlabelled: int
-    slope: float
-    r2: float
+    selection: Selection
+    among: Flags
+    covariates: dict[str, Floats]
+    mixed: Callable[[], Mixed] | None = None
+    """Fits the mixed model, if it is to be used."""
 
-    @property
-    def effective_n(self) -> float:
-        return self.labelled / (1 - self.r2 * self.unlabelled / (self.labelled + self.unlabelled))
+    @cached_property
+    def basis(self) -> Floats:
+        return basis(self.covariates.values(), self.among)
 
-
-@dataclass(frozen=True)
-class Scans:
-    """Association tables with the same rows."""
-
-    observed: pl.DataFrame
-    proxy: pl.DataFrame
-    filled: pl.DataFrame
-    corrected: pl.DataFrame
-    residual: pl.DataFrame
-    """Of Y - d S, in the labelled."""
-
-
-def measure_gain(target: Floats, proxy: Floats, covariates: dict[str, Floats]) -> Gain:
-    """`proxy` is NaN for whoever is not analysed, and `target` for the unlabelled too."""
-    labelled = ~np.isnan(target)
-    pair = np.column_stack([target[labelled], proxy[labelled]])
-    y, s = residualise(pair, [x[labelled] for x in covariates.values()]).T
-    varies = s @ s > 1e-12 * len(s) * pair[:, 1].var() > 0
-    slope = float(y @ s / (s @ s)) if varies else 0.0
-    unlabelled = int((~np.isnan(proxy) & ~labelled).sum())
-    return Gain(int(labelled.sum()), unlabelled, slope, float(slope * (y @ s) / (y @ y)))
+    def design(self, traits: list[Column], plain: list[Column] | None = None) -> Design:
+        """Columns cover the study's people only. The `plain` ones never take the mixed model."""
+        traits, plain = (
+            [replace(x, values=scatter(x.values, self.among)) for x in some]
+            for some in (traits, plain or [])
+        )
+        if self.mixed is None:
+            return Design(traits + plain, self.covariates)
+        fitted = self.mixed().design(traits, self.selection.record)
+        adjusters: list[Adjuster] = [
+            *(fitted.adjusters or []),
+            *(partial(Adjusted.plain, x) for x in plain),
+        ]
+        return Design(traits + plain, self.covariates, adjusters)
 
 
-def corrected_scans(
-    selection: Selection, target: Floats, proxy: Floats, covariates: dict[str, Floats], gain: Gain
-) -> Scans:
-    """Every scan of a study, in one pass over the genotypes."""
-    labelled = ~np.isnan(target)
-    traits = {
-        "The target": target,
-        "The proxy": proxy,
-        "The filled target": np.where(labelled, target, proxy),
-        "The target's residual": target - gain.slope * proxy,
-        "The proxy in the labelled": np.where(labelled, proxy, np.nan),
-        "The proxy in the unlabelled": np.where(labelled, np.nan, proxy),
-    }
-    design = Design([Column(name, Kind.QUANTITATIVE, x) for name, x in traits.items()], covariates)
-    observed, everyone, filled, residual, *groups = whole_tables(selection, design)
-
-    # With no slope the proxy plays no part, and may not even have a result.
-    borrowed = (
-        everyone.select(pl.col("BETA", "SE") * gain.slope)
-        if gain.slope
-        else residual.select(pl.col("BETA", "SE") * 0)
+def scan_study(
+    scanned: Scanned,
+    target: Column,
+    proxy: Floats,
+    filled: Floats,
+    imbalance: Floats,
+    estimator: Estimator,
+) -> pl.DataFrame:
+    """The variants, with a struct column for each of `ANALYSES` and the z of each of `CHECKS`."""
+    traits = {"observed": target.values, "proxy": proxy, "filled": filled, "imbalance": imbalance}
+    traits |= estimator.traits
+    columns, gauges = (
+        [
+            Column(NAMES.get(name, ""), target.kind if name == "observed" else Kind.QUANTITATIVE, x)
+            for name, x in some.items()
+        ]
+        for some in (traits, estimator.gauges)
     )
-    beta = residual["BETA"] + borrowed["BETA"]
-    se = (residual["SE"] ** 2 + borrowed["SE"] ** 2).sqrt()
-    log10p = pl.Series(_core.log10p((beta / se).to_numpy()), nan_to_null=True)
-    difference = (groups[0]["BETA"] - groups[1]["BETA"]) / (
-        groups[0]["SE"] ** 2 + groups[1]["SE"] ** 2
-    ).sqrt()
-    status = pl.when(difference.abs() > GROUPS_DIFFER_Z).then(pl.lit(GROUPS_DIFFER))
-    corrected = everyone.with_columns(
-        N=(residual["N"] / (1 - gain.r2 * (1 - residual["N"] / everyone["N"])))
-        .round()
-        .fill_nan(0)
-        .cast(pl.UInt32),
-        BETA=beta,
-        SE=se,
-        P=10.0**-log10p,
-        LOG10P=log10p,
-        STATUS=status.when((residual["STATUS"] != ".") | beta.is_not_null())
-        .then(residual["STATUS"])
-        .otherwise("STATUS"),
-    )
-    return Scans(observed, everyone, filled, corrected, residual)
+    pieces = []
+    for batch in batches(scanned.selection, scanned.design(columns, gauges)):
+        fits = dict(zip([*traits, *estimator.gauges], batch.fits, strict=True))
+        fits["corrected"] = estimator.combine(fits, batch.chromosome)
+        results = {
+            name: batch.table(fits[name]).drop(VARIANT_SCHEMA).to_struct() for name in ANALYSES
+        }
+        checks = {name: fits[name]["BETA"] / fits[name]["SE"] for name in CHECKS}
+        pieces.append(
+            batch.variants.with_columns(**results).hstack(pl.DataFrame(checks).fill_nan(0))
+        )
+    return pl.concat(pieces, rechunk=True)
+
+
+def table_of(scans: pl.DataFrame, analysis: str) -> pl.DataFrame:
+    """One association table of `scan_study`."""
+    return scans.select(*VARIANT_SCHEMA, analysis).unnest(analysis)
+
+
+def z_of(table: pl.DataFrame) -> Floats:
+    return np.asarray((table["BETA"] / table["SE"]).to_numpy())
 
 
 def inflation(table: pl.DataFrame) -> float:
     """The genomic-control lambda: the median chi2 over its null value."""
-    z = (table["BETA"] / table["SE"]).drop_nulls().to_numpy()
-    return float(np.median(z**2) / NULL_MEDIAN_CHI2) if len(z) else float("nan")
+    median = ((table["BETA"] / table["SE"]) ** 2).median()
+    return median / NULL_MEDIAN_CHI2 if isinstance(median, float) else float("nan")

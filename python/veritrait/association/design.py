@@ -1,19 +1,47 @@
 """The traits and covariates of a scan, joined to the genotyped people."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from veritrait._core import InputError
 from veritrait.io.columns import Column, Columns, Kind, check_settings
+from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.phenotypes import Loaded, PersonTable, take
 from veritrait.io.record import Record
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats, Names, TableLike
+from veritrait.io.selection import Filters, Selection
+from veritrait.io.types import Flags, Floats, Indices, Names, TableLike
+from veritrait.statistics.regression import rank_normal
 
 MAX_COVARIATES = 1000
+EAGER_COLUMNS = 32
+TEXT = (Kind.CATEGORICAL, Kind.DATE)
+
+
+Fits = dict[str, Any]
+"""One trait's results for a batch of variants, an array for each column."""
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """A trait as the scanner takes it on one chromosome."""
+
+    values: Floats
+    binary: bool = False
+    offsets: Floats | None = None
+    """Log odds that a logistic model holds fixed."""
+    finish: Callable[[Fits], None] | None = None
+    """Changes the scanner's results in place."""
+
+    @classmethod
+    def plain(cls, trait: Column, chromosome: str = "") -> "Adjusted":
+        return cls(trait.values, trait.kind == Kind.BINARY)
+
+
+Adjuster = Callable[[str], Adjusted]
 
 
 @dataclass(frozen=True)
@@ -22,6 +50,13 @@ class Design:
 
     traits: list[Column]
     covariates: dict[str, Floats]
+    adjusters: Sequence[Adjuster] | None = None
+    """For each trait, if the traits change with the chromosome."""
+
+    def on(self, chromosome: str) -> list[Adjusted]:
+        if self.adjusters is None:
+            return [Adjusted.plain(trait) for trait in self.traits]
+        return [adjuster(chromosome) for adjuster in self.adjusters]
 
 
 def analysed(selection: Selection, covariates: dict[str, Floats]) -> Flags:
@@ -32,68 +67,102 @@ def analysed(selection: Selection, covariates: dict[str, Floats]) -> Flags:
     return complete
 
 
-def open_tables(
+@dataclass(frozen=True)
+class Tables:
+    """The wanted columns of the phenotype and covariate tables, not yet joined to anyone."""
+
+    traits: Loaded
+    targets: list[str]
+    names: list[str]
+    """The other columns of `traits` that were asked for. If they are many, they are not loaded."""
+    covariates: Loaded
+    covariate_names: list[str]
+    named: bool = False
+    """Whether the user listed `names`."""
+
+    def rows_of(self, selection: Selection) -> Indices:
+        rows = self.traits.rows_of(selection.people)
+        absent = (selection.kept & (rows < 0)).sum()
+        selection.record.drop("samples without a row of phenotypes", absent)
+        return rows
+
+
+def load_tables(
     pheno: TableLike,
+    targets: Names | None,
+    choose: Callable[[PersonTable, list[str]], list[str]],
     covar: TableLike | None,
     covar_name: Names | None,
     settings: Columns,
     record: Record,
-) -> tuple[PersonTable, PersonTable, list[str]]:
-    """The phenotype table, the table that holds the covariates, and the covariates' names."""
-    traits = PersonTable(pheno, record, "the phenotype table")
-    covariates = traits if covar is None else PersonTable(covar, record, "the covariate table")
-    traits.require_ids()
-    covariates.require_ids()
-    check_settings(settings, traits.names + covariates.names)
+) -> Tables:
+    """`choose` picks the other columns, given the table and the names that are covariates."""
+    table = PersonTable(pheno, record, "the phenotype table")
+    other = table if covar is None else PersonTable(covar, record, "the covariate table")
+    table.require_ids()
+    other.require_ids()
+    check_settings(settings, table.names + other.names)
     every = covar is not None and not covar_name
-    return (
-        traits,
-        covariates,
-        covariates.names if every else covariates.pick(covar_name, "--covar-name"),
-    )
+    covariates = other.names if every else other.pick(covar_name, "--covar-name")
+    # Arrays name their columns alike, so equal names there mean nothing.
+    taken = [] if isinstance(covar, np.ndarray) else covariates
+    picked, names = table.pick(targets, "--target"), choose(table, taken)
+    refuse_covariates(picked, taken)
+    few = names if len(names) <= EAGER_COLUMNS else []
+    loaded = table.load(picked + few + (covariates if covar is None else []))
+    source = loaded if covar is None else other.load(covariates)
+    return Tables(loaded, picked, names, source, covariates)
 
 
-def read_design(
-    selection: Selection,
+def refuse_covariates(traits: list[str], covariates: list[str]) -> None:
+    if both := set(traits) & set(covariates):
+        raise InputError(f"{min(both)!r} is both a trait and a covariate; narrow --covar-name")
+
+
+def open_inputs(
+    genotypes: GenotypesLike,
+    filters: Filters,
     pheno: TableLike,
     pheno_name: Names | None,
     covar: TableLike | None,
     covar_name: Names | None,
-    settings: Columns,
-    first: str | None = None,
-) -> Design:
-    """The trait `first`, a target, comes before the others."""
-    record = selection.record
-    table, covariate_table, covariate_names = open_tables(
-        pheno, covar, covar_name, settings, record
-    )
-    # Arrays name their columns alike, so equal names there mean nothing.
-    taken = [] if isinstance(covar, np.ndarray) else covariate_names
-    names = (
-        table.pick(pheno_name, "--pheno-name")
-        if pheno_name
-        else [n for n in table.names if n not in taken]
-    )
-    targets = table.pick([first], "--target") if first else []
-    if len(targets) > 1:
-        raise InputError(f"--target picks {len(targets)} columns; name exactly one")
-    names = list(dict.fromkeys(targets + names))
-    if both := set(names) & set(taken):
-        raise InputError(f"{both.pop()!r} is both a trait and a covariate; narrow --covar-name")
-    loaded = table.load(names + (covariate_names if covar is None else []))
-    rows = loaded.rows_of(selection.people)
-    record.drop("samples without a row of phenotypes", (selection.kept & (rows < 0)).sum())
-    traits = []
+    columns: Columns,
+    record: Record,
+    target: str | None = None,
+) -> tuple[Selection, Tables]:
+    def choose(table: PersonTable, taken: list[str]) -> list[str]:
+        named = table.pick(pheno_name, "--pheno-name")
+        refuse_covariates(named, taken)
+        return named or [name for name in table.names if name not in taken]
+
+    # Reading is much of a short scan, so the tables load while the genotypes open.
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(
+            load_tables, pheno, target, choose, covar, covar_name, columns, record
+        )
+        selection = Selection(genotypes, filters, record)
+    return selection, replace(loading.result(), named=bool(pheno_name))
+
+
+def read_traits(tables: Tables, names: list[str], rows: Indices, settings: Columns) -> list[Column]:
+    """Text is an error in a column that the user named, and is otherwise passed over."""
+    loaded, traits = tables.traits.with_columns(names), []
     for name in names:
         column = loaded.column(name, settings)
-        if not pheno_name and name not in targets and column.kind in (Kind.CATEGORICAL, Kind.DATE):
-            record.note(f"{name} is not scanned, as it holds text.")
-        else:
+        if tables.named or name in tables.targets or column.kind not in TEXT:
             traits.append(replace(as_trait(column), values=take(column.values, rows)))
-    if not traits:
-        raise InputError(f"{table.label} has no trait to scan")
-    source = loaded if covar is None else covariate_table.load(covariate_names)
-    return Design(traits, read_covariates(selection, source, covariate_names, settings))
+        else:
+            loaded.record.note(f"{name} is not scanned, as it holds text.")
+    return traits
+
+
+def read_design(selection: Selection, tables: Tables, settings: Columns) -> Design:
+    """The target comes before the other traits."""
+    if len(tables.targets) != 1:
+        raise InputError(f"--target picks {len(tables.targets)} columns; name exactly one")
+    names = list(dict.fromkeys(tables.targets + tables.names))
+    traits = read_traits(tables, names, tables.rows_of(selection), settings)
+    return Design(traits, read_covariates(selection, tables, settings))
 
 
 def as_trait(column: Column) -> Column:
@@ -103,7 +172,7 @@ def as_trait(column: Column) -> Column:
             f"{name!r} holds only 0, 1 and 2: pass --binary '{name}' if they are PLINK's "
             f"missing, control and case, or --quantitative '{name}' if they are a count"
         )
-    if column.kind in (Kind.CATEGORICAL, Kind.DATE):
+    if column.kind in TEXT:
         raise InputError(
             f"{name!r} holds {len(column.levels):,} labels, not numbers, so it cannot be scanned; "
             f"if there are two, pass --binary '{name}'"
@@ -111,10 +180,9 @@ def as_trait(column: Column) -> Column:
     return column
 
 
-def read_covariates(
-    selection: Selection, loaded: Loaded, names: Sequence[str], settings: Columns
-) -> dict[str, Floats]:
+def read_covariates(selection: Selection, tables: Tables, settings: Columns) -> dict[str, Floats]:
     """Numbers as they are, and an indicator for each label but the commonest."""
+    loaded, names = tables.covariates, tables.covariate_names
     if not names:
         return {}
     record, rows = selection.record, loaded.rows_of(selection.people)
@@ -122,7 +190,7 @@ def read_covariates(
     for name in names:
         column = loaded.column(name, settings)
         values = take(column.values, rows)
-        if np.isnan(values[selection.kept]).all():
+        if not (selection.kept & ~np.isnan(values)).any():
             raise InputError(f"no sample has the covariate {name!r}; leave it out of --covar-name")
         if column.kind == Kind.DATE:
             raise InputError(f"the covariate {name!r} holds dates; give a number, such as the year")
@@ -148,15 +216,6 @@ def read_covariates(
     return covariates
 
 
-def rank_normal(values: Floats, among: Flags | None = None) -> Floats:
-    """Blom's normal scores, with ties sharing their mean rank; NaN outside `among`."""
-    from scipy.special import ndtri
-
-    values = values if among is None else np.where(among, values, np.nan)
-    ranks = pl.Series(values, nan_to_null=True).rank()
-    return np.asarray(ndtri((ranks.to_numpy() - 3 / 8) / (ranks.count() + 1 / 4)))
-
-
 def normalised(selection: Selection, design: Design) -> Design:
     among = analysed(selection, design.covariates)
     traits = [
@@ -166,13 +225,3 @@ def normalised(selection: Selection, design: Design) -> Design:
         for trait in design.traits
     ]
     return replace(design, traits=traits)
-
-
-def residualise(values: Floats, covariates: list[Floats]) -> Floats:
-    """The residuals of each column of `values` on an intercept and the covariates."""
-    centred = values - values.mean(axis=0)
-    spread = [(x - x.mean()) / x.std() for x in covariates if np.ptp(x) > 0]
-    if not spread:
-        return np.asarray(centred)
-    design = np.column_stack(spread)
-    return np.asarray(centred - design @ np.linalg.lstsq(design, centred, rcond=1e-8)[0])

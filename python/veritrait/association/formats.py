@@ -1,16 +1,18 @@
 """Association tables on disk, written a batch at a time."""
 
-import tempfile
+import glob
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.outputs import Outputs, with_p, write_tsv
+from veritrait.io.outputs import with_p, write_tsv
 
 Format = Literal["tsv", "parquet", "plink2", "gwas-ssf"]
 
+ROW_GROUP = 250_000
 PLINK_ERRORS = {
     ".": ".",
     "firth": ".",
@@ -28,45 +30,41 @@ def check_format(format: str) -> None:
         raise InputError(f"--format {format!r} is not one of {', '.join(get_args(Format))}")
 
 
+def suffix_of(format: Format, binary: bool) -> str:
+    glm = "glm.logistic.hybrid" if binary else "glm.linear"
+    return {"plink2": glm, "gwas-ssf": "ssf.tsv"}.get(format, format)
+
+
+@dataclass(frozen=True)
 class TableWriter:
     """One trait's file. It is opened for each batch, as thousands of traits may be written."""
 
-    def __init__(self, outputs: Outputs, stem: str, format: Format, binary: bool) -> None:
-        glm = "glm.logistic.hybrid" if binary else "glm.linear"
-        suffix = {"plink2": glm, "gwas-ssf": "ssf.tsv"}.get(format, format)
-        self.path = Path(f"{stem}.{suffix}")
-        self._staged = outputs.stage(self.path)
-        self._format, self._binary, self._batches = format, binary, 0
-        self._pieces: tempfile.TemporaryDirectory[str] | None = None
+    path: Path
+    format: Format
+    binary: bool
 
-    def append(self, table: pl.DataFrame) -> None:
-        if self._format == "parquet":
+    def append(self, table: pl.DataFrame, first_variant: int) -> None:
+        if self.format == "parquet":
             # Parquet cannot be appended to, so batches wait as files of their own.
-            self._pieces = self._pieces or tempfile.TemporaryDirectory(
-                ".partial", ".", self._staged.parent
-            )
-            table.write_parquet(Path(self._pieces.name, f"{self._batches}.parquet"))
+            table.write_parquet(f"{self.path}.{first_variant:012}")
+            return
+        if self.format == "plink2":
+            table = _as_plink2(table, self.binary)
         else:
-            if self._format == "plink2":
-                table = _as_plink2(table, self._binary)
-            else:
-                table = _as_ssf(table) if self._format == "gwas-ssf" else with_p(table)
-            with self._staged.open("ab") as file:
-                null = "#NA" if self._format == "gwas-ssf" else "NA"
-                write_tsv(table, file, header=not self._batches, null=null)
-        self._batches += 1
+            table = _as_ssf(table) if self.format == "gwas-ssf" else with_p(table)
+        with self.path.open("ab") as file:
+            null = "#NA" if self.format == "gwas-ssf" else "NA"
+            write_tsv(table, file, header=not file.tell(), null=null)
 
     def finish(self) -> None:
-        if self._pieces:
-            paths = [Path(self._pieces.name, f"{at}.parquet") for at in range(self._batches)]
-            if len(paths) == 1:
-                paths[0].replace(self._staged)
-            else:
-                pl.scan_parquet(paths, glob=False).sink_parquet(self._staged)
+        if self.format == "parquet":
+            pieces = self.path.parent.glob(f"{glob.escape(self.path.name)}.{'[0-9]' * 12}")
+            join_parquet(sorted(pieces), self.path)
 
-    def close(self) -> None:
-        if self._pieces:
-            self._pieces.cleanup()
+
+def join_parquet(paths: list[Path], destination: Path) -> None:
+    """The same rows give the same bytes, however they were split among `paths`."""
+    pl.scan_parquet(paths, glob=False).sink_parquet(destination, row_group_size=ROW_GROUP)
 
 
 def _as_plink2(table: pl.DataFrame, binary: bool) -> pl.DataFrame:

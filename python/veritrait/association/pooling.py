@@ -9,6 +9,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.alleles import KEYS
 from veritrait.io.outputs import write_result
 from veritrait.io.record import Record
@@ -16,6 +17,7 @@ from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import FilePath, TableLike
 
 
+@fork_safe
 def pool(
     scans: Sequence[TableLike] | pl.DataFrame | FilePath, *, out: FilePath | None = None
 ) -> pl.DataFrame:

@@ -6,20 +6,19 @@ allowing for sampling noise. Unlike Steiger's test, this does not change when ei
 measured with error.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from veritrait.association.batches import batches
-from veritrait.association.design import Design, analysed, normalised, residualise
+from veritrait.association.design import Design, analysed
 from veritrait.causality.estimators import Instruments, ivw
-from veritrait.io.columns import Column
 from veritrait.io.panel import Panel
 from veritrait.io.selection import Selection
 from veritrait.io.types import Floats
 from veritrait.loci.clumping import Clumping, find_clumps, log10_threshold
+from veritrait.statistics.regression import basis, residualise
 
 LEAST_INSTRUMENTS = 5
 REPLICATES = 400
@@ -83,16 +82,31 @@ def call(
 
 
 def sort_biomarkers(
-    selection: Selection, design: Design, clumping: Clumping, seed: int
+    selection: Selection, design: Design, clumping: Clumping, seed: int, *, counted: bool = True
 ) -> pl.DataFrame:
     """The first trait of `design` is the target. One scan serves every biomarker."""
-    design, threshold = normalised(selection, design), log10_threshold(clumping.p1)
-    pieces = []
-    for batch in batches(selection, design):
+    threshold, pieces = log10_threshold(clumping.p1), []
+    for batch in batches(selection, design, counted=counted):
         # Only a variant that is significant for some trait can be an instrument.
         wanted = np.any([own["LOG10P"] >= threshold for own in batch.fits], axis=0)
-        pieces.append([batch.table(at).filter(wanted) for at in range(len(design.traits))])
+        pieces.append([batch.table(own).filter(wanted) for own in batch.fits])
     target, *scans = (pl.concat(tables) for tables in zip(*pieces, strict=True))
+    among = analysed(selection, design.covariates)
+    covariates = basis(design.covariates.values(), among)
+    first, *others = (standard_residual(x.values[among], covariates) for x in design.traits)
+    named = {trait.name: scan for trait, scan in zip(design.traits[1:], scans, strict=True)}
+    return sort_scans(selection, target, named, [float(first @ x) for x in others], clumping, seed)
+
+
+def sort_scans(
+    selection: Selection,
+    target: pl.DataFrame,
+    scans: dict[str, pl.DataFrame],
+    noise_correlations: list[float],
+    clumping: Clumping,
+    seed: int,
+) -> pl.DataFrame:
+    """The tables have the same rows, which include every variant that is significant in one."""
     panel = Panel(selection, screened=True)
 
     def leads(scan: pl.DataFrame) -> pl.Series:
@@ -113,25 +127,14 @@ def sort_biomarkers(
         return Instruments(*values[:, ~np.isnan(values).any(axis=0)])
 
     target_leads, rows = leads(target), []
-    for trait, scan, overlap in zip(
-        design.traits[1:], scans, _noise_correlations(selection, design), strict=True
-    ):
+    for (name, scan), overlap in zip(scans.items(), noise_correlations, strict=True):
         pair = instruments(scan, target, leads(scan)), instruments(target, scan, target_leads)
-        rows.append({"BIOMARKER": trait.name} | call(*pair, overlap, np.random.default_rng(seed)))
+        rows.append({"BIOMARKER": name} | call(*pair, overlap, np.random.default_rng(seed)))
     return pl.DataFrame(rows, SCHEMA)
 
 
-def _noise_correlations(selection: Selection, design: Design) -> Iterator[float]:
-    """How alike two scans' errors are: the traits' correlation, diluted if people lack one."""
-    complete = analysed(selection, design.covariates)
-
-    def standard(trait: Column) -> Floats:
-        has, values = complete & ~np.isnan(trait.values), np.zeros(len(complete))
-        if has.any():
-            values[has] = residualise(
-                trait.values[has], [x[has] for x in design.covariates.values()]
-            )
-        return values / max(float(np.linalg.norm(values)), 1e-300)
-
-    target = standard(design.traits[0])
-    return (float(target @ standard(trait)) for trait in design.traits[1:])
+def standard_residual(values: Floats, design: Floats) -> Floats:
+    """Of length 1, with 0 in the gaps: the product of two is the correlation of their scans' errors."""
+    has = ~np.isnan(values)
+    residuals = has * residualise(np.nan_to_num(values), design, 1.0 * has)
+    return residuals / max(float(np.linalg.norm(residuals)), 1e-300)

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import read_design
+from veritrait.association.design import normalised, open_inputs, read_design
 from veritrait.causality.direction import sort_biomarkers
 from veritrait.causality.estimators import Instruments, egger, ivw, steiger, weighted_median
+from veritrait.forking import fork_safe
 from veritrait.io.alleles import align
 from veritrait.io.columns import Columns
 from veritrait.io.genotypes import GenotypesLike
@@ -52,6 +53,7 @@ SCHEMA = pl.Schema(
 )
 
 
+@fork_safe
 def mr(
     genotypes: GenotypesLike | None = None,
     *,
@@ -103,11 +105,13 @@ def mr(
         )
     elif given == [True, False, False, False, True, True]:
         assert genotypes is not None and pheno is not None
-        selection = Selection(genotypes, filters, record)
-        design = read_design(selection, pheno, pheno_name, covar, covar_name, columns, first=target)
+        selection, tables = open_inputs(
+            genotypes, filters, pheno, pheno_name, covar, covar_name, columns, record, target
+        )
+        design = read_design(selection, tables, columns)
         if len(design.traits) < 2:
             raise InputError(f"the table has no biomarker besides {target}")
-        table = sort_biomarkers(selection, design, clumping, seed)
+        table = sort_biomarkers(selection, normalised(selection, design), clumping, seed)
     else:
         raise InputError(
             "give genotypes with --exposure-stats and --outcome-stats, "

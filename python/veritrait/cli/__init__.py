@@ -3,7 +3,10 @@
 import gc
 import inspect
 import os
+import re
 import sys
+
+from veritrait._core import available_threads
 
 
 def main() -> None:
@@ -13,16 +16,20 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # Huge pages spare polars most of its page faults.
     os.environ.setdefault("POLARS_THP", "1")
+    # polars sizes its pool when imported, and knows neither --threads nor SLURM.
+    asked = re.search(r" --threads[ =]([1-9]\d{0,3})\b", " ".join(sys.argv))
+    os.environ.setdefault("POLARS_MAX_THREADS", asked[1] if asked else str(available_threads()))
     # Imports make many objects and no garbage, so the collector need never visit them.
     gc.disable()
     from veritrait.cli.commands import COMMANDS
     from veritrait.cli.parser import arguments, parse
-    from veritrait.cli.terminal import terminal
+    from veritrait.cli.terminal import plain_errors, terminal
 
     gc.freeze()
     gc.enable()
-    options = parse(COMMANDS, sys.argv[1:])
-    with terminal(options.quiet) as progress:
+    with plain_errors():
+        options = parse(COMMANDS, sys.argv[1:])
+    with plain_errors(), terminal(options.quiet) as progress:
         wants_progress = "progress" in inspect.signature(options.command).parameters
         summary = options.command(
             **arguments(options), **({"progress": progress} if wants_progress else {})

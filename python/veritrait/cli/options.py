@@ -1,5 +1,7 @@
 """Options that several subcommands take."""
 
+import atexit
+from concurrent.futures import Executor
 from typing import Annotated, Any
 
 from veritrait import GenotypeFiles, InputError
@@ -19,14 +21,38 @@ Folder = Annotated[str, "The folder to write to."]
 File = Annotated[str, "The TSV file to write."]
 MaybeFile = Annotated[str | None, "A TSV file to write."]
 WeightLd = Annotated[str | None, "The prefix of the regression weights; by default, --ref-ld."]
+ModelGenotypes = Annotated[str | None, "Genotypes to fit the mixed model on, such as array calls."]
+Shard = Annotated[str | None, "Do only this share of the work, as in 3/10, for `merge`."]
+Scheduler = Annotated[str | None, "The address of a Dask scheduler to run on."]
+Shards = Annotated[int | None, "With --scheduler: how many shards to make; by default, 22."]
 
 
 def passed_on(given: dict[str, Any]) -> dict[str, Any]:
-    """Arguments as the functions take them: no genotypes as None, --field as a dict."""
+    """Arguments as the functions take them: no genotypes as None, --field as a dict, and so on."""
     arguments = {name: None if value == GenotypeFiles() else value for name, value in given.items()}
     if "field" in arguments:
         pairs = [pair.partition("=") for pair in arguments.pop("field") or ()]
         if not all(equals for _, equals, _ in pairs):
             raise InputError("--field takes ROLE=COLUMN, as in --field P=pval")
         arguments["fields"] = {role.upper(): name for role, _, name in pairs}
+    if address := arguments.pop("scheduler", None):
+        arguments["executor"] = _connect(address)
     return arguments
+
+
+def written(out: str, shard: str | None) -> str:
+    return f"in shard {shard}, for `veritrait merge {out}`" if shard else f"written to {out}"
+
+
+def _connect(address: str) -> Executor:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install Veritrait's `dask` extra") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: cannot connect ({error})") from None
+    atexit.register(client.close)
+    executor: Executor = client.get_executor(pure=False)
+    return executor

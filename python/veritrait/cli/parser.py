@@ -15,6 +15,7 @@ import veritrait
 from veritrait.io.types import Names
 
 Command = Callable[..., str]
+Parser = argparse.ArgumentParser
 
 GROUPS: dict[type, tuple[str, str]] = {
     veritrait.GenotypeFiles: ("genotypes ('{chr}' in a path: one file a chromosome)", ""),
@@ -47,8 +48,8 @@ def _add(
 ) -> None:
     kinds = {kind, *get_args(kind)}
     settings: dict[str, Any] = {}
-    if kind is bool:
-        settings["action"] = argparse.BooleanOptionalAction if default else "store_true"
+    if bool in kinds:
+        settings["action"] = "store_true" if default is False else argparse.BooleanOptionalAction
     elif get_origin(kind) is Literal:
         settings["choices"] = get_args(kind)
     elif list[str] in kinds or kind in (Names, Names | None):
@@ -75,7 +76,7 @@ def _add(
     )
 
 
-def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
+def _describe(parser: Parser, command: Command) -> None:
     parameters = inspect.signature(command).parameters
     spaced = not any(
         isinstance(part, Positional)
@@ -94,28 +95,39 @@ def _describe(parser: argparse.ArgumentParser, command: Command) -> None:
         elif name != "progress":
             kind, text = get_args(parameter.annotation)
             _add(parser, name, kind, parameter.default, text, spaced)
+    parser.add_argument("--config", metavar="FILE", help="A TOML file of options; flags beat it.")
     parser.add_argument("--quiet", action="store_true", help="Print only warnings and errors.")
     # Pipelines pass one set of common options to every step, whether it needs them or not.
     for name in {"seed", "threads"} - parameters.keys():
         parser.add_argument(f"--{name}", type=_natural, help=argparse.SUPPRESS)
 
 
-def parse(commands: Sequence[Command], words: Sequence[str]) -> argparse.Namespace:
-    """The options given, with the subcommand's function as `command`."""
-    root = argparse.ArgumentParser("veritrait", description=veritrait.__doc__)
+def build(commands: Sequence[Command], words: Sequence[str]) -> tuple[Parser, dict[str, Parser]]:
+    """The root parser, and those of the subcommands among `words`; the others are left bare."""
+    root, described = Parser("veritrait", description=veritrait.__doc__), dict[str, Parser]()
     version = f"veritrait {veritrait.__version__} ({veritrait._core.SIMD})"
     root.add_argument("--version", action="version", version=version)
     choices = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in commands:
-        text = command.__doc__
-        parser = choices.add_parser(
-            command.__name__, help=text, description=text, allow_abbrev=False
-        )
+        name, text = command.__name__, command.__doc__
+        parser = choices.add_parser(name, help=text, description=text, allow_abbrev=False)
         parser.set_defaults(command=command)
-        if command.__name__ in words:
-            _describe(parser, command)
+        if name in words:
+            _describe(described.setdefault(name, parser), command)
             # Otherwise `--missing-code -1,-3` would be read as two options.
             parser._negative_number_matcher = re.compile(r"-\d")
+    return root, described
+
+
+def parse(commands: Sequence[Command], words: Sequence[str]) -> argparse.Namespace:
+    """The options given, with the subcommand's function as `command`."""
+    root, described = build(commands, words[:1])
+    finder = Parser("veritrait", add_help=False, allow_abbrev=False)
+    finder.add_argument("--config")
+    if described and (path := finder.parse_known_args(words)[0].config):
+        from veritrait.cli.settings import as_words
+
+        words = [*words, *as_words(path, described[words[0]], words)]
     return root.parse_args(words or ["--help"])
 
 

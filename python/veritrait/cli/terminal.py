@@ -27,11 +27,16 @@ def terminal(quiet: bool) -> Iterator[Progress | None]:
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     # A scheduler's SIGTERM should remove partial outputs, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with warnings.catch_warnings(), _bar(not quiet and sys.stderr.isatty()) as progress:
+        warnings.simplefilter("always", InputWarning)
+        warnings.showwarning = lambda message, *_, **__: logger.warning("Warning: %s", message)
+        yield progress
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
     try:
-        with warnings.catch_warnings(), _bar(not quiet and sys.stderr.isatty()) as progress:
-            warnings.simplefilter("always", InputWarning)
-            warnings.showwarning = lambda message, *_, **__: logger.warning("Warning: %s", message)
-            yield progress
+        yield
     except OSError as error:
         sys.exit(
             f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"

@@ -104,7 +104,9 @@ def environment(setting: Setting) -> Rows:
     (discovery,) = setting.scan([Column(target.name, target.kind, within(training, target.values))])
     weights = clump_and_threshold(panel, discovery, [SCORE_P], setting.clumping)
     sources = {
-        "polygenic score": weighted_sums(panel, weights, weights.columns[-1:])[0],
+        "polygenic score": np.sum([*weighted_sums(panel, weights, weights.columns[-1:])], axis=0)[
+            0
+        ],
         "covariates": _polynomial(covariates, target.values, training),
     }
     cells = list(itertools.product(sources, NOISE_SHARES, range(1, setting.replicates + 1)))

@@ -1,6 +1,7 @@
 """`experiment`: a grid of simulations, a comparison of imputers, or an analysis of a cohort."""
 
 import os
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import read_design
+from veritrait.association.design import open_inputs, read_design
 from veritrait.experiments.cohort_analyses import ANALYSES, Setting
 from veritrait.experiments.cohort_figures import draw_analysis
 from veritrait.experiments.figures import draw_grid
@@ -18,11 +19,12 @@ from veritrait.experiments.grid import Tables, run_grid
 from veritrait.experiments.imputer_figure import draw_comparison
 from veritrait.experiments.imputers import compare_imputers
 from veritrait.experiments.specification import PRESETS, Specification, cells
+from veritrait.forking import fork_safe
 from veritrait.io.columns import Columns
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Filters
 from veritrait.io.settings import read_toml, validate
 from veritrait.io.types import FilePath, Names, Progress, TableLike
 from veritrait.loci.clumping import Clumping
@@ -52,6 +54,7 @@ class Experiment:
     """Any further tables, by the name of their file."""
 
 
+@fork_safe
 def experiment(
     name: FilePath,
     *,
@@ -71,6 +74,7 @@ def experiment(
     filters: Filters = Filters(),
     columns: Columns = Columns(),
     out: FilePath | None = None,
+    executor: Executor | None = None,
     device: str = "auto",
     seed: int = 0,
     threads: int | None = None,
@@ -89,6 +93,7 @@ def experiment(
         label: What to call the cohort in the results and the figure.
         out: A folder for results.tsv, summary.tsv, figure.png, figure.pdf and experiment.json,
             and for a built-in grid a copy of its TOML file to start your own from.
+        executor: For a grid: runs each cell on its workers, with the same results.
     """
     given = dict(locals())
     record, kind, copied = Record("experiment", given), os.fspath(name), None
@@ -97,16 +102,18 @@ def experiment(
     ):
         if not is_own and (stray := [option for option in options if not _is_empty(given[option])]):
             raise InputError(f"{stray[0]} is an option of {owner} only")
+    if executor and kind in ("imputers", *ANALYSES):
+        raise InputError("--scheduler is an option of the simulated grids only")
     if kind == "imputers":
         tables = compare_imputers(table, methods, rows, columns, device, seed, record)
         draw = partial(draw_comparison, tables)
     elif kind in ANALYSES:
         if genotypes is None or pheno is None or not target:
             raise InputError(f"`experiment {kind}` needs genotypes, --pheno and --target")
-        selection = Selection(genotypes, filters, record)
-        design = read_design(
-            selection, pheno, proxy or [target], covar, covar_name, columns, first=target
+        selection, loaded = open_inputs(
+            genotypes, filters, pheno, proxy or [target], covar, covar_name, columns, record, target
         )
+        design = read_design(selection, loaded, columns)
         setting = Setting(
             selection,
             design,
@@ -122,7 +129,7 @@ def experiment(
         changes = {} if replicates is None else {"replicates": replicates}
         specification = validate(Specification, content | changes, path)
         grid = list(cells(specification, path.parent, path))
-        tables = run_grid(specification, grid, regressor, seed, record)
+        tables = run_grid(specification, grid, regressor, seed, executor, record)
         draw, copied = partial(draw_grid, specification, grid, tables["results"]), path
     if out is not None:
         with Outputs(record, Path(out, "experiment.json")) as outputs:

@@ -1,6 +1,8 @@
 """Runs every replicate of every cell of a simulated experiment."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,9 @@ from veritrait._core import InputError
 from veritrait.experiments.regressors import proxy_model
 from veritrait.experiments.specification import Cell, Specification
 from veritrait.experiments.trial import trial
+from veritrait.imputation.proxy import ImputerLike
 from veritrait.io.record import Record
+from veritrait.io.spreading import each
 from veritrait.simulation.traits import ImpossibleModelError
 
 COMMON = ["hits", "tpr", "fdr", "phenotypic_correlation", "genetic_correlation"]
@@ -19,49 +23,27 @@ Tables = dict[str, pl.DataFrame]
 
 
 def run_grid(
-    specification: Specification, grid: list[Cell], regressor: Any, seed: int, record: Record
+    specification: Specification,
+    grid: list[Cell],
+    regressor: Any,
+    seed: int,
+    executor: Executor | None,
+    record: Record,
 ) -> Tables:
     _check_figure(specification, grid)
-    imputer, replicates = (
-        proxy_model(specification.proxy, regressor, seed),
-        specification.replicates,
-    )
+    imputer = proxy_model(specification.proxy, regressor, seed)
     # torch's seed and threads are global, so its fits run one at a time.
     workers = 1 if imputer is None or regressor is not None else record.threads
-    advance = record.stage("Simulating", len(grid) * replicates)
-
-    def run(cell: Cell, replicate: int) -> list[dict[str, Any]] | str:
-        # Every cell of a replicate has the same random numbers, which steadies their differences.
-        stream = np.random.SeedSequence([seed, replicate])
-        try:
-            rows = trial(
-                cell,
-                specification.target,
-                specification.analyses,
-                imputer,
-                stream,
-                record.threads // workers,
-            )
-        except ImpossibleModelError as error:
-            return str(error)
-        return [cell.labels | {"replicate": replicate} | row for row in rows]
-
-    rows, impossible = [], []
-    with ThreadPoolExecutor(workers) as pool:
-        outcomes = pool.map(
-            lambda pair: run(*pair), [(cell, at + 1) for cell in grid for at in range(replicates)]
-        )
-        try:
-            for cell in grid:
-                own = [next(outcomes) for _ in range(replicates)]
-                advance(replicates)
-                # Keeping only a cell's feasible replicates would select on their effects.
-                if reasons := [outcome for outcome in own if isinstance(outcome, str)]:
-                    impossible.append(cell.labels | {"reason": reasons[0]})
-                else:
-                    rows += [row for outcome in own for row in outcome]
-        finally:
-            pool.shutdown(cancel_futures=True)
+    threads = 1 if executor else record.threads // workers
+    tasks = [partial(_run_cell, specification, cell, imputer, seed, threads) for cell in grid]
+    advance, rows, impossible = record.stage("Simulating", len(grid)), [], []
+    with ThreadPoolExecutor(workers) as pool, closing(each(executor or pool, tasks)) as outcomes:
+        for cell, outcome in zip(grid, outcomes, strict=True):
+            advance(1)
+            if isinstance(outcome, str):
+                impossible.append(cell.labels | {"reason": outcome})
+            else:
+                rows += outcome
     if not rows:
         raise InputError(f"no cell of the grid can be simulated: {impossible[0]['reason']}")
     record.drop("cells of the grid whose heritabilities are impossible", len(impossible))
@@ -72,6 +54,25 @@ def run_grid(
     return {"results": results, "summary": summary} | (
         {"impossible": pl.DataFrame(impossible)} if impossible else {}
     )
+
+
+def _run_cell(
+    specification: Specification, cell: Cell, imputer: ImputerLike | None, seed: int, threads: int
+) -> list[dict[str, Any]] | str:
+    """The rows of every replicate, or why the cell cannot be simulated."""
+    rows = []
+    for replicate in range(1, specification.replicates + 1):
+        # Every cell of a replicate has the same random numbers, which steadies their differences.
+        stream = np.random.SeedSequence([seed, replicate])
+        try:
+            found = trial(
+                cell, specification.target, specification.analyses, imputer, stream, threads
+            )
+        except ImpossibleModelError as error:
+            # Keeping only the feasible replicates would select on their effects.
+            return str(error)
+        rows += [cell.labels | {"replicate": replicate} | row for row in found]
+    return rows
 
 
 def _check_figure(specification: Specification, grid: list[Cell]) -> None:

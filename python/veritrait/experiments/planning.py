@@ -8,9 +8,10 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.association.correction import Gain
+from veritrait.association.estimators import effective_n
 from veritrait.experiments.specification import inputs_of
 from veritrait.experiments.trial import ALPHA
+from veritrait.forking import fork_safe
 from veritrait.io.columns import as_list
 from veritrait.io.outputs import write_result
 from veritrait.io.record import Record
@@ -23,6 +24,7 @@ MOST_DRAWS = 200
 DRAWN_EFFECTS = 200_000
 
 
+@fork_safe
 def plan(
     model: ModelLike,
     *,
@@ -125,7 +127,7 @@ def _expectations(
         projection(loadings[target], inputs + covariates) - explained,
     )
     size, r2 = model.samples, float(s @ s / (y @ y))
-    effective = Gain(round(share * size), size - round(share * size), 1, r2).effective_n
+    effective = effective_n(round(share * size), size - round(share * size), r2)
     analyses = {
         "observed": (y, y @ y, share * size),
         "proxy": (s, s @ s, size),

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from veritrait import _core
-from veritrait.association.correction import corrected_scans, measure_gain
+from veritrait.association.correction import Scanned, scan_study, table_of
+from veritrait.association.estimators import TwoScans
+from veritrait.association.labelling import Labelling
 from veritrait.experiments.regressors import FirstColumnRegression, LeastSquares
 from veritrait.experiments.specification import Analysis, Cell
 from veritrait.imputation.proxy import ImputerLike, cross_fit
@@ -85,9 +87,8 @@ def _proxy(
     first, *others = (
         Column(name, Kind.QUANTITATIVE, made.observed[name]) for name in (target, *inputs)
     )
-    return cross_fit(
-        others, first, np.ones(table.shape[1], bool), imputer, seed, "auto", record
-    ).proxy
+    everyone, labelled = np.ones(table.shape[1], bool), ~np.isnan(first.values)
+    return cross_fit(others, first, everyone, labelled, imputer, seed, "auto", record)
 
 
 def _scan(
@@ -113,10 +114,11 @@ def _scan(
         )
         fits = scanner.scan(part.source, np.arange(len(part.variants), dtype=np.uint32), None)
         return {"proxy": fits["traits"][0]["LOG10P"]}, {}
-    gain = measure_gain(target, proxy, covariates)
-    scans = corrected_scans(
-        Selection(made.genotypes, Filters(), record), target, proxy, covariates, gain
-    )
-    return {name: getattr(scans, name)["LOG10P"].to_numpy() for name in analyses}, {
-        "effective_n": gain.effective_n
-    }
+    labelled, selection = ~np.isnan(target), Selection(made.genotypes, Filters(), record)
+    scanned = Scanned(selection, selection.kept, covariates)
+    labelling = Labelling.at_random(labelled, scanned.basis[:, :1])
+    estimator = TwoScans(target, proxy, scanned.basis, labelling)
+    column, filled = Column("", Kind.QUANTITATIVE, target), np.where(labelled, target, proxy)
+    scans = scan_study(scanned, column, proxy, filled, labelling.imbalance, estimator)
+    log10p = {str(name): table_of(scans, name)["LOG10P"].to_numpy() for name in analyses}
+    return log10p, {"effective_n": estimator.gain.effective_n}

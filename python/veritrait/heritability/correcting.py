@@ -6,6 +6,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.heritability.estimation import estimate_rg, munge
 from veritrait.heritability.reference import ReferenceLike, read_reference
 from veritrait.io.alleles import KEYS, align
@@ -17,6 +18,7 @@ from veritrait.io.types import FilePath, TableLike
 PAIRS = [(0, 1), (0, 2), (1, 2)]
 
 
+@fork_safe
 def correct(
     target_stats: TableLike,
     proxy_labelled_stats: TableLike,

@@ -12,6 +12,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.heritability.reference import Reference, ReferenceLike, read_reference
 from veritrait.heritability.regression import (
     LARGE_CHI2,
@@ -192,6 +193,7 @@ def _load(
     )
 
 
+@fork_safe
 def h2(
     stats: TableLike | Sequence[TableLike],
     *,
@@ -234,6 +236,7 @@ def h2(
     return write_result(table, out, record)
 
 
+@fork_safe
 def rg(
     stats: Sequence[TableLike],
     *,

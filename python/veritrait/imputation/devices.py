@@ -1,9 +1,13 @@
 """Where torch runs, and with what randomness, threads and precision."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+_TURN = threading.RLock()
+"""torch's seed is global, so the threads of an executor must take turns."""
 
 
 def choose_device(name: str) -> torch.device:
@@ -25,7 +29,7 @@ def choose_device(name: str) -> torch.device:
 def isolated(device: torch.device, seed: int, threads: int | None) -> Iterator[None]:
     """Seeds torch and sets its threads, and leaves both as they were."""
     before, cards = torch.get_num_threads(), [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(cards), torch.cuda.device(device if cards else -1):
+    with _TURN, torch.random.fork_rng(cards), torch.cuda.device(device if cards else -1):
         torch.default_generator.manual_seed(seed)
         if cards:
             torch.cuda.manual_seed(seed)

@@ -1,5 +1,6 @@
 """`impute`: fill a table's gaps, and say how well."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.imputation.columns import device_named
 from veritrait.imputation.recipe import Preset
 from veritrait.imputation.source import Source, read_source, train
@@ -33,6 +35,7 @@ class Imputed:
     """STEP, TRAINING and VALIDATION; empty if the model was loaded."""
 
 
+@fork_safe
 def impute(
     table: TableLike,
     *,
@@ -44,6 +47,7 @@ def impute(
     preset: Preset = "default",
     effort: float = 1.0,
     columns: Columns = Columns(),
+    executor: Executor | None = None,
     device: str = "auto",
     seed: int = 0,
     threads: int | None = None,
@@ -61,9 +65,12 @@ def impute(
         save_model: Save the model here, as safetensors.
         preset: `published` is AutoComplete's recipe.
         effort: Multiplies the length of training.
+        executor: Trains each of the `draws` on its workers, with other random numbers than here.
     """
     record = Record("impute", locals())
     write, fitted, layouts = table_writer(out or ""), None, None
+    if executor and (model is not None or not draws):
+        raise InputError("--scheduler shares out the training of --draws, and there is none")
     if model is not None:
         from veritrait.imputation.storage import load_model
 
@@ -80,7 +87,7 @@ def impute(
             end: outputs.stage(f"{name}{end}") for end, name in names.items() if name is not None
         }
         model_file = None if save_model is None else outputs.stage(save_model)
-        fitted = fitted or train(source, preset, draws, effort, device, seed, record)
+        fitted = fitted or train(source, preset, draws, effort, device, seed, record, executor)
         drawn = _draw(source, fitted, to_draw, device, seed, record) if draws else None
         filled, quality = source.fill(fitted, device, seed, record)
         schema = {"STEP": pl.Int64, "TRAINING": pl.Float64, "VALIDATION": pl.Float64}

@@ -1,7 +1,8 @@
 """A fitted autoencoder: trains it, fills tables with it, and draws multiple imputations."""
 
+import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -119,15 +120,22 @@ def fit(
     *,
     bootstrap: bool = False,
     seed: int = 0,
+    member: int | None = None,
     threads: int | None = None,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Model:
-    """With `bootstrap`, each member trains on its own resample of the rows."""
-    with isolated(device, seed, threads):
+    """With `bootstrap`, each member trains on its own resample of the rows.
+
+    Fits that differ only in `member` hold out the same cells, so that `join` can take them.
+    """
+    own_seed = (
+        seed if member is None else int(np.random.default_rng([seed, member]).integers(2**62))
+    )
+    with isolated(device, own_seed, threads):
         encoding = Encoding.fit(table, levels)
         data = encoding.encode(table, device)
         trainer = Trainer(encoding, data, recipe)
-        order = torch.randperm(len(table))
+        order = torch.from_numpy(np.random.default_rng(seed).permutation(len(table)))
         validation, training = order.tensor_split(
             [max(round(recipe.validation_share * len(table)), 1)]
         )
@@ -152,10 +160,34 @@ def fit(
             curve.append((trainer.steps, *losses))
             if recipe.published:
                 trainer.keep_if_best(losses[1])
-        with reduced_precision(device):
+        with isolated(device, seed, threads), reduced_precision(device):
             held = hold_out(trainer.network, encoding, data, table, validation)
         trainer.use_rows([torch.cat(pair) for pair in zip(own, resampled(validation), strict=True)])
         trainer.train(recipe.steps, advance)
     return Model(
         encoding, recipe, trainer.network, Noise.fit(held, encoding), bootstrap, held, curve
+    )
+
+
+def join(members: list[Model]) -> Model:
+    """One model from fits of one member each."""
+    first, network = members[0], copy.deepcopy(members[0].network)
+    network.members = len(members)
+    for whole, *parts in zip(
+        network.parameters(), *(x.network.parameters() for x in members), strict=True
+    ):
+        whole.data = torch.cat(parts)
+    held = {
+        column: replace(
+            own, predicted=np.concatenate([x.held_out[column].predicted for x in members])
+        )
+        for column, own in first.held_out.items()
+    }
+    curve = [
+        (int(step), own, held_out)
+        for step, own, held_out in np.mean([x.curve for x in members], axis=0).tolist()
+    ]
+    recipe = replace(first.recipe, members=len(members))
+    return Model(
+        first.encoding, recipe, network, Noise.fit(held, first.encoding), True, held, curve
     )

@@ -8,7 +8,7 @@ between the groups prevents the second.
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -35,29 +35,33 @@ class ImputerLike(Protocol):
     def transform(self, table: Floats, /) -> Floats: ...
 
 
-@dataclass(frozen=True)
-class CrossFitted:
-    proxy: Floats
-    """NaN for the rows that are not scanned."""
-    folds: Indices
+def deal_folds(labelled: Flags, seed: int) -> Indices:
+    """Dealt out in turn, so that every fold has its share of both groups."""
+    folds, order = (
+        np.empty(len(labelled), np.int64),
+        np.random.default_rng(seed).random(len(labelled)),
+    )
+    folds[np.lexsort((order, labelled))] = np.arange(len(labelled)) % FOLDS
+    return folds
 
 
 def cross_fit(
     inputs: Sequence[Column],
     target: Column,
     scanned: Flags,
+    labelled: Flags,
     imputer: ImputerLike | None,
     seed: int,
     device: str,
     record: Record,
-) -> CrossFitted:
-    """Predicts each scanned row with a model that never saw its fold."""
+) -> Floats:
+    """Predicts each scanned row with a model that never saw its fold; NaN for the other rows.
+
+    The `labelled` share their gaps with the rest. Anyone who has the target trains the model.
+    """
     table, levels = as_matrix([target, *inputs])
-    rng = np.random.default_rng(seed)
-    observed, labelled = ~np.isnan(table), ~np.isnan(target.values)
-    folds = np.empty(len(table), np.int64)
-    # Dealt out in turn, so that every fold has its share of both groups.
-    folds[np.lexsort((rng.random(len(table)), labelled))] = np.arange(len(table)) % FOLDS
+    rng, observed = np.random.default_rng([seed, 3]), ~np.isnan(table)
+    folds = deal_folds(observed[:, 0], seed)
     if imputer is None:
         predict = _fit_autoencoders(table, levels, folds, seed, device, record)
     else:
@@ -80,7 +84,7 @@ def cross_fit(
                 drawn[changed] = predict(fold, rows[changed], visible[changed])
             proxy[rows] += drawn / MASK_DRAWS
             advance(1)
-    return CrossFitted(proxy, folds)
+    return proxy
 
 
 def _fit_autoencoders(

@@ -1,6 +1,8 @@
 """One table on its way through a model: what `impute` and `Imputer` have in common."""
 
-from dataclasses import dataclass
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, get_args
 
 import numpy as np
@@ -9,11 +11,12 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.imputation.columns import NOT_TRAITS, Layout, check_size, device_named, why_unusable
 from veritrait.imputation.quality import quality_table
-from veritrait.imputation.recipe import Preset, plan
+from veritrait.imputation.recipe import Preset, Recipe, plan
 from veritrait.io.columns import Columns, check_settings
 from veritrait.io.outputs import examples
 from veritrait.io.phenotypes import PersonTable
 from veritrait.io.record import Record
+from veritrait.io.spreading import each
 from veritrait.io.types import Floats, TableLike
 
 if TYPE_CHECKING:
@@ -103,8 +106,9 @@ def train(
     device: str,
     seed: int,
     record: Record,
+    executor: Executor | None = None,
 ) -> "Model":
-    rows, levels = len(source.matrix), [each.count for each in source.layouts]
+    rows, levels = len(source.matrix), [layout.count for layout in source.layouts]
     check_size(levels)
     if preset not in get_args(Preset):
         raise InputError(f"--preset {preset!r} is not one of {', '.join(get_args(Preset))}")
@@ -116,9 +120,17 @@ def train(
         raise InputError(
             f"--draws must be 0 or from 2 to {MAX_DRAWS}, and --effort above 0 and at most 1000"
         )
-    from veritrait.imputation.model import fit
+    from veritrait.imputation.model import fit, join
 
     recipe = plan(preset, rows, len(levels), effort, draws)
+    if executor:
+        alone, threads = replace(recipe, members=1), record.arguments["threads"]
+        fit_one = partial(_fit_member, source.matrix, levels, alone, device, seed, threads)
+        advance, members = record.stage("Training", draws), []
+        for member in each(executor, (partial(fit_one, at) for at in range(draws))):
+            members.append(member)
+            advance(1)
+        return join(members)
     advance = record.stage("Training", recipe.steps)
     chosen = device_named(device)
     record.results |= {"device": chosen.type, "recipe": recipe}
@@ -132,3 +144,23 @@ def train(
         threads=record.threads,
         advance=advance,
     )
+
+
+def _fit_member(
+    table: Floats,
+    levels: list[int],
+    recipe: Recipe,
+    device: str,
+    seed: int,
+    threads: int | None,
+    member: int,
+) -> "Model":
+    """The device is chosen on the worker, which may have a GPU where the caller has none."""
+    from veritrait.imputation.model import fit
+
+    chosen = device_named(device)
+    model = fit(
+        table, levels, recipe, chosen, bootstrap=True, seed=seed, member=member, threads=threads
+    )
+    model.network.cpu()
+    return model

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.outputs import examples
 from veritrait.io.record import Record
 from veritrait.io.sumstats import load_sumstats
@@ -191,6 +192,7 @@ def align(stats: pl.DataFrame, reference: pl.DataFrame, record: Record) -> pl.Da
     )
 
 
+@fork_safe
 def harmonise(stats: TableLike, reference: TableLike) -> pl.DataFrame:
     """Puts one set of summary statistics on the variants and alleles of another.
 

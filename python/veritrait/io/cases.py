@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import Field
 
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.columns import field_of, matching
 from veritrait.io.outputs import write_result
 from veritrait.io.phenotypes import PersonTable
@@ -32,6 +33,7 @@ class Definition(Section):
     none_of: list[Codes] = Field(default_factory=list)
 
 
+@fork_safe
 def cases(
     table: TableLike, definitions: FilePath | Mapping[str, Any], *, out: FilePath | None = None
 ) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from veritrait.io.types import Names
 
 NUMBERED = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
 """PLINK's numbers for the human chromosomes that are not autosomes."""
+AUTOSOMAL = ~pl.col("CHR").is_in(list(NUMBERED.values()))
 ALIASES = {"X": "X", "Y": "Y", "XY": "XY", "PAR1": "XY", "PAR2": "XY", "M": "MT", "MT": "MT"}
 
 

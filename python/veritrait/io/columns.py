@@ -17,7 +17,7 @@ from veritrait.io.tables import Table
 from veritrait.io.types import Floats, Names
 
 CONTROL_AND_CASE = [("false", "true"), ("no", "yes"), ("n", "y"), ("control", "case")]
-LIKELY_CODES = [-1, -2, -3, -7, -9, -10, -11, -13, -21, -23, -99, -121, -313, -818, -999, -9999]
+LIKELY_CODES = {-1, -2, -3, -7, -9, -10, -11, -13, -21, -23, -99, -121, -313, -818, -999, -9999}
 MAX_SPELLINGS = 50
 """A column with more labels than this may be free text, in which any spelling goes."""
 DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4})([ T].*)?$"
@@ -186,7 +186,9 @@ def _numbers(name: str, values: Floats, kind: Kind | None, record: Record) -> Co
 
     if kind == Kind.QUANTITATIVE or not (kind or (fit(values[:64]) and fit(values))):
         return Column(name, Kind.QUANTITATIVE, values)
-    present = pl.Series(values).drop_nans().unique().sort().to_list()
+    present = [code for code in (0, 1, 2) if (values == code).any()]
+    if kind and not fit(values):
+        present = pl.Series(values).drop_nans().unique().sort().to_list()
     if present == [0, 1, 2] and kind:
         values, present = np.where(values == 0, np.nan, values), [1, 2]
         record.note(f"{name}: 0 is read as missing.")
@@ -226,10 +228,10 @@ def _blank_codes(name: str, values: Floats, codes: list[str], record: Record) ->
 
 def _only_codes_are_negative(values: Floats) -> bool:
     head = values[:256]
-    if not np.isin(head[head < 0], LIKELY_CODES).all():
+    if not LIKELY_CODES.issuperset(head[head < 0]):
         return False
     negative = values[values < 0]
-    return len(negative) > 0 and bool(np.isin(negative, LIKELY_CODES).all())
+    return len(negative) > 0 and LIKELY_CODES.issuperset(np.unique(negative))
 
 
 def _nine_is_code(others: Floats, nines: int) -> bool:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Literal, Self
@@ -25,28 +26,46 @@ class Outputs:
 
     def __init__(self, record: Record, record_path: FilePath | None) -> None:
         self._record = record
-        self._staged: dict[Path, Path] = {}
+        self.staged: dict[Path, Path] = {}
         self._new_folders: list[Path] = []
         self._record_path = record_path
 
     def __enter__(self) -> Self:
-        self._record_file = None if self._record_path is None else self.stage(self._record_path)
+        try:
+            self._record_file = None if self._record_path is None else self.stage(self._record_path)
+        except BaseException as error:
+            self.__exit__(type(error), error, None)
+            raise
         return self
 
     def stage(self, destination: FilePath, *, private: bool = False) -> Path:
-        """An empty file that will become `destination`; only its owner may read a private one."""
+        """A file that will become `destination`; only its owner may read a private one."""
         path = Path(destination)
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a folder or a device; the output needs a file name")
-        if path.exists() and any(path.samefile(source) for source in self._record.inputs):
+        inputs = (source for source in self._record.inputs if source.exists())
+        if path.exists() and any(path.samefile(source) for source in inputs):
             raise InputError(f"{path} is one of the inputs; choose another output name")
-        if path in self._staged:
+        if path in self.staged:
             raise InputError(f"two outputs would both be named {path}; choose another name")
-        self._new_folders += [folder for folder in reversed(path.parents) if not folder.exists()]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._staged[path] = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        self._staged[path].touch(0o600 if private else 0o666)
-        return self._staged[path]
+        self.make_folder(path.parent)
+        self.staged[path] = self._staging_path(path)
+        self.staged[path].touch(0o600 if private else 0o666)
+        return self.staged[path]
+
+    def make_folder(self, folder: Path) -> None:
+        """It is removed again if nothing comes of it."""
+        self._new_folders += [
+            each for each in [*reversed(folder.parents), folder] if not each.exists()
+        ]
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def _staging_path(self, path: Path) -> Path:
+        return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+    def _discard(self, error: BaseException | None) -> None:
+        for staged in self.staged.values():
+            staged.unlink(missing_ok=True)
 
     def __exit__(
         self,
@@ -59,13 +78,15 @@ class Outputs:
                 if self._record_file:
                     self._record.write(self._record_file)
                 # The record was staged first and moves last, so it marks a finished command.
-                for path, staged in reversed(self._staged.items()):
+                for path, staged in reversed(self.staged.items()):
                     staged.replace(path)
+        except BaseException as failure:
+            error = failure
+            raise
         finally:
-            for staged in self._staged.values():
-                staged.unlink(missing_ok=True)
+            self._discard(error)
             for folder in reversed(self._new_folders):
-                if folder.exists() and not any(folder.iterdir()):
+                with suppress(OSError):
                     folder.rmdir()
 
 
@@ -99,12 +120,14 @@ def write_tsv(
     frame.write_csv(file, separator="\t", null_value=null, include_header=header)
 
 
-def write_result(table: pl.DataFrame, out: FilePath | None, record: Record) -> pl.DataFrame:
+def write_result(
+    table: pl.DataFrame, out: FilePath | None, record: Record, *, private: bool = False
+) -> pl.DataFrame:
     """For a command with one table: writes it, if asked, with the record in `OUT.json`."""
     if out is not None:
         with Outputs(record, f"{out}.json") as outputs:
             printed = with_p(table) if {"P", "LOG10P"} <= set(table.columns) else table
-            table_writer(out)(printed, outputs.stage(out))
+            table_writer(out)(printed, outputs.stage(out, private=private))
     return table
 
 

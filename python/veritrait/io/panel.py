@@ -3,6 +3,7 @@
 import polars as pl
 
 from veritrait.io.selection import Selection
+from veritrait.io.shards import Shard
 
 
 class Panel:
@@ -18,3 +19,9 @@ class Panel:
             tables.append(segment.part.variants[rows].with_columns(SEGMENT=at, SOURCE_ROW=rows))
         self.variants = pl.concat(tables)
         """With each one's SEGMENT of the selection, and its SOURCE_ROW in that segment's file."""
+
+
+def by_chromosome(variants: pl.DataFrame, shard: Shard) -> list[tuple[int, pl.DataFrame]]:
+    """A shard's chromosomes among rows of a `Panel`, each with its SEGMENT."""
+    groups = variants.partition_by("SEGMENT", "CHR")
+    return [(group["SEGMENT"][0], group) for group in groups[shard.span(len(groups))]]

@@ -38,7 +38,7 @@ class PersonTable:
 
     def load(self, names: Sequence[str]) -> "Loaded":
         ids = list(self.id_names.values())
-        cells = self.table.read([*ids, *names], text=ids)
+        cells = self.table.read([*ids, *names] or self.names[:1], text=ids)
         present = np.ones(len(cells), bool)
         if ids and cells[self.id_names["IID"]].has_nulls():
             present = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
@@ -62,15 +62,25 @@ class Loaded:
     people: pl.DataFrame
     """IID, and FID if the table has it; no columns if the table has no IDs."""
     present: Flags
-    """Which rows of `table` are not blank."""
+    """Which rows of `table` these are."""
     record: Record
 
     def column(self, name: str, settings: Columns) -> Column:
         return interpret(self.table, self.cells[name], settings, self.record)
 
+    def with_columns(self, names: Sequence[str]) -> "Loaded":
+        """Also holds `names`, for the same people."""
+        if not (absent := [name for name in names if name not in self.cells]):
+            return self
+        more = self.table.read(absent)
+        more = more if self.present.all() else more.filter(self.present)
+        return replace(self, cells=self.cells.hstack(more) if self.cells.width else more)
+
     def without(self, excluded: Flags) -> "Loaded":
         people = self.people.filter(~excluded) if self.people.width else self.people
-        return replace(self, cells=self.cells.filter(~excluded), people=people)
+        present = self.present.copy()
+        present[present] = ~excluded
+        return replace(self, cells=self.cells.filter(~excluded), people=people, present=present)
 
     def rows_of(self, people: pl.DataFrame) -> Indices:
         """The row for each genotyped person, or -1."""

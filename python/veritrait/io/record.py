@@ -6,9 +6,10 @@ import logging
 import os
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from veritrait import _core
 from veritrait._core import InputError
@@ -27,7 +28,7 @@ class Record:
     def __init__(
         self, command: str, arguments: Mapping[str, Any] | None = None, *, silent: bool = False
     ) -> None:
-        self._log = logger.debug if silent else logger.info
+        self.log = logger.debug if silent else logger.info
         given = dict(arguments or {})
         self.command = command
         self._lock = threading.Lock()
@@ -39,9 +40,13 @@ class Record:
         self.inputs: dict[Path, int] = {}
         self.counts: dict[str, int] = {}
         self.dropped: dict[str, int] = {}
+        self.tallies: dict[str, dict[str, int]] = {"counts": {}, "dropped": {}}
+        self._shared_notes: list[str] | None = None
+        self.shard: dict[str, Any] = {}
         self.results: dict[str, Any] = {}
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        self._logged: set[str] = set()
 
     def read(self, *paths: Path) -> None:
         self.inputs |= {path: path.stat().st_size for path in paths}
@@ -49,7 +54,9 @@ class Record:
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
-            self._log(message)
+        if message not in self._logged:
+            self._logged.add(message)
+            self.log(message)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -60,7 +67,46 @@ class Record:
         if count:
             with self._lock:
                 self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
-            self._log("Dropped %s %s.", f"{count:,}", reason)
+            self.log("Dropped %s %s.", f"{count:,}", reason)
+
+    def tally(self, section: Literal["counts", "dropped"], name: str, count: int) -> None:
+        """Adds to a count that is summed over batches, resumed attempts and shards."""
+        if count:
+            self.tallies[section][name] = self.tallies[section].get(name, 0) + int(count)
+
+    @contextmanager
+    def capture(self, *, keep: bool = True, inherit: bool = False) -> Iterator[dict[str, Any]]:
+        """Collects the notes and tallies of some work, for `replay`; or, without `keep`, drops them.
+
+        The work starts with no notes, unless it may `inherit` those from before the first such work.
+        """
+        before, said = (self.notes, self.tallies, self.dropped, self.log), dict[str, Any]()
+        if inherit and self._shared_notes is None:
+            self._shared_notes = list(self.notes)
+        self.notes = list(self._shared_notes or []) if inherit else []
+        self.tallies = {"counts": {}, "dropped": {}}
+        if not keep:
+            self.dropped, self.log = {}, logger.debug
+        try:
+            yield said
+        finally:
+            said |= {"notes": self.notes, "tallies": self.tallies}
+            self.notes, self.tallies, self.dropped, self.log = before
+        if keep:
+            self.replay(said)
+
+    def replay(self, said: dict[str, Any]) -> None:
+        """Tallies replace any earlier ones, as they come from another pass over the same variants."""
+        self.notes = list(dict.fromkeys(self.notes + said["notes"]))
+        self.tallies = said["tallies"] if any(said["tallies"].values()) else self.tallies
+
+    def aside(self) -> "Record":
+        """For work whose notes and counts would only repeat or confuse this command's."""
+        other = Record(
+            self.command, {"threads": self.threads, "progress": self.progress}, silent=True
+        )
+        other.inputs, other.warnings = self.inputs, self.warnings
+        return other
 
     def stage(self, name: str, total: int) -> Callable[[int], None]:
         """A function to call with each further number of steps done."""
@@ -74,20 +120,52 @@ class Record:
 
         return advance
 
-    def write(self, path: Path) -> None:
-        content = {
+    def content(self) -> dict[str, Any]:
+        tallies = {name: dict(sorted(own.items())) for name, own in self.tallies.items()}
+        return {
             "version": _core.__version__,
             "command": self.command,
             "arguments": self.arguments,
             "seed": self.arguments.get("seed"),
-            "input_bytes": {str(name): size for name, size in self.inputs.items()},
-            "counts": self.counts,
-            "dropped": self.dropped,
+            "input_bytes": {str(name): size for name, size in sorted(self.inputs.items())},
+            "counts": self.counts | tallies["counts"],
+            "dropped": self.dropped | tallies["dropped"],
             "results": _describe(self.results),
             "notes": self.notes,
             "warnings": self.warnings,
-        }
-        path.write_text(json.dumps(content, indent=2) + "\n")
+        } | ({"shard": self.shard | {"tallies": tallies}} if self.shard else {})
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(self.content(), indent=2) + "\n")
+
+    def progress_so_far(self) -> dict[str, Any]:
+        """What `restore` needs to go on from here."""
+        return {"tallies": self.tallies, "results": _describe(self.results), "notes": self.notes}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.results = saved["results"]
+        self.replay(saved)
+
+    @classmethod
+    def combined(cls, shards: list[dict[str, Any]]) -> "Record":
+        """The record of one run, from the `content` of each of its shards."""
+        first = shards[0]
+        record = cls(first["command"], first["arguments"] | {"shard": None})
+        record.inputs = {Path(name): size for name, size in first["input_bytes"].items()}
+        record.counts, record.dropped = (
+            {k: v for k, v in first[section].items() if k not in first["shard"]["tallies"][section]}
+            for section in ("counts", "dropped")
+        )
+        record.results = first["results"]
+        record.notes, record.warnings = (
+            list(dict.fromkeys(line for shard in shards for line in shard[kind]))
+            for kind in ("notes", "warnings")
+        )
+        for shard in shards:
+            for section, own in shard["shard"]["tallies"].items():
+                for name, count in own.items():
+                    record.tally(section, name, count)
+        return record
 
 
 def _describe(value: Any) -> Any:

@@ -1,9 +1,9 @@
 """Which samples and variants an analysis uses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import parse_choice
+from veritrait.io.digests import digest, sample_file
 from veritrait.io.genotypes import GenotypesLike, Part, open_parts
 from veritrait.io.genotypes.part import MALE
+from veritrait.io.outputs import examples
 from veritrait.io.people import listed, locate, read_list
 from veritrait.io.phenotypes import take
 from veritrait.io.record import Record
@@ -27,13 +29,17 @@ Inheritance = Literal["diploid", "X", "Y", "MT"]
 class Filters:
     """Sample and variant filters, with PLINK's names and meanings. Lists are files or IDs."""
 
-    keep: IdList = field(default=None, metadata={"help": "Use only these samples.", "ids": True})
-    remove: IdList = field(default=None, metadata={"help": "Leave out these samples.", "ids": True})
+    keep: IdList = field(
+        default=None, metadata={"help": "Use only these samples.", "ids": True, "path": True}
+    )
+    remove: IdList = field(
+        default=None, metadata={"help": "Leave out these samples.", "ids": True, "path": True}
+    )
     extract: IdList = field(
-        default=None, metadata={"help": "Use only these variants.", "ids": True}
+        default=None, metadata={"help": "Use only these variants.", "ids": True, "path": True}
     )
     exclude: IdList = field(
-        default=None, metadata={"help": "Leave out these variants.", "ids": True}
+        default=None, metadata={"help": "Leave out these variants.", "ids": True, "path": True}
     )
     chr: Names = field(default=(), metadata={"help": "Use only these chromosomes, as in 1-22,X."})
     from_bp: int | None = field(default=None, metadata={"help": "The first position to use."})
@@ -52,6 +58,9 @@ class Filters:
             if value is not None and not 0 <= value <= most:
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} is {value}; it must be between 0 and {most}")
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Filters":
+        return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
     @property
     def needs_genotypes(self) -> bool:
@@ -74,6 +83,19 @@ class Segment:
     def founders(self) -> Flags:
         return self.part.samples["FOUNDER"].to_numpy()
 
+    @property
+    def chromosome(self) -> str:
+        """Of its first variant."""
+        return str(self.part.variants["CHR"][int(self.variants[0]) if len(self.variants) else 0])
+
+    def exclusions(self, filters: Filters, record: Record) -> NDArray[np.int8]:
+        """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
+        scanner, advance = (
+            self.scanner(filters, record.threads),
+            record.stage("Filtering", len(self.variants)),
+        )
+        return np.asarray(scanner.scan(self.part.source, self.variants, advance)["exclusions"])
+
     def scanner(
         self,
         filters: Filters,
@@ -81,6 +103,7 @@ class Segment:
         covariates: Sequence[Floats] = (),
         traits: Sequence[Floats] = (),
         binary: Sequence[bool] = (),
+        offsets: Sequence[Floats] = (),
     ) -> _core.Scanner:
         """Columns have a value for each of `Selection.people`."""
         in_order = np.array_equal(self.people, np.arange(len(self.people)))
@@ -101,6 +124,7 @@ class Segment:
             binary,
             filters,
             threads,
+            ordered(offsets),
         )
 
 
@@ -119,7 +143,8 @@ class Selection:
         }
         narrows = self._chromosomes or "extract" in self._lists or filters.from_bp or filters.to_bp
         region = self._in_region if narrows else None
-        self.parts = open_parts(genotypes, record, self._chromosomes, region).parts
+        opened = open_parts(genotypes, record, self._chromosomes, region)
+        self.parts, self._genome = opened.parts, genotypes if narrows else opened
         self.people, self._rows = _union(self.parts)
         self.kept = ~self.excluded(self.people, "samples") & ~self.people["WITHDRAWN"].to_numpy()
         record.drop("samples that have withdrawn", int(self.people["WITHDRAWN"].sum()))
@@ -127,6 +152,60 @@ class Selection:
             raise InputError("no samples are left after --keep and --remove; check their IDs")
         record.counts["samples"] = len(self.people)
         record.counts["variants"] = sum(len(part.variants) for part in self.parts)
+
+    @property
+    def ids(self) -> pl.DataFrame:
+        return self.people.select(pl.selectors.by_name("FID", "IID", require_all=False))
+
+    def whole_genome(self, genotypes: GenotypesLike | None = None) -> "Selection":
+        """The same people's variants but for `exclude`, here or in other `genotypes`."""
+        filters = self.filters
+        wide = Filters(keep=filters.keep, remove=filters.remove, exclude=filters.exclude)
+        return Selection(
+            self._genome if genotypes is None else genotypes, wide, self.record.aside()
+        )
+
+    def rows_in(self, other: "Selection", among: Flags) -> Indices:
+        """Where the people `among` these are among `other.people`."""
+        rows = locate(self.people, other.people, "--model-genotypes")[among]
+        if (rows < 0).any():
+            raise InputError(
+                f"--model-genotypes lacks {(rows < 0).sum():,} of the scanned samples, such as "
+                f"{examples(self.people['IID'].filter(among).filter(rows < 0))}; "
+                "leave them out with --keep"
+            )
+        return rows
+
+    def fingerprint(self, *, stamps: bool = False) -> str:
+        """Changes with the people, the variants, the filters and the files. See `digest`."""
+        files = [
+            sample_file(part.paths[0], stamps) if part.paths else part.source.read(_spread(part), 1)
+            for part in self.parts
+        ]
+        thresholds = [getattr(self.filters, name) for name in _core.EXCLUSIONS]
+        return digest(
+            files,
+            [(part.variants, part.source.has_dosages) for part in self.parts],
+            [segment.variants for segment in self.segments],
+            self.people,
+            self.kept,
+            thresholds,
+        )
+
+    def __len__(self) -> int:
+        """The variants left by the filters that read no genotype."""
+        return sum(len(segment.variants) for segment in self.segments)
+
+    def within(self, span: slice, by_chromosome: bool = False) -> list[Segment]:
+        """The segments of a `span` of the variants, or one empty segment."""
+        (start, stop, _), pieces = span.indices(len(self)), []
+        for segment in self.segments:
+            rows = segment.variants[max(start, 0) : max(stop, 0)]
+            start, stop = start - len(segment.variants), stop - len(segment.variants)
+            runs = segment.part.variants["CHR"].gather(rows if by_chromosome else []).rle_id()
+            cuts = np.flatnonzero(np.diff(runs)) + 1
+            pieces += [replace(segment, variants=own) for own in np.split(rows, cuts) if len(own)]
+        return pieces or [replace(self.segments[0], variants=self.segments[0].variants[:0])]
 
     def excluded(self, people: pl.DataFrame, noun: str) -> Flags:
         """Who `keep` and `remove` leave out."""
@@ -198,18 +277,22 @@ class Selection:
             kept = kept & (haploid if inheritance == "Y" else sex > 0)
         return Segment(part, inheritance, variants, people, kept, haploid)
 
-    def count_exclusions(self, exclusions: NDArray[np.int8]) -> None:
+    def count_exclusions(self, exclusions: NDArray[np.int8]) -> dict[str, int]:
+        """By the reason for dropping."""
         counts = np.bincount(exclusions + 1, minlength=len(_core.EXCLUSIONS) + 1)[1:]
-        for name, count in zip(_core.EXCLUSIONS, counts, strict=True):
-            self.record.drop(f"variants failing --{name.replace('_', '-')}", count)
+        flags = (name.replace("_", "-") for name in _core.EXCLUSIONS)
+        return {f"variants failing --{flag}": n for flag, n in zip(flags, counts, strict=True)}
 
     def passing(self, segment: Segment) -> Flags:
         """Which of a segment's variants pass the filters that read the genotypes."""
-        scanner = segment.scanner(self.filters, self.record.threads)
-        advance = self.record.stage("Filtering", len(segment.variants))
-        exclusions = scanner.scan(segment.part.source, segment.variants, advance)["exclusions"]
-        self.count_exclusions(exclusions)
+        exclusions = segment.exclusions(self.filters, self.record)
+        for reason, count in self.count_exclusions(exclusions).items():
+            self.record.drop(reason, count)
         return np.asarray(exclusions < 0)
+
+
+def _spread(part: Part) -> NDArray[np.uint32]:
+    return np.linspace(0, len(part.variants) - 1, min(len(part.variants), 8)).astype(np.uint32)
 
 
 def _union(parts: Sequence[Part]) -> tuple[pl.DataFrame, list[Indices]]:

@@ -28,8 +28,12 @@ def read_toml(
     path = known.get(os.fspath(source), Path(source))
     if not path.exists():
         raise InputError(f"{source} is neither a file nor one of {', '.join([*known, *others])}")
+    return parse_toml(path), path
+
+
+def parse_toml(path: FilePath) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_utf8(path).decode()), path
+        return tomllib.loads(read_utf8(Path(path)).decode())
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}") from None
 

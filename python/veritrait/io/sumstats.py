@@ -8,6 +8,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.chromosomes import standardise
 from veritrait.io.columns import require
 from veritrait.io.outputs import SMALLEST_LOG10P, examples
@@ -46,6 +47,7 @@ SAIGE = {"A1": ["allele2"], "A2": ["allele1"], "EAF": ["afallele2"], "Z": []}
 COLUMNS = ["CHR", "BP", "SNP", "A1", "A2", "EAF", "N", "BETA", "SE", "Z", "P", "LOG10P", "INFO"]
 
 
+@fork_safe
 def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None) -> pl.DataFrame:
     """Reads the output of PLINK, regenie, SAIGE, BOLT-LMM, fastGWA, METAL, LDSC or GWAS-SSF.
 

@@ -65,9 +65,10 @@ class Table:
             columns = (
                 source.select(pl.nth([self._places[n] for n in names])).collect().get_columns()
             )
-        pairs = zip(names, columns, strict=True)
-        return pl.DataFrame(
-            [_tidy(column, name in text).alias(name) for name, column in pairs]
+        frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+        # One query for all the columns, which polars shares among its threads.
+        return frame.select(
+            _tidy(pl.nth(at), column, column.name in text) for at, column in enumerate(frame)
         ).rechunk()
 
     def numbers(self, column: pl.Series) -> pl.Series:
@@ -104,18 +105,19 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def _tidy(column: pl.Series, as_text: bool) -> pl.Series:
+def _tidy(cells: pl.Expr, column: pl.Series, as_text: bool) -> pl.Expr:
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         if not as_text:
-            column = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
-            return column.fill_nan(None) if column.is_nan().any() else column
+            cells = cells.cast(pl.Float64)
+            return (
+                cells.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else cells
+            )
         if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
-            column = column.fill_nan(None).cast(pl.Int64)
+            cells = cells.fill_nan(None).cast(pl.Int64)
     if isinstance(column.dtype, pl.List):
-        column = column.cast(pl.List(pl.String)).list.join("|")
-    text = column.cast(pl.String).str.strip_chars()
-    missing = text == "" if as_text else text.is_in(MISSING)
-    return text.set(missing, None) if missing.any() else text
+        cells = cells.cast(pl.List(pl.String)).list.join("|")
+    text = cells.cast(pl.String).str.strip_chars()
+    return pl.when(text != "" if as_text else ~text.is_in(MISSING)).then(text)
 
 
 def _open(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,12 +10,15 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.alleles import match
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import write_result
-from veritrait.io.panel import Panel
+from veritrait.io.panel import Panel, by_chromosome
 from veritrait.io.record import Record
 from veritrait.io.selection import Filters, Selection
+from veritrait.io.shards import Shard, ShardLike
+from veritrait.io.spreading import Divisible, Share
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import FilePath, Progress, TableLike
 
@@ -48,8 +52,10 @@ def log10_threshold(p: float) -> float:
     return -math.log10(p) - SLACK if p else math.inf
 
 
-def find_clumps(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
-    """`COLUMNS`, with ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
+def find_clumps(
+    panel: Panel, stats: pl.DataFrame, settings: Clumping, shard: Shard = Shard()
+) -> pl.DataFrame:
+    """`COLUMNS`, with RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
     record = panel.selection.record
     pairs = match(stats, panel.variants, record)
     sites = panel.variants[pairs["ROW_reference"]].hstack(stats.select("P", "LOG10P")[pairs["ROW"]])
@@ -59,7 +65,7 @@ def find_clumps(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.Dat
     candidates = int((sites["LOG10P"] >= log10_threshold(settings.p1)).sum())
     advance = record.stage("Clumping", len(sites))
     claimed = [sites.clear().with_columns(OWNER=pl.col("RANK"))]
-    for (at, _), group in sites.partition_by("SEGMENT", "CHR", as_dict=True).items():
+    for at, group in by_chromosome(sites, shard):
         group, segment = group.sort("BP", maintain_order=True), panel.selection.segments[at]
         founders = segment.kept & segment.founders
         founders = founders if founders.any() else segment.kept
@@ -96,10 +102,11 @@ def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
     clumps = claimed.filter(is_index).join(totals, "OWNER").join(spans, "OWNER")
     clumps = clumps.join(members, "OWNER", how="left").sort("OWNER")
     return clumps.with_columns(pl.col("MEMBERS").list.join(",").fill_null(".")).select(
-        *COLUMNS, "ROW", "VARIANTS"
+        *COLUMNS, "RANK", "ROW", "VARIANTS"
     )
 
 
+@fork_safe
 def clump(
     genotypes: GenotypesLike,
     stats: TableLike,
@@ -108,6 +115,9 @@ def clump(
     fields: Mapping[str, str] | None = None,
     filters: Filters = Filters(),
     out: FilePath | None = None,
+    shard: ShardLike | None = None,
+    executor: Executor | None = None,
+    shards: int | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
@@ -118,6 +128,8 @@ def clump(
         stats: Summary statistics in any dialect that `read_sumstats` takes.
         fields: Column names for `read_sumstats`.
         out: A TSV file to write, with a record in `OUT.json`.
+        shard: Work on only this share of the chromosomes, as in "3/22", for `merge`.
+        executor: Work as `shards` shards on its workers, which must see the same files.
 
     Returns:
         A row for each clump, best first: CHR, BP, SNP, P and LOG10P of its index variant; TOTAL,
@@ -125,8 +137,32 @@ def clump(
         and END, the span of the index and the members.
     """
     record = Record("clump", locals())
-    statistics = load_sumstats(stats, fields or {}, record)
+    arguments = {"clumping": clumping, "fields": dict(fields or {})}
+    paths = {"genotypes": genotypes, "stats": stats, "filters": filters}
+    return CLUMP.run(arguments, paths, record, out, shard, executor, shards)
+
+
+def _clump_share(
+    shard: Shard,
+    record: Record,
+    genotypes: GenotypesLike,
+    stats: TableLike,
+    filters: Filters,
+    clumping: Clumping,
+    fields: Mapping[str, str],
+) -> Share:
+    statistics = load_sumstats(stats, fields, record)
     panel = Panel(Selection(genotypes, filters, record))
-    clumps = find_clumps(panel, statistics, clumping).select(COLUMNS)
+    clumps = find_clumps(panel, statistics, clumping, shard).select(*COLUMNS, "RANK")
+    return Share({"clumps": clumps}, panel.selection, statistics)
+
+
+def _finish(
+    shares: list[dict[str, pl.DataFrame]], out: FilePath | None, record: Record
+) -> pl.DataFrame:
+    clumps = pl.concat(share["clumps"] for share in shares).sort("RANK").select(COLUMNS)
     record.results["clumps"] = len(clumps)
     return write_result(clumps, out, record)
+
+
+CLUMP = Divisible(_clump_share, _finish)

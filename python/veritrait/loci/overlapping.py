@@ -9,6 +9,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.alleles import NoMatchError, align
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, with_p, write_tsv
@@ -106,6 +107,7 @@ def compare(
     )
 
 
+@fork_safe
 def overlap(
     genotypes: GenotypesLike,
     target_stats: TableLike,

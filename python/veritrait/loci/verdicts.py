@@ -19,7 +19,7 @@ def benjamini_hochberg(p: Floats, level: float = FDR) -> Flags:
     return np.asarray(p <= passing.max(initial=-1))
 
 
-def selective_p(z: Floats, proxy_z: Floats, threshold: float, correlation: Floats) -> Floats:
+def selective_p(z: Floats, proxy_z: Floats, threshold: float, correlation: float) -> Floats:
     """One-sided P for the corrected `z`, given that the proxy's passed `threshold`.
 
     Both are oriented so that `proxy_z` is positive. Holding fixed what is independent of `z`,
@@ -32,29 +32,35 @@ def selective_p(z: Floats, proxy_z: Floats, threshold: float, correlation: Float
     return np.asarray(np.exp(log_ndtr(-z) - log_ndtr(margin - z)))
 
 
-def judge(loci: pl.DataFrame, slope: float, p1: float) -> pl.DataFrame:
-    """Adds VERDICT and SELECTIVE_P.
+def judge(loci: pl.DataFrame, correlation: float, p1: float) -> pl.DataFrame:
+    """Adds VERDICT, REASON, SELECTIVE_P and SHORTFALL_P.
 
-    `loci` has FOUND_BY, TRUSTED, and BETA and SE of the corrected scan, bare, and of the proxy
-    and the residual, with the prefixes PROXY_ and RESIDUAL_.
+    `loci` has FOUND_BY; DOUBT, any reason not to trust a locus; and BETA and SE of the corrected
+    scan and, with the prefix PROXY_, of the proxy's. The two scans' errors have this `correlation`.
     """
     from scipy.special import ndtr, ndtri
 
-    def z_of(prefix: str) -> Floats:
-        return np.asarray((loci[f"{prefix}BETA"] / loci[f"{prefix}SE"]).to_numpy())
-
-    sign, trusted = np.sign(z_of("PROXY_")), loci["TRUSTED"].to_numpy() & ~np.isnan(z_of(""))
+    z, proxy_z = ((loci[f"{x}BETA"] / loci[f"{x}SE"]).to_numpy() for x in ("", "PROXY_"))
+    trusted = loci["DOUBT"].is_null().to_numpy()
     tested = (loci["FOUND_BY"] == "proxy").to_numpy() & trusted
-    z = sign * z_of("")
-    correlation = slope * (loci["PROXY_SE"] / loci["SE"]).to_numpy()
-    p = np.where(
-        tested, selective_p(z, np.abs(z_of("PROXY_")), -ndtri(p1 / 2), correlation), np.nan
-    )
-    confirmed, weaker = trusted & (np.abs(z_of("")) > GENOME_WIDE_Z), np.zeros(len(loci), bool)
-    confirmed[tested] |= benjamini_hochberg(p[tested])
-    weaker[tested] = benjamini_hochberg(ndtr(sign * z_of("RESIDUAL_"))[tested])
-    specific = weaker & (np.abs(z) < 1.96)
-    verdict = np.select([confirmed, specific], ["confirmed", "proxy-specific"], "unresolved")
+    # A proxy made elsewhere may run against the target.
+    z, proxy_z = z * np.sign(proxy_z) * (-1 if correlation < 0 else 1), np.abs(proxy_z)
+    rho = min(abs(correlation), 1 - 1e-9)
+    p = np.where(tested, selective_p(z, proxy_z, -ndtri(p1 / 2), rho), np.nan)
+    # What the proxy's z does not foretell of the corrected one is the residual's z.
+    shortfall = np.where(tested, ndtr((z - rho * proxy_z) / np.sqrt(1 - rho**2)), np.nan)
+    replicates, weaker = np.zeros((2, len(loci)), bool)
+    replicates[tested], weaker[tested] = (benjamini_hochberg(x[tested]) for x in (p, shortfall))
+    outcomes = [
+        (trusted & (np.abs(z) > GENOME_WIDE_Z), "confirmed", "genome-wide significant"),
+        (replicates, "confirmed", "supported beyond its selection by the proxy"),
+        (weaker & (np.abs(z) < 1.96), "proxy-specific", "smaller than the proxy implies"),
+    ]
+    holds, verdicts, reasons = zip(*outcomes, strict=True)
+    reason = pl.Series(np.select(holds, reasons, "too little power to tell"), dtype=pl.String)
     return loci.with_columns(
-        VERDICT=pl.Series(verdict, dtype=pl.String), SELECTIVE_P=pl.Series(p, nan_to_null=True)
+        VERDICT=pl.Series(np.select(holds, verdicts, "unresolved"), dtype=pl.String),
+        REASON=pl.col("DOUBT").fill_null(reason),
+        SELECTIVE_P=pl.Series(p, nan_to_null=True),
+        SHORTFALL_P=pl.Series(shortfall, nan_to_null=True),
     )

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 GRID = (1500, 300)
 """Points that fall in one cell of this grid are drawn once."""
+CROWD = 100_000
+MARKERS = dict(zip(VERDICT_COLOURS, "oXs", strict=True))
 Y_LABEL = "\N{MINUS SIGN}log\N{SUBSCRIPT ONE}\N{SUBSCRIPT ZERO} P"
 
 
@@ -46,13 +48,25 @@ class GenomeAxis:
         axes.set(xlim=(0, self.length), xlabel="Chromosome")
 
 
+def _mark(axes: "Axes", x: pl.Series, y: pl.Series, verdict: str) -> None:
+    marker, colour = MARKERS[verdict], VERDICT_COLOURS[verdict]
+    axes.plot(x, y, marker, ms=5.5, mew=0.5, mec="white", color=colour, label=verdict)
+
+
+def _sparse(table: pl.DataFrame) -> pl.DataFrame:
+    """Every strong variant, and enough of the weak ones to fill the floor of the plot."""
+    crowding = 10.0 ** -pl.col("LOG10P") * len(table) / CROWD
+    keep = pl.int_range(pl.len()) % crowding.ceil().clip(1).cast(pl.Int64) == 0
+    return table.select("CHR", "BP", "LOG10P").filter(keep)
+
+
 def manhattan(scans: dict[str, pl.DataFrame], loci: pl.DataFrame, threshold: float) -> bytes:
     """Two scans mirrored about the genome, with the loci marked by verdict."""
     genome = GenomeAxis(next(iter(scans.values())))
     with figure(10.5, 5.2) as drawn:
         panels = drawn.subplots(2, sharex=True)
         for axes, (name, table), direction in zip(panels, scans.items(), (1, -1), strict=True):
-            points = genome.place(table.select("CHR", "BP", "LOG10P").drop_nulls())
+            points = genome.place(_sparse(table))
             top = 1.12 * max(points["LOG10P"].to_numpy().max(initial=0), threshold)
             cell = (pl.col("X") / genome.length * GRID[0]).floor() * GRID[1] + (
                 pl.col("LOG10P") / top * GRID[1]
@@ -70,20 +84,11 @@ def manhattan(scans: dict[str, pl.DataFrame], loci: pl.DataFrame, threshold: flo
                     alpha=alpha,
                 )
             height = "LOG10P" if name == "corrected" else f"{name.upper()}_LOG10P"
-            for (verdict, colour), marker in zip(VERDICT_COLOURS.items(), "oXs", strict=True):
+            for verdict in VERDICT_COLOURS:
                 if height in loci.columns and len(
                     some := genome.place(loci.filter(VERDICT=verdict))
                 ):
-                    axes.plot(
-                        some["X"],
-                        some[height],
-                        marker,
-                        ms=5.5,
-                        mew=0.5,
-                        mec="white",
-                        color=colour,
-                        label=verdict,
-                    )
+                    _mark(axes, some["X"], some[height], verdict)
             axes.axhline(threshold, color=GREY, lw=0.8, ls="--")
             axes.set(ylim=(0, top)[::direction], ylabel=f"{name.capitalize()}, {Y_LABEL}")
         panels[0].tick_params(bottom=False)
@@ -106,4 +111,30 @@ def qq(name: str, table: pl.DataFrame, inflation: float) -> bytes:
             f"{name.capitalize()}, \N{GREEK SMALL LETTER LAMDA} = {inflation:.2f}", fontsize=11
         )
         axes.set(xlabel=f"Expected {Y_LABEL}", ylabel=f"Found {Y_LABEL}", xlim=0, ylim=0)
+        return png(drawn)
+
+
+def effects(loci: pl.DataFrame) -> bytes:
+    """At each lead, the target's effect against what the proxy implies, for the raising allele."""
+    sign = pl.col("IMPLIED_BETA").sign()
+    points = loci.drop_nulls(["BETA", "IMPLIED_BETA"]).select(
+        "VERDICT", "SE", X=pl.col("IMPLIED_BETA") * sign, Y=pl.col("BETA") * sign
+    )
+    with figure(5.6, 4.4) as drawn:
+        axes = drawn.subplots()
+        axes.axhline(0, color=GREY, lw=0.8)
+        axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--", label="as implied")
+        for verdict, colour in VERDICT_COLOURS.items():
+            if len(some := points.filter(VERDICT=verdict)):
+                reach = 1.96 * some["SE"]
+                axes.vlines(
+                    some["X"], some["Y"] - reach, some["Y"] + reach, colour, lw=0.6, alpha=0.3
+                )
+                _mark(axes, some["X"], some["Y"], verdict)
+        axes.set(
+            xlabel="Effect that the proxy implies", ylabel="Effect on the target (95% CI)", xlim=0
+        )
+        drawn.legend(
+            loc="outside upper center", ncols=4, fontsize=9, handletextpad=0.2, columnspacing=1
+        )
         return png(drawn)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
+from veritrait.forking import fork_safe
 from veritrait.io.genotypes import Genotypes, GenotypesLike, open_parts
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
@@ -72,6 +73,7 @@ def realise(
     return Realisation(genotypes, drawn, complete, blank(model, drawn, complete, for_gaps))
 
 
+@fork_safe
 def simulate(
     model: ModelLike,
     *,

@@ -1,6 +1,6 @@
 """Lays out simulated variants; Rust makes their genotypes on demand."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,8 @@ def _people(count: int) -> pl.DataFrame:
 
 class Simulated(Genotypes):
     def __init__(self, generator: Generator, variants: pl.DataFrame) -> None:
-        super().__init__([Part(generator.source(), variants, _people(generator.samples))])
+        part = Part(generator.source(), variants, _people(generator.samples))
+        super().__init__([part], partial(Simulated, generator, variants))
         self._generator = generator
 
     def write(self, prefix: FilePath, with_bed: bool, outputs: Outputs, record: Record) -> None:

@@ -1,51 +1,66 @@
 """A quick test for relatives or mixed ancestry that needs no trait."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from veritrait.association.design import residualise
 from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats
+from veritrait.io.types import Floats, Indices
+from veritrait.structure.markers import common_variants, hold
 
-VARIANTS = 400
-SAMPLES = 50_000
-DISTANT = 10_000_000
+VARIANTS = 4_000
+PROBES = 256
+"""Variants that are paired with all of the others."""
+BATCH = 32
+DISTANT = 2_000_000, 10_000_000
+"""Bases; the shorter where the variants span little of a chromosome."""
 LEAST_PAIRS = 500
+NEGLIGIBLE = 0.01
+"""Relatives who add this much inflate a wholly heritable trait's chi2 by as little."""
 
 
-def distant_ld(selection: Selection, among: Flags, covariates: dict[str, Floats]) -> float | None:
+@dataclass(frozen=True)
+class DistantLd:
     """The mean of n r2 between variants too far apart to be linked, after covariates.
 
     It is 1 in unrelated people of one ancestry, however polygenic their traits, and rises with
-    the variance of their kinship. None if there are too few such pairs to tell.
+    the variance of their kinship.
     """
-    segments = [segment for segment in selection.segments if segment.inheritance == "diploid"]
-    total, people = sum(len(segment.variants) for segment in segments), np.flatnonzero(among)
-    used = people[:: -(-len(people) // SAMPLES)]
-    columns, chromosomes, positions = [], [], []
-    for segment in segments:
-        count = min(len(segment.variants), -(-VARIANTS * len(segment.variants) // total))
-        chosen = segment.variants[np.linspace(0, len(segment.variants) - 1, count).astype(int)]
-        in_file = np.full(len(among), -1)
-        in_file[segment.people] = np.arange(len(segment.people))
-        for some in np.array_split(chosen, -(-count // 32)):
-            dosages = segment.part.source.read(some, selection.record.threads)
-            columns.append(np.where(in_file[used] < 0, np.nan, dosages[:, in_file[used]]))
-        chromosomes += segment.part.variants["CHR"][chosen].to_list()
-        positions += segment.part.variants["BP"][chosen].to_list()
-    if not columns:
+
+    mean: float
+    se: float
+
+    @property
+    def shows_structure(self) -> bool:
+        return self.mean - 1 > max(NEGLIGIBLE, 4 * self.se)
+
+
+def distant_ld(selection: Selection, people: Indices, design: Floats) -> DistantLd | None:
+    """`design` is a `basis` for these rows of `selection.people`. None if there are too few pairs to tell."""
+    variants, count = common_variants(selection, VARIANTS), len(design)
+    probes = np.unique(np.linspace(0, max(len(variants) - 1, 0), PROBES).astype(int))
+    if len(variants) < 2:
         return None
-    dosages = np.concatenate(columns)
-    means = np.nansum(dosages, axis=1) / (~np.isnan(dosages)).sum(axis=1).clip(1)
-    adjusted = residualise(
-        np.nan_to_num(dosages - means[:, None]).T, [x[used] for x in covariates.values()]
+    chromosomes, positions = variants["CHR"].rank("dense").to_numpy(), variants["BP"].to_numpy()
+    apart = np.abs(positions[:, None] - positions[probes]) > np.clip(
+        np.ptp(positions) / 3, *DISTANT
     )
-    lengths = np.linalg.norm(adjusted, axis=0)
-    common = lengths**2 > 0.02 * len(used)
-    r2 = (adjusted.T @ adjusted / np.outer(lengths, lengths).clip(1e-12)) ** 2
-    apart = np.abs(np.subtract.outer(positions, positions)) > min(DISTANT, np.ptp(positions) / 3)
-    pairs = (np.not_equal.outer(chromosomes, chromosomes) | apart) & np.outer(common, common)
+    pairs = apart | (chromosomes[:, None] != chromosomes[probes])
+    markers = hold(selection, variants, people)
+    unit = np.ascontiguousarray(design / np.sqrt(count), np.float32)
+    explained, batches = markers.matrix.over_samples(unit), []
+    squares = markers.matrix.squares() - (explained**2).sum(axis=1)
+    for some in np.array_split(probes, -(-len(probes) // BATCH)):
+        picks = (np.arange(len(variants))[:, None] == some).astype(np.float32)
+        products = markers.matrix.over_samples(markers.matrix.over_variants(picks))
+        batches.append(products - explained @ explained[some].T)
+    varies = squares > 0.05 * count
+    pairs &= np.outer(varies, varies[probes])
     if pairs.sum() < 2 * LEAST_PAIRS:
         return None
-    # The excess over 1 grows in proportion to the number of people.
-    excess = float(r2[pairs].mean()) * (len(used) - len(covariates) - 1) - 1
-    return 1 + excess * len(people) / len(used)
+    r2 = np.hstack(batches) ** 2 / np.outer(squares, squares[probes]).clip(1e-12)
+    used = pairs.any(axis=0)
+    means = (r2 * pairs).sum(axis=0)[used] / pairs.sum(axis=0)[used] * (count - design.shape[1])
+    # A pair of probes is counted from both ends, which the spread of their means does not show.
+    repeats = 1 + len(probes) / len(variants)
+    return DistantLd(float(means.mean()), float(means.std() * np.sqrt(repeats / len(means))))

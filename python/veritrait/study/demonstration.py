@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from veritrait.forking import fork_safe
 from veritrait.io.types import FilePath, Flags, Progress
 from veritrait.simulation.cohort import Cohort, simulate
-from veritrait.study.running import Study, run
+from veritrait.study.running import run
+from veritrait.study.target import Study
 
 TARGET = "target"
 LINKED_R2 = 0.01
@@ -39,6 +41,7 @@ def are_true(loci: pl.DataFrame, cohort: Cohort, trait: str) -> Flags:
     return np.array([is_true(snp) for snp in loci["SNP"]], bool)
 
 
+@fork_safe
 def demo(
     *,
     out: FilePath | None = None,

@@ -1,5 +1,6 @@
 """Which columns of a raw table the proxy is built from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,10 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.imputation.columns import NOT_TRAITS, why_unusable
-from veritrait.io.columns import Column, Columns, Kind, field_of
+from veritrait.io.columns import Column, Kind, field_of
 from veritrait.io.outputs import examples
-from veritrait.io.phenotypes import Loaded, PersonTable
 from veritrait.io.record import Record
-from veritrait.io.types import Flags, Floats, Names
+from veritrait.io.types import Flags, Floats
 
 NEAR_COPY = 0.95
 LEAST_SHARE = 0.01
@@ -24,13 +24,18 @@ class Inputs:
     table: pl.DataFrame
     """INPUT, USED, REASON, the shares known in the LABELLED and UNLABELLED, R with the target."""
 
-
-def candidates(
-    table: PersonTable, target: str, inputs: Names | None, exclude: Names | None
-) -> list[str]:
-    names = table.pick(inputs, "--inputs") if inputs else table.names
-    unwanted = {target, *table.pick(exclude, "--exclude-inputs")}
-    return [name for name in names if name not in unwanted]
+    def require_some(self, target: str) -> None:
+        names = self.table["INPUT"]
+        if not self.used:
+            raise InputError(
+                f"no column can predict {target}: "
+                + (
+                    f"{examples(names)} are all unusable"
+                    if len(names)
+                    else "the table has no other"
+                )
+                + "; the proxy needs inputs measured in both labelled and unlabelled people"
+            )
 
 
 def _correlation(first: Floats, second: Floats) -> float | None:
@@ -41,12 +46,11 @@ def _correlation(first: Floats, second: Floats) -> float | None:
 
 
 def choose_inputs(
-    loaded: Loaded,
+    read: Callable[[str], Column],
     names: list[str],
     named: bool,
     target: Column,
     unlabelled: Flags,
-    settings: Columns,
     record: Record,
 ) -> Inputs:
     """`named` says that the user listed the inputs, so only those that cannot work are left out."""
@@ -58,7 +62,7 @@ def choose_inputs(
         elif not named and field_of(name) == field_of(target.name):
             column, reason = None, "another instance of the target's field"
         else:
-            column = loaded.column(name, settings)
+            column = read(name)
             twin = seen.setdefault(hash(column.values.tobytes()), name)
             reason = _unusable(column, labelled, unlabelled) or (
                 f"a copy of {twin}" if twin != name else ""
@@ -85,12 +89,6 @@ def choose_inputs(
         else:
             record.note(f"{name} is not used as an input: it is {reason}.")
         rows.append(row)
-    if not used:
-        raise InputError(
-            f"no column can predict {target.name}: "
-            + (f"{examples(names)} are all unusable" if names else "the table has no other")
-            + "; the proxy needs inputs measured in both labelled and unlabelled people"
-        )
     schema = {"INPUT": pl.String, "USED": pl.Boolean, "REASON": pl.String}
     return Inputs(
         used,

@@ -4,57 +4,81 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from veritrait.association.correction import Scans
 from veritrait.io.panel import Panel
 from veritrait.io.selection import Selection
 from veritrait.loci.clumping import Clumping, find_clumps
 from veritrait.loci.overlapping import Overlap, compare, overlaps
 from veritrait.loci.verdicts import judge
+from veritrait.study.checks import GROUPS_DIFFER, differing
+from veritrait.study.estimation import Estimate
 
-ANALYSES = ["observed", "proxy", "filled", "corrected"]
 COLUMNS = [
-    *["CHR", "BP", "SNP", "VERDICT", "FOUND_BY", "A1", "A2", "EAF"],
-    *["BETA", "SE", "P", "LOG10P", "SELECTIVE_P"],
+    *["CHR", "BP", "SNP", "VERDICT", "REASON", "FOUND_BY", "A1", "A2", "EAF"],
+    *["BETA", "SE", "P", "LOG10P", "SELECTIVE_P", "IMPLIED_BETA", "SHORTFALL_P"],
     *(f"{scan}_{name}" for scan in ("PROXY", "OBSERVED") for name in ("BETA", "SE", "LOG10P")),
-    *["STATUS", "TOTAL", "START", "END"],
+    *["CONTRAST_Z", "IMBALANCE_Z", "STATUS", "TOTAL", "START", "END"],
 ]
+LEVEL = 0.01
+"""For the checks at the leads, shared among them."""
 
 
 @dataclass(frozen=True)
 class Loci:
     table: pl.DataFrame
     clumps: dict[str, pl.DataFrame]
-    """For each of `ANALYSES`."""
+    """For each scan."""
     overlap: Overlap
     """Of the observed target's clumps and the proxy's."""
 
 
 def find_loci(
-    selection: Selection, scans: Scans, slope: float, clumping: Clumping, inflated: bool
+    selection: Selection,
+    tables: dict[str, pl.DataFrame],
+    estimate: Estimate,
+    correlation: float,
+    clumping: Clumping,
+    uncorrected: bool,
 ) -> Loci:
-    """The proxy's loci, and those that only the corrected scan finds."""
+    """The proxy's loci, and those that only the corrected scan finds.
+
+    `correlation` is that of the two scans' errors.
+    """
+    from scipy.special import ndtri
+
     panel, threads = Panel(selection, screened=True), selection.record.threads
-    clumps = {name: find_clumps(panel, getattr(scans, name), clumping) for name in ANALYSES}
+    clumps = {name: find_clumps(panel, table, clumping) for name, table in tables.items()}
     extra = clumps["corrected"].filter(
         ~overlaps(clumps["corrected"], clumps["proxy"], "members", threads)
     )
     found = pl.concat(
         table.select("ROW", "TOTAL", "START", "END", FOUND_BY=pl.lit(name))
         for name, table in [("proxy", clumps["proxy"]), ("corrected", extra)]
-    )
+    ).sort("ROW")
     evidence = [
-        getattr(scans, name)[found["ROW"]].select(
+        tables[name][found["ROW"]].select(
             pl.col("BETA", "SE", "LOG10P").name.prefix(f"{name.upper()}_")
         )
-        for name in ("proxy", "observed", "residual")
+        for name in ("proxy", "observed")
     ]
-    loci = pl.concat([scans.corrected[found["ROW"]], found, *evidence], how="horizontal")
-    loci = loci.with_columns(TRUSTED=(pl.col("STATUS") == ".") & (not inflated))
-    table = judge(loci, slope, clumping.p1).sort("ROW").select(COLUMNS)
-    return Loci(
-        table,
-        clumps,
-        compare(
-            [scans.observed, scans.proxy], [clumps["observed"], clumps["proxy"]], "members", threads
-        ),
+    checks = estimate.scans[found["ROW"]]
+    differs = differing(checks, estimate.estimator.leverage, -ndtri(LEVEL / 2 / max(len(found), 1)))
+    doubt = (
+        pl.when(pl.lit(uncorrected))
+        .then(pl.lit("relatives or ancestry are not corrected for"))
+        .when(pl.lit(not estimate.passed))
+        .then(pl.lit("the labelled differ from the rest in a way that cannot be corrected"))
+        .when(pl.Series(differs) | (pl.col("STATUS") == GROUPS_DIFFER))
+        .then(pl.lit("the labelled differ from the rest at this variant"))
+        .when(pl.col("BETA").is_null())
+        .then(pl.lit("the variant cannot be fitted in the labelled"))
     )
+    loci = pl.concat([tables["corrected"][found["ROW"]], found, *evidence], how="horizontal")
+    loci = loci.with_columns(
+        DOUBT=doubt,
+        IMPLIED_BETA=pl.col("PROXY_BETA") * estimate.estimator.implied,
+        CONTRAST_Z=checks["contrast"],
+        IMBALANCE_Z=checks["imbalance"],
+    )
+    pair = ["observed", "proxy"]
+    overlap = compare([tables[x] for x in pair], [clumps[x] for x in pair], "members", threads)
+    return Loci(judge(loci, correlation, clumping.p1).select(COLUMNS), clumps, overlap)

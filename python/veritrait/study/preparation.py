@@ -1,101 +1,160 @@
-"""From a user's tables to a target, its cross-fitted proxy and the covariates."""
+"""From a user's tables to each target, its inputs and the people to scan."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import (
-    analysed,
-    as_trait,
-    open_tables,
-    rank_normal,
-    read_covariates,
-)
-from veritrait.io.columns import Column, Columns, Kind
+from veritrait.association.design import analysed, as_trait, load_tables, read_covariates
+from veritrait.io.columns import Column, Columns, Kind, as_list
 from veritrait.io.people import WITHDRAWN
-from veritrait.io.phenotypes import Loaded, take
+from veritrait.io.phenotypes import Loaded, PersonTable, take
 from veritrait.io.selection import Selection
 from veritrait.io.types import Flags, Floats, Indices, Names, TableLike
-from veritrait.study.inputs import Inputs, candidates, choose_inputs
+from veritrait.statistics.regression import rank_normal
+from veritrait.study.inputs import Inputs, choose_inputs
 
+UPSTREAM = "upstream"
+"""In place of a list of inputs."""
 LEAST_LABELLED = 100
 LEAST_UNLABELLED = 20
+LEAST_CASES = 20
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """The target and the inputs have a value for each row of the phenotype table."""
+    """The columns have a value for each row of the phenotype table."""
 
     target: Column
+    rank_normalised: bool
+    outside: Column | None
+    """A proxy made elsewhere."""
     inputs: Inputs
-    scanned: Flags
-    """The table's rows that have genotypes and covariates."""
+    upstream_only: bool
     rows: Indices
     """For each of `Selection.people`, its row of the table, or -1 if it is not scanned."""
     covariates: dict[str, Floats]
     """For each of `Selection.people`."""
 
-    def predictors(self) -> list[Column]:
-        """The inputs, and the covariates that are not among them."""
-        people = np.full(len(self.scanned), -1)
-        people[self.rows[self.rows >= 0]] = np.flatnonzero(self.rows >= 0)
-        names = {column.name for column in self.inputs.used}
-        return self.inputs.used + [
+    @property
+    def scanned(self) -> Indices:
+        """The table's rows, in the order of the scanned people."""
+        return self.rows[self.rows >= 0]
+
+    def among_scanned(self, column: Column) -> Column:
+        return replace(column, values=column.values[self.scanned])
+
+    def in_table(self, flags: Flags) -> Flags:
+        """From a flag for each scanned person to one for each row."""
+        spread = np.zeros(len(self.target.values), bool)
+        spread[self.scanned] = flags
+        return spread
+
+    def predictors(self, inputs: list[Column]) -> list[Column]:
+        """With the covariates that are not among them."""
+        people = np.full(len(self.target.values), -1)
+        people[self.scanned] = np.flatnonzero(self.rows >= 0)
+        names = {column.name for column in inputs}
+        return inputs + [
             Column(name, Kind.QUANTITATIVE, take(values, people))
             for name, values in self.covariates.items()
             if name not in names and name.partition("=")[0] not in names
         ]
 
 
-def prepare(
-    selection: Selection,
-    pheno: TableLike,
-    target: str,
-    covar: TableLike | None,
-    covar_name: Names | None,
-    inputs: Names | None,
-    exclude_inputs: Names | None,
-    rank_normalise: bool,
-    settings: Columns,
-) -> Prepared:
-    record = selection.record
-    table, covariate_table, covariate_names = open_tables(
-        pheno, covar, covar_name, settings, record
-    )
-    targets = table.pick(target, "--target")
-    if len(targets) != 1:
-        raise InputError(f"--target picks {len(targets)} columns; name exactly one")
-    if targets[0] in covariate_names and not isinstance(covar, np.ndarray):
-        raise InputError(f"{targets[0]!r} is both the target and a covariate; narrow --covar-name")
-    names = candidates(table, targets[0], inputs, exclude_inputs)
-    loaded = table.load([*targets, *names, *(covariate_names if covar is None else [])])
-    rows = loaded.rows_of(selection.people)
-    record.drop("samples without a row of phenotypes", (selection.kept & (rows < 0)).sum())
-    source = loaded if covar is None else covariate_table.load(covariate_names)
-    covariates = read_covariates(selection, source, covariate_names, settings) or _sex(selection)
-    loaded, rows = _without_excluded(selection, loaded, rows)
-    rows = np.where(analysed(selection, covariates), rows, -1)
-    scanned = np.isin(np.arange(len(loaded.cells)), rows)
+class Sheet:
+    """The tables of a run. Every target is checked at once, before any is studied."""
 
-    column = as_trait(loaded.column(targets[0], settings))
-    if column.kind == Kind.BINARY:
-        raise InputError(
-            f"{column.name!r} is binary; `run` takes a quantitative target, and `scan` either kind"
+    def __init__(
+        self,
+        selection: Selection,
+        pheno: TableLike,
+        targets: Names,
+        proxies: Names | None,
+        covar: TableLike | None,
+        covar_name: Names | None,
+        inputs: Names | None,
+        exclude_inputs: Names | None,
+        settings: Columns,
+    ) -> None:
+        self._record, self._upstream = selection.record, as_list(inputs) == [UPSTREAM]
+        self._named, outside = bool(inputs) and not self._upstream, list[str]()
+
+        def choose(table: PersonTable, covariates: list[str]) -> list[str]:
+            if self._upstream and UPSTREAM in table.names:
+                raise InputError(
+                    f"--inputs {UPSTREAM} could mean the column of that name or the inputs that "
+                    "cause the target; rename the column"
+                )
+            outside.extend(table.pick(proxies, "--proxy"))
+            names = table.pick(inputs, "--inputs") if self._named else table.names
+            unwanted = {*outside, *table.pick(exclude_inputs, "--exclude-inputs")}
+            return [name for name in names if name not in unwanted]
+
+        tables = load_tables(pheno, targets, choose, covar, covar_name, settings, self._record)
+        self.targets, self._names = tables.targets, tables.names
+        if not self.targets:
+            raise InputError("--target names no column")
+        if outside and (len(outside) != len(self.targets) or set(outside) & set(self.targets)):
+            raise InputError("--proxy needs one other column for each target, in the same order")
+        if outside and self._upstream:
+            raise InputError("--inputs upstream builds a proxy, so it cannot go with --proxy")
+        rows = tables.rows_of(selection)
+        self._covariates = read_covariates(selection, tables, settings) or _sex(selection)
+        loaded, rows = _without_excluded(selection, tables.traits, rows)
+        loaded = loaded.with_columns(self._names + outside)
+        self._column = cache(lambda name: loaded.column(name, settings))
+        self._rows = np.where(analysed(selection, self._covariates), rows, -1)
+        self._outside = dict(zip(self.targets, outside, strict=False))
+        for name in self.targets:
+            self._scanned_rows(name)
+
+    def _scanned_rows(self, name: str) -> Indices:
+        target, rows = as_trait(self._column(name)), self._rows
+        if name in self._outside:
+            proxy = self._column(self._outside[name])
+            known = ~np.isnan(take(proxy.values, rows))
+            if (
+                proxy.kind in (Kind.CATEGORICAL, Kind.DATE)
+                or len(np.unique(proxy.values[rows[known]])) < 2
+            ):
+                raise InputError(f"--proxy: {proxy.name!r} must hold numbers that vary")
+            labelled = ~np.isnan(take(target.values, rows))
+            if (known & labelled).sum() < LEAST_LABELLED:
+                raise InputError(
+                    f"only {(known & labelled).sum()} genotyped people have both {name!r} and "
+                    f"{proxy.name!r}; judging a proxy needs at least {LEAST_LABELLED}"
+                )
+            rows = np.where(known | labelled, rows, -1)
+        _check_groups(target, target.values[rows[rows >= 0]])
+        return rows
+
+    def prepare(self, name: str, rank_normalise: bool) -> Prepared:
+        record, rows, target = self._record, self._scanned_rows(name), self._column(name)
+        if neither := int((rows != self._rows).sum()):
+            record.note(
+                f"{neither:,} people have neither {name} nor its proxy, and are not scanned."
+            )
+        scanned = np.zeros(len(target.values), bool)
+        scanned[rows[rows >= 0]] = True
+        if rank_normalised := rank_normalise and target.kind != Kind.BINARY:
+            target = replace(target, values=rank_normal(target.values))
+            record.note(f"{name} is rank-normalised among the people who have it.")
+        names, unlabelled = [x for x in self._names if x != name], scanned & np.isnan(target.values)
+        inputs = choose_inputs(self._column, names, self._named, target, unlabelled, record)
+        outside = self._column(self._outside[name]) if self._outside else None
+        if outside is None:
+            inputs.require_some(name)
+            if extra := int((~scanned).sum()):
+                record.note(
+                    f"{extra:,} people without genotypes or covariates help train the proxy, but "
+                    "are not scanned."
+                )
+        return Prepared(
+            target, rank_normalised, outside, inputs, self._upstream, rows, self._covariates
         )
-    unlabelled = scanned & np.isnan(column.values)
-    _check_groups(column, scanned, unlabelled)
-    if rank_normalise:
-        column = replace(column, values=rank_normal(column.values))
-        record.note(f"{column.name} is rank-normalised among the people who have it.")
-    chosen = choose_inputs(loaded, names, bool(inputs), column, unlabelled, settings, record)
-    if extra := int((~scanned).sum()):
-        record.note(
-            f"{extra:,} people without genotypes or covariates help train the proxy, but are not "
-            "scanned."
-        )
-    return Prepared(column, chosen, scanned, rows, covariates)
 
 
 def _without_excluded(
@@ -130,8 +189,8 @@ def _sex(selection: Selection) -> dict[str, Floats]:
     )
 
 
-def _check_groups(target: Column, scanned: Flags, unlabelled: Flags) -> None:
-    known = target.values[scanned & ~unlabelled]
+def _check_groups(target: Column, values: Floats) -> None:
+    known = values[~np.isnan(values)]
     if len(known) < LEAST_LABELLED:
         raise InputError(
             f"only {len(known)} genotyped people have {target.name!r}; "
@@ -139,8 +198,13 @@ def _check_groups(target: Column, scanned: Flags, unlabelled: Flags) -> None:
         )
     if not np.ptp(known):
         raise InputError(f"{target.name!r} has the same value in everyone")
-    if unlabelled.sum() < LEAST_UNLABELLED:
+    if target.kind == Kind.BINARY and (fewer := min(known.sum(), (1 - known).sum())) < LEAST_CASES:
         raise InputError(
-            f"only {unlabelled.sum()} genotyped people lack {target.name!r}, so there is nothing "
+            f"{target.name!r} has only {fewer:.0f} genotyped people in its smaller class; "
+            f"at least {LEAST_CASES} are needed"
+        )
+    if (unlabelled := len(values) - len(known)) < LEAST_UNLABELLED:
+        raise InputError(
+            f"only {unlabelled} genotyped people lack {target.name!r}, so there is nothing "
             "to gain by imputing it; use `scan`"
         )

@@ -1,67 +1,44 @@
-"""`run`: impute a partly measured trait, scan it, and judge its loci."""
+"""`run`: impute partly measured traits, scan them, and judge their loci."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import polars as pl
-
-from veritrait.association.correction import Gain, corrected_scans, inflation, measure_gain
-from veritrait.imputation.proxy import ImputerLike, cross_fit
+from veritrait.forking import fork_safe
+from veritrait.imputation.proxy import ImputerLike
 from veritrait.io.columns import Columns
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, file_names, with_p, write_tsv
-from veritrait.io.phenotypes import take
 from veritrait.io.record import Record
 from veritrait.io.selection import Filters, Selection
 from veritrait.io.types import FilePath, Names, Progress, TableLike
-from veritrait.loci.clumping import COLUMNS as CLUMP_COLUMNS
 from veritrait.loci.clumping import Clumping
-from veritrait.loci.overlapping import Overlap
-from veritrait.report.page import Findings, render
-from veritrait.structure.distant_ld import distant_ld
-from veritrait.study.loci import ANALYSES, find_loci
-from veritrait.study.preparation import prepare
+from veritrait.report.page import render, render_index
+from veritrait.study.population import assess
+from veritrait.study.preparation import Sheet
+from veritrait.study.proxies import Proxies
+from veritrait.study.stages import Stages
+from veritrait.study.target import Study, study_target
 
 PROTOCOL = {"maf": 0.01, "hwe": 1e-10, "min_info": 0.8}
 """The variant filters of Mukherjee, McCaw et al."""
-INFLATED = 1.1
+TABLES = ["corrected", "observed", "proxy", "filled", "loci", "inputs"]
 
 
-@dataclass(frozen=True)
-class Study:
-    loci: pl.DataFrame
-    """A row for each locus, with its VERDICT and the evidence for it."""
-    corrected: pl.DataFrame
-    """The association table to report."""
-    observed: pl.DataFrame
-    proxy: pl.DataFrame
-    filled: pl.DataFrame
-    clumps: dict[str, pl.DataFrame]
-    """The clumps of each of the four scans."""
-    overlap: Overlap
-    """Of the observed target's clumps and the proxy's."""
-    inputs: pl.DataFrame
-    gain: Gain
-    lambdas: dict[str, float]
-    inflated: bool
-    """Whether relatedness or ancestry inflates the scans. No locus is then given a verdict."""
-    individual: pl.DataFrame
-    """FID, IID, FOLD, TARGET, PROXY and RESIDUAL. This is the only part that is not for sharing."""
-    summary: list[str]
-    """The answer in a few sentences."""
-
-
+@fork_safe
 def run(
     genotypes: GenotypesLike,
     pheno: TableLike,
-    target: str,
+    target: Names,
     *,
     covar: TableLike | None = None,
     covar_name: Names | None = None,
     inputs: Names | None = None,
     exclude_inputs: Names | None = None,
+    proxy: Names | None = None,
     imputer: ImputerLike | None = None,
     rank_normalise: bool = True,
+    mixed: bool | None = None,
+    model_genotypes: GenotypesLike | None = None,
     clumping: Clumping = Clumping(),
     filters: Filters = Filters(),
     columns: Columns = Columns(),
@@ -70,82 +47,65 @@ def run(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Study:
-    """Runs a machine-learning-assisted GWAS of one quantitative trait.
+) -> Any:
+    """Runs a machine-learning-assisted GWAS of quantitative or binary traits.
 
     Args:
         pheno: A table with the target and the columns that may predict it.
-        target: The partly measured trait.
+        target: The partly measured trait, or several.
         covar: A table of covariates. With none, the genotype file's sex is used.
         covar_name: The covariates to use, from `covar` or else from `pheno`.
-        inputs: The columns that build the proxy; by default every usable one.
+        inputs: The columns that build the proxy; by default every usable one. "upstream" uses
+            those that Mendelian randomisation shows to cause the target.
+        proxy: A column that holds a prediction made elsewhere, one for each target.
         imputer: Builds the proxy in place of the autoencoder. Its table has the target first.
+        mixed: Whether to use the mixed model; by default, if the genotypes show a need.
+        model_genotypes: Check for that need and fit that model on these, such as array calls.
         filters: `maf`, `hwe` and, for dosages, `min_info` default to 0.01, 1e-10 and 0.8.
         out: A folder for the report and the tables. Only its `individual` subfolder holds
-            anyone's data.
+            anyone's data, and the finished stages that a rerun reuses.
+
+    Returns:
+        A `Study`; or, if `target` is a list or picks several columns, a dict of them by name.
     """
     record = Record("run", locals())
     selection = Selection(genotypes, filters, record)
     selection.filters = _with_protocol(selection)
-    data = prepare(
-        selection, pheno, target, covar, covar_name, inputs, exclude_inputs, rank_normalise, columns
+    sheet = Sheet(
+        selection, pheno, target, proxy, covar, covar_name, inputs, exclude_inputs, columns
     )
     selection.segments  # noqa: B018  A mistake in the variant lists should not wait for the training.
-    fitted = cross_fit(data.predictors(), data.target, data.scanned, imputer, seed, device, record)
-    values, proxy = take(data.target.values, data.rows), take(fitted.proxy, data.rows)
-    gain = measure_gain(values, proxy, data.covariates)
-    scans = corrected_scans(selection, values, proxy, data.covariates, gain)
-
-    lambdas = {name: inflation(getattr(scans, name)) for name in ANALYSES}
-    structure = distant_ld(selection, data.rows >= 0, data.covariates)
-    # Polygenicity raises lambda too, but leaves distant variants uncorrelated.
-    inflated = max(lambdas.values()) > INFLATED and structure is not None and structure > INFLATED
-    loci = find_loci(selection, scans, gain.slope, clumping, inflated)
-    tables = {name: getattr(scans, name) for name in ANALYSES}
-    findings = Findings(
-        target=data.target.name,
-        scans=tables,
-        lambdas=lambdas,
-        structure=structure,
-        inflated=inflated,
-        gain=gain,
-        loci=loci.table,
-        clump_counts={name: len(clumps) for name, clumps in loci.clumps.items()},
-        overlap=loci.overlap,
-        inputs=data.inputs.table,
-        covariates=list(data.covariates),
-        rank_normalised=rank_normalise,
-        filters=selection.filters,
-        clumping=clumping,
-        record=record,
-    )
-    people = selection.people
-    individual = pl.DataFrame(
-        {
-            "FID": people["FID" if "FID" in people.columns else "IID"],
-            "IID": people["IID"],
-            "FOLD": fitted.folds[data.rows] + 1,
-            "TARGET": values,
-            "PROXY": proxy,
-            "RESIDUAL": values - gain.slope * proxy,
-        },
-        nan_to_null=True,
-    ).filter(data.rows >= 0)
-    study = Study(
-        loci=loci.table,
-        **tables,
-        clumps={name: clumps.select(CLUMP_COLUMNS) for name, clumps in loci.clumps.items()},
-        overlap=loci.overlap,
-        inputs=data.inputs.table,
-        gain=gain,
-        lambdas=lambdas,
-        inflated=inflated,
-        individual=individual,
-        summary=findings.summary(),
-    )
-    if out is not None:
-        _write(study, findings, Path(out))
-    return study
+    genome, folder = selection.whole_genome(model_genotypes), None if out is None else Path(out)
+    mixed = True if model_genotypes is not None and mixed is None else mixed
+    stages, studies = Stages(folder and folder / "individual" / "stages", record), {}
+    stems = dict(zip(sheet.targets, file_names(sheet.targets), strict=True))
+    pages = {
+        name: f"{stem}.report.html" if len(stems) > 1 else "report.html"
+        for name, stem in stems.items()
+    }
+    with Outputs(record, folder and folder / "run.json") as outputs:
+        # Staged first, so that a bad path does not wait for the training.
+        files = {
+            name: _stage(outputs, folder, stems[name], pages[name]) for name in stems if folder
+        }
+        for name in sheet.targets:
+            with record.capture(inherit=True):
+                data = sheet.prepare(name, rank_normalise)
+                population = assess(
+                    selection, genome, data.rows >= 0, data.covariates, mixed, stages
+                )
+                proxies = Proxies(data, population, imputer, seed, device, stages)
+                studies[name] = study_target(proxies, clumping)
+            record.results.setdefault("targets", {})[name] = studies[name].results()
+            if folder:
+                _write(studies[name], files[name])
+        if folder and len(studies) > 1:
+            index = render_index(
+                {name: (pages[name], own.summary) for name, own in studies.items()}
+            )
+            outputs.stage(folder / "report.html").write_text(index, encoding="utf-8")
+    stages.remove_unused()
+    return studies[sheet.targets[0]] if isinstance(target, str) and len(studies) == 1 else studies
 
 
 def _with_protocol(selection: Selection) -> Filters:
@@ -156,28 +116,18 @@ def _with_protocol(selection: Selection) -> Filters:
     if unset:
         flags = " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in unset.items())
         selection.record.note(f"Variants are filtered by default with {flags}.")
-    return replace(filters, **unset)  # type: ignore[arg-type]
+    return filters.with_defaults(unset)
 
 
-def _write(study: Study, findings: Findings, folder: Path) -> None:
-    record, gain, (name,) = findings.record, study.gain, file_names([findings.target])
-    record.counts |= {"labelled": gain.labelled, "unlabelled": gain.unlabelled}
-    record.results |= {
-        "r2": gain.r2,
-        "slope": gain.slope,
-        "effective_n": gain.effective_n,
-        "lambda": study.lambdas,
-        "distant_ld": findings.structure,
-        "inflated": study.inflated,
-        "loci": findings.clump_counts,
-        "verdicts": findings.verdicts(),
-        "overlap": study.overlap.summary(),
+def _stage(outputs: Outputs, folder: Path, stem: str, page: str) -> dict[str, Path]:
+    return {name: outputs.stage(folder / f"{stem}.{name}.tsv") for name in TABLES} | {
+        "individual": outputs.stage(folder / "individual" / f"{stem}.tsv", private=True),
+        "report": outputs.stage(folder / page),
     }
-    with Outputs(record, folder / "run.json") as outputs:
-        for analysis, table in (findings.scans | {"loci": study.loci}).items():
-            write_tsv(with_p(table), outputs.stage(folder / f"{name}.{analysis}.tsv"))
-        write_tsv(study.inputs, outputs.stage(folder / f"{name}.inputs.tsv"))
-        write_tsv(
-            study.individual, outputs.stage(folder / "individual" / f"{name}.tsv", private=True)
-        )
-        outputs.stage(folder / "report.html").write_text(render(findings), encoding="utf-8")
+
+
+def _write(study: Study, files: dict[str, Path]) -> None:
+    for name in [*TABLES, "individual"]:
+        table = getattr(study, name)
+        write_tsv(with_p(table) if "LOG10P" in table.columns else table, files[name])
+    files["report"].write_text(render(study), encoding="utf-8")

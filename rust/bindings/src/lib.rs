@@ -6,6 +6,7 @@ mod ld;
 mod runtime;
 mod scan;
 mod source;
+mod structure;
 
 /// Blocks are large and short-lived; the system allocator would map and unmap each one.
 #[global_allocator]
@@ -26,6 +27,8 @@ mod _core {
     use crate::scan::{Scanner, log10p};
     #[pymodule_export]
     use crate::source::Source;
+    #[pymodule_export]
+    use crate::structure::GenotypeMatrix;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

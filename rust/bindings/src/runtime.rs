@@ -1,5 +1,6 @@
 //! Runs Rust work without the GIL while Python still hears of progress and of Ctrl-C.
 
+use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -31,10 +32,13 @@ pub fn to_python(error: Error) -> PyErr {
     }
 }
 
-/// The CPUs that this process may use, allowing for affinity and cgroup limits.
+/// The CPUs that this process may use, allowing for affinity, cgroup limits and SLURM's allocation.
 #[pyfunction]
 pub fn available_threads() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    let allocated = ["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok()?.parse::<NonZeroUsize>().ok());
+    std::thread::available_parallelism().into_iter().chain(allocated).min().map_or(1, usize::from)
 }
 
 /// Runs `work` on `threads` threads, calling `advance(variants)` as it goes.

@@ -65,6 +65,7 @@ fn slices<'a>(columns: &'a [PyReadonlyArray1<f64>]) -> PyResult<Vec<&'a [f64]>> 
 #[pymethods]
 impl Scanner {
     #[new]
+    #[pyo3(signature = (kept, founders, haploid, covariates, traits, binary, filters, threads, offsets=Vec::new()))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         py: Python<'_>,
@@ -76,6 +77,7 @@ impl Scanner {
         binary: Vec<bool>,
         filters: Filters,
         threads: usize,
+        offsets: Vec<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
         let Filters { geno, hwe, maf, mac, min_info } = filters;
         let design = Design {
@@ -85,6 +87,7 @@ impl Scanner {
             covariates: slices(&covariates)?,
             traits: slices(&traits)?,
             binary: &binary,
+            offsets: slices(&offsets)?,
             filters: scan::Filters { geno, hwe, maf, mac, min_info },
         };
         Ok(Self {

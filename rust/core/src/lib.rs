@@ -1,4 +1,4 @@
-//! Everything in Veritrait that touches every genotype: readers, scans, LD and simulation.
+//! Everything in Veritrait that touches every genotype: readers, scans, LD, kinship, simulation.
 
 #![deny(unsafe_code)]
 
@@ -11,6 +11,7 @@ pub mod progress;
 pub mod scan;
 pub mod score;
 pub mod simulate;
+pub mod structure;
 #[cfg(test)]
 mod testing;
 

@@ -1,6 +1,6 @@
 """The subcommands. Each returns what to print."""
 
-from veritrait.cli.commands import genetics, scans, simulations, studies
+from veritrait.cli.commands import genetics, scans, simulations, structure, studies
 from veritrait.cli.parser import Command
 
 COMMANDS: list[Command] = [
@@ -13,6 +13,9 @@ COMMANDS: list[Command] = [
     scans.clump,
     scans.overlap,
     scans.score,
+    scans.merge,
+    structure.pca,
+    structure.kinship,
     genetics.ldscore,
     genetics.h2,
     genetics.rg,

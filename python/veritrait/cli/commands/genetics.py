@@ -10,10 +10,14 @@ from veritrait.cli.options import (
     Field,
     File,
     MaybeFile,
+    Scheduler,
     Seed,
+    Shard,
+    Shards,
     Threads,
     WeightLd,
     passed_on,
+    written,
 )
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
@@ -31,11 +35,13 @@ def ldscore(
     out: Annotated[str, "A prefix for LDSC's files; with {chr}, a set for each chromosome."],
     ld_wind_kb: Annotated[float | None, "The window on each side; by default, 1000."] = None,
     ld_wind_cm: Annotated[float | None, "The window in centimorgans, from the .bim."] = None,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
+    shards: Shards = None,
     threads: Threads = None,
 ) -> str:
     """Compute LD scores."""
-    scores = veritrait.ldscore(**locals())
-    return f"{len(scores):,} LD scores, with a mean of {scores['L2'].to_numpy().mean():.2f}"
+    return f"{len(veritrait.ldscore(**passed_on(locals()))):,} LD scores {written(out, shard)}"
 
 
 def h2(

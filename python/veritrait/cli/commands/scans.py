@@ -12,10 +12,15 @@ from veritrait.cli.options import (
     CovarName,
     Field,
     File,
+    ModelGenotypes,
     Pheno,
     Prefix,
+    Scheduler,
+    Shard,
+    Shards,
     Threads,
     passed_on,
+    written,
 )
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_pairs, as_text
@@ -34,11 +39,23 @@ def scan(
     covar: Covar = None,
     covar_name: CovarName = None,
     rank_normalise: Annotated[bool, "Scan normal scores of quantitative traits."] = False,
+    mixed: Annotated[bool, "Allow for relatives and ancestry with a mixed model."] = False,
+    model_genotypes: ModelGenotypes = None,
+    pred: Annotated[str | None, "Or take offsets from regenie's step 1: its _pred.list."] = None,
     format: Annotated[Format, "The form of the association tables."] = "tsv",
+    memory: Annotated[float | None, "The MiB to stay within; by default, half of all."] = None,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
+    shards: Shards = None,
     threads: Threads = None,
 ) -> str:
     """Test every variant against every trait, by linear or logistic regression."""
-    return as_text(veritrait.scan(**locals()))
+    return as_text(veritrait.scan(**passed_on(locals())))
+
+
+def merge(prefix: Annotated[str, Positional("The --out that every shard was given.")]) -> str:
+    """Join the shards of scan, clump, score, ldscore or kinship."""
+    return f"{veritrait.merge(prefix):,} shards merged into {prefix}"
 
 
 def pool(
@@ -59,11 +76,14 @@ def clump(
     stats: Annotated[str, "Summary statistics."],
     out: File,
     field: Field = None,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
+    shards: Shards = None,
     threads: Threads = None,
 ) -> str:
     """Group significant variants into independent loci."""
     clumps = veritrait.clump(**passed_on(locals()))
-    return f"{len(clumps):,} clumps written to {out}"
+    return f"{len(clumps):,} clumps {written(out, shard)}"
 
 
 def overlap(
@@ -93,7 +113,10 @@ def score(
     stats: Annotated[str | None, "Or summary statistics, to clump and threshold."] = None,
     thresholds: Annotated[list[float] | None, "With --stats: P values, as in 5e-8,1e-4."] = None,
     field: Field = None,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
+    shards: Shards = None,
     threads: Threads = None,
 ) -> str:
     """Compute polygenic scores, from weights or by clumping and thresholding."""
-    return f"Scores of {len(veritrait.score(**passed_on(locals()))):,} people written to {out}"
+    return f"Scores of {len(veritrait.score(**passed_on(locals()))):,} people {written(out, shard)}"

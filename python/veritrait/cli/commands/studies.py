@@ -13,9 +13,12 @@ from veritrait.cli.options import (
     Device,
     File,
     Folder,
+    ModelGenotypes,
     Pheno,
+    Scheduler,
     Seed,
     Threads,
+    passed_on,
 )
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
@@ -50,20 +53,27 @@ def run(
     columns: Columns,
     progress: Progress | None,
     pheno: Pheno,
-    target: Annotated[str, "The partly measured trait."],
+    target: Annotated[Names, "The partly measured trait, or several."],
     out: Folder,
     covar: Covar = None,
     covar_name: CovarName = None,
-    inputs: Annotated[Names | None, "The columns that build the proxy; by default, all."] = None,
+    inputs: Annotated[
+        Names | None, "Columns that build the proxy, or 'upstream'; by default, all."
+    ] = None,
     exclude_inputs: Annotated[Names | None, "Columns that must not build the proxy."] = None,
     rank_normalise: Annotated[bool, "Study the target's normal scores (the default)."] = True,
+    proxy: Annotated[Names | None, "A prediction made elsewhere: a column for each target."] = None,
+    mixed: Annotated[bool | None, "Use the mixed model; by default, if it is needed."] = None,
+    model_genotypes: ModelGenotypes = None,
     device: Device = "auto",
     seed: Seed = 0,
     threads: Threads = None,
 ) -> str:
     """Impute a partly measured trait, scan it, and say which loci are real."""
-    study = veritrait.run(**locals())
-    return "\n".join(["", *study.summary, "", f"Report: {Path(out, 'report.html')}"])
+    found = veritrait.run(**locals())
+    studies = found.values() if isinstance(found, dict) else [found]
+    lines = [line for study in studies for line in ["", *study.summary]]
+    return "\n".join([*lines, "", f"Report: {Path(out, 'report.html')}"])
 
 
 def impute(
@@ -77,12 +87,13 @@ def impute(
     save_model: Annotated[str | None, "Save the model to this safetensors file."] = None,
     preset: Annotated[Preset, "'published' is AutoComplete's recipe."] = "default",
     effort: Annotated[float, "Multiplies the length of training."] = 1.0,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     seed: Seed = 0,
     threads: Threads = None,
 ) -> str:
     """Fill the gaps of a table with a copy-masking autoencoder."""
-    quality = veritrait.impute(**locals()).quality.filter(pl.col("N_IMPUTED") > 0)
+    quality = veritrait.impute(**passed_on(locals())).quality.filter(pl.col("N_IMPUTED") > 0)
     return as_text(quality.select("TRAIT", "N_OBSERVED", "N_IMPUTED", "R2", "FLAG"))
 
 

@@ -40,22 +40,26 @@ class GenotypeFiles:
     """Where the genotypes are. `{chr}` in a path stands for one file a chromosome."""
 
     bfile: FilePath | None = field(
-        default=None, metadata={"help": "Prefix of .bed, .bim and .fam."}
+        default=None, metadata={"help": "Prefix of .bed, .bim and .fam.", "path": True}
     )
     pfile: FilePath | None = field(
-        default=None, metadata={"help": "Prefix of .pgen, .pvar and .psam."}
+        default=None, metadata={"help": "Prefix of .pgen, .pvar and .psam.", "path": True}
     )
-    bgen: FilePath | None = field(default=None, metadata={"help": "A BGEN 1.1 to 1.3 file."})
-    vcf: FilePath | None = field(default=None, metadata={"help": "A VCF or BCF file."})
+    bgen: FilePath | None = field(
+        default=None, metadata={"help": "A BGEN 1.1 to 1.3 file.", "path": True}
+    )
+    vcf: FilePath | None = field(
+        default=None, metadata={"help": "A VCF or BCF file.", "path": True}
+    )
     sample: FilePath | None = field(
-        default=None, metadata={"help": "The BGEN file's .sample file."}
+        default=None, metadata={"help": "The BGEN file's .sample file.", "path": True}
     )
     ref_last: bool = field(default=False, metadata={"help": "A BGEN variant's last allele is REF."})
     hard_calls: bool = field(
         default=False, metadata={"help": "Use a VCF's GT even where it has DS."}
     )
     update_sex: FilePath | None = field(
-        default=None, metadata={"help": "A table of IID and SEX (1 or M, 2 or F)."}
+        default=None, metadata={"help": "A table of IID and SEX (1 or M, 2 or F).", "path": True}
     )
 
     def open(self, *, threads: int | None = None) -> Genotypes:
@@ -92,7 +96,7 @@ def open_parts(
         if not wanted:
             raise InputError(f"no file matches {pattern + suffix} for the chromosomes asked for")
         parts = [_open(given, kind, pattern, name, region, record) for name in wanted]
-        given = Genotypes(_with_sexes(parts, given.update_sex, record))
+        given = Genotypes(_with_sexes(parts, given.update_sex, record), given.open)
     record.read(*(path for part in given.parts for path in part.paths))
     return given
 

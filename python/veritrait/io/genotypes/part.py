@@ -1,7 +1,9 @@
 """Open genotypes: a source of blocks with its variant and sample tables."""
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +39,18 @@ class Part:
 class Genotypes:
     """One or more genotype files that are open for any number of analyses."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Part], reopen: Callable[[], "Genotypes"]) -> None:
+        self._reopen = reopen
         names = spellings([name for part in parts for name in part.variants["CHR"].unique()])
         renamed = {name: standard for name, standard in names.items() if name != standard}
         standard = pl.col("CHR").replace(renamed) if renamed else pl.col("CHR")
         self.parts = [
             replace(part, variants=part.variants.with_columns(standard)) for part in parts
         ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens them for itself."""
+        return operator.call, (self._reopen,)
 
     @property
     def variants(self) -> pl.DataFrame:
@@ -156,4 +163,5 @@ def from_array(
 
     source = _core.Source.callback(read, people, sites, dosages)
     table = table.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA)
-    return Genotypes([Part(source, table, sample_table(samples.cast(pl.String), "samples"))])
+    part = Part(source, table, sample_table(samples.cast(pl.String), "samples"))
+    return Genotypes([part], partial(from_array, values, samples=samples, variants=variants))

@@ -1,6 +1,9 @@
 //! A few variants' genotypes in memory.
 
 use std::borrow::Cow;
+use std::ops::Range;
+
+use rand::RngExt;
 
 use super::{Row, Subset, Tally};
 use crate::kernel::{bits, multiversion};
@@ -94,6 +97,45 @@ impl Block {
             Ok::<_, std::convert::Infallible>(())
         });
         Cow::Owned(calls)
+    }
+
+    /// The calls of `rows` with a row for each of `samples`, which start at a multiple of 128.
+    pub fn transposed(rows: &[Row], samples: Range<usize>) -> Self {
+        let width = stride(rows.len());
+        let mut out = vec![0; samples.len() * width];
+        for (first, out) in samples.clone().step_by(128).zip(out.chunks_mut(128 * width)) {
+            for (word, rows) in rows.chunks(32).enumerate() {
+                let mut tile = [[0; 4]; 32];
+                for (lanes, row) in tile.iter_mut().zip(rows) {
+                    let Row::Calls { words, .. } = row else {
+                        panic!("dosages cannot be transposed")
+                    };
+                    lanes.copy_from_slice(&words[first / 32..][..4]);
+                }
+                bits::transpose(&mut tile);
+                for (sample, row) in out.chunks_exact_mut(width).enumerate() {
+                    row[word] = tile[sample % 32][sample / 32];
+                }
+            }
+        }
+        Self { variants: samples.len(), samples: rows.len(), storage: Storage::Calls(out) }
+    }
+
+    /// Replaces each missing call by a random one, so that it is the mean on average.
+    pub fn draw_missing(&mut self, rng: &mut impl RngExt) {
+        let Storage::Calls(words) = &mut self.storage else { return };
+        for words in words.chunks_exact_mut(stride(self.samples)) {
+            let row = Row::Calls { words, samples: self.samples };
+            let tally = row.tally();
+            if (tally.called as usize) < self.samples {
+                let frequency = tally.alleles() / f64::from(2 * tally.called.max(1));
+                for sample in row.missing() {
+                    let count = (0..2).filter(|_| rng.random_bool(frequency)).count();
+                    let change = u64::from(MISSING_CODE ^ [3, 2, 0][count]);
+                    words[sample as usize / 32] ^= change << (sample % 32 * 2);
+                }
+            }
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -252,6 +294,20 @@ mod tests {
                 prop_assert_eq!(tally.called as usize, called().count());
                 prop_assert_eq!(tally.alleles(), called().sum::<f64>());
                 prop_assert_eq!(row.missing().len(), expected.len() - called().count());
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(32))]
+
+        #[test]
+        fn transposing_swaps_variants_and_samples(seed: u64, variants in 1usize..100, samples in 1usize..400) {
+            let (block, rows) = random_block(&mut Xoshiro256PlusPlus::seed_from_u64(seed), variants, samples, false);
+            let transposed = Block::transposed(&block.rows().collect::<Vec<_>>(), 0..samples);
+            for (sample, calls) in transposed.rows().enumerate() {
+                let expected: Vec<f64> = rows.iter().map(|row| row[sample]).collect();
+                prop_assert_eq!(format!("{:?}", calls.to_floats()), format!("{expected:?}"));
             }
         }
     }

@@ -18,6 +18,48 @@ multiversion! {
     }
 }
 
+/// One bit for each of `calls` calls: `rule` of its low and its high bit.
+///
+/// Two words of calls interleave into one word of the plane.
+#[inline(always)]
+pub fn plane(words: &[u64], calls: usize, rule: impl Fn(u64, u64) -> u64) -> Vec<u64> {
+    let tail = |half: usize| {
+        let last = (calls + 63) % 64 + 1;
+        ((1u128 << (2 * last.saturating_sub(32 * half).min(32))) - 1) as u64 & LOW
+    };
+    let bits = |[a, b]: &[u64; 2]| rule(a & LOW | (b & LOW) << 1, a >> 1 & LOW | b & !LOW);
+    let mut plane: Vec<u64> = words.as_chunks().0[..calls.div_ceil(64)].iter().map(bits).collect();
+    plane.last_mut().into_iter().for_each(|last| *last &= tail(0) | tail(1) << 1);
+    plane
+}
+
+/// How many bits two planes have in common.
+#[inline(always)]
+pub fn shared(first: &[u64], second: &[u64]) -> u32 {
+    let mut count = 0u64;
+    for (a, b) in first.iter().zip(second) {
+        count += u64::from((a & b).count_ones());
+    }
+    count as u32
+}
+
+/// Transposes 32 x 32 calls in each of four lanes, by swapping ever smaller corners.
+#[inline(always)]
+pub fn transpose(tile: &mut [[u64; 4]; 32]) {
+    let mut mask = u64::MAX >> 32;
+    for half in [16, 8, 4, 2, 1] {
+        for pair in tile.chunks_exact_mut(2 * half) {
+            let (upper, lower) = pair.split_at_mut(half);
+            for (a, b) in upper.as_flattened_mut().iter_mut().zip(lower.as_flattened_mut()) {
+                let swapped = (*a >> (2 * half) ^ *b) & mask;
+                *a ^= swapped << (2 * half);
+                *b ^= swapped;
+            }
+        }
+        mask ^= mask << half;
+    }
+}
+
 /// The calls wanted from one word, and where they go.
 #[derive(Clone, Copy)]
 pub struct Pick {

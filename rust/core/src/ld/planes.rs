@@ -2,7 +2,7 @@
 
 use super::haplotypes::Haplotypes;
 use crate::genotypes::Row;
-use crate::kernel::bits::LOW;
+use crate::kernel::bits::{self, shared};
 use crate::kernel::multiversion;
 
 /// One bit a sample, in an order that is the same for every variant.
@@ -22,18 +22,7 @@ multiversion! {
     /// With `haploid`, a heterozygous call counts as missing.
     pub fn split(row: &Row, haploid: bool) -> Planes {
         let Row::Calls { words, samples } = *row else { unreachable!("LD is computed from hard calls") };
-        let pairs = &words.as_chunks::<2>().0[..samples.div_ceil(64)];
-        let tail = |half: usize| {
-            let calls = (samples + 63) % 64 + 1;
-            ((1u128 << (2 * calls.saturating_sub(32 * half).min(32))) - 1) as u64 & LOW
-        };
-        // Two words of calls interleave into one word of each plane.
-        let plane = |rule: fn(u64, u64) -> u64| {
-            let bits = |[a, b]: &[u64; 2]| rule(a & LOW | (b & LOW) << 1, a >> 1 & LOW | b & !LOW);
-            let mut plane: Vec<u64> = pairs.iter().map(bits).collect();
-            plane.last_mut().into_iter().for_each(|last| *last &= tail(0) | tail(1) << 1);
-            plane
-        };
+        let plane = |rule: fn(u64, u64) -> u64| bits::plane(words, samples, rule);
         let tally = row.tally();
         let [none, one, two] = tally.genotype_counts();
         let one = if haploid { 0 } else { one };
@@ -78,11 +67,11 @@ multiversion! {
         let mut called = first.called + second.called - first.samples;
         for (alt, (own, other)) in alt.iter_mut().zip([(first, second), (second, first)]) {
             if let Some(missing) = &other.missing {
-                *alt -= shared(&own.carrier, missing) + shared(&own.double, missing);
+                *alt -= f64::from(shared(&own.carrier, missing) + shared(&own.double, missing));
             }
         }
         if let (Some(a), Some(b)) = (&first.missing, &second.missing) {
-            called += shared(a, b);
+            called += f64::from(shared(a, b));
         }
         Haplotypes { total: 2.0 * called, alt, coupled: coupled as f64, ambiguous: ambiguous as f64 }
     }
@@ -142,13 +131,4 @@ multiversion! {
             }
         }
     }
-}
-
-#[inline(always)]
-fn shared(first: &[u64], second: &[u64]) -> f64 {
-    let mut count = 0u64;
-    for (a, b) in first.iter().zip(second) {
-        count += u64::from((a & b).count_ones());
-    }
-    count as f64
 }

@@ -35,6 +35,8 @@ pub struct Design<'a> {
     pub traits: Vec<&'a [f64]>,
     /// For each trait, whether it is 0/1 and takes logistic regression.
     pub binary: &'a [bool],
+    /// Empty, or for each trait the log odds that a logistic model holds fixed.
+    pub offsets: Vec<&'a [f64]>,
     pub filters: Filters,
 }
 
@@ -74,7 +76,7 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(design: &Design, progress: &Progress) -> Result<Self> {
         let samples = design.kept.len();
-        let mut columns = design.covariates.iter().chain(&design.traits);
+        let mut columns = design.covariates.iter().chain(&design.traits).chain(&design.offsets);
         if columns.any(|column| column.len() != samples)
             || design.binary.len() != design.traits.len()
         {
@@ -96,7 +98,8 @@ impl Scanner {
             .enumerate()
             .flat_map(|(index, pattern)| pattern.binary.iter().map(move |column| (index, *column)));
         let fitted = binary.collect::<Vec<_>>().into_par_iter().map(|(pattern, column)| {
-            Logistic::new(&basis, &patterns, pattern, column, &traits[column], progress)
+            let offsets = design.offsets.get(column).map(|offsets| analysed.pick(offsets));
+            Logistic::new(&basis, &patterns, pattern, column, &traits[column], offsets, progress)
         });
         let logistic = fitted.collect::<Result<Vec<_>>>()?;
         null_models.extend(logistic.iter().map(|model| (model.column, model.summary.clone())));

@@ -60,13 +60,14 @@ impl Logistic {
         pattern: usize,
         column: usize,
         values: &[f64],
+        offsets: Option<Vec<f64>>,
         progress: &Progress,
     ) -> Result<Self> {
         let Pattern { observed, factor, .. } = &patterns[pattern];
         let (samples, redundant) = (observed.len(), basis.redundant(factor));
         let summary = NullModel { samples, redundant, separated: 0, status: Status::Fitted };
         let mut model = Self { column, summary, pattern, null: None };
-        match Null::new(basis, observed, factor, values, progress)? {
+        match Null::new(basis, observed, factor, values, offsets, progress)? {
             Ok(null) => {
                 model.summary.separated = samples - null.informative.len();
                 model.null = Some(null);
@@ -129,6 +130,7 @@ impl Null {
         observed: &Subset,
         factor: &Cholesky,
         values: &[f64],
+        offsets: Option<Vec<f64>>,
         progress: &Progress,
     ) -> Attempt<Self> {
         let outcome = observed.pick(values);
@@ -145,7 +147,10 @@ impl Null {
             };
             Matrix::from_rows(subset.len(), basis.width(), copy)
         };
-        let start = vec![libm::log(cases / (count - cases)); outcome.len()];
+        // Every later fit starts from this predictor and adds only its own columns, so offsets stay.
+        let mut start = offsets.map_or_else(|| vec![0.0; outcome.len()], |all| observed.pick(&all));
+        let shift = libm::log(cases / (count - cases)) - start.iter().sum::<f64>() / count;
+        start.iter_mut().for_each(|eta| *eta += shift);
         let Some(fitted) = exact::fit(&rows_of(observed), &outcome, start, false, progress)? else {
             return Ok(Err(Status::NotConverged));
         };

@@ -1,0 +1,180 @@
+"""Traits that change from one chromosome to the next: the mixed model's, and regenie's."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.association.design import Adjusted, Adjuster, Design, Fits, analysed
+from veritrait.io.chromosomes import spellings
+from veritrait.io.columns import Column, Kind
+from veritrait.io.delimited import read_utf8
+from veritrait.io.outputs import examples
+from veritrait.io.people import locate
+from veritrait.io.phenotypes import take
+from veritrait.io.record import Record
+from veritrait.io.selection import Selection
+from veritrait.io.types import FilePath, Flags, Floats
+from veritrait.statistics.regression import basis, expit, logistic, residualise, scatter
+from veritrait.statistics.saddlepoint import Risk, Saddlepoint
+from veritrait.structure.mixed import MixedModel
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """The mixed model of a scan's people, ready for any trait."""
+
+    model: MixedModel
+    among: Flags
+    covariates: dict[str, Floats]
+    """The scan's, and the strong components of ancestry."""
+    heritabilities: dict[str, float]
+
+    @classmethod
+    def of(
+        cls,
+        selection: Selection,
+        genome: Selection,
+        among: Flags,
+        covariates: dict[str, Floats],
+    ) -> "Mixed":
+        """`genome` supplies the model's variants."""
+        model = MixedModel(genome, selection.rows_in(genome, among))
+        ancestry = {f"ancestry{at}": scatter(x, among) for at, x in enumerate(model.ancestry, 1)}
+        selection.record.note(
+            f"The mixed model uses {model.markers:,} variants, and adjusts for "
+            f"{len(ancestry)} strong components of ancestry."
+        )
+        # A user's covariate may have any name, but none has a leading space.
+        return cls(model, among, covariates | {f" {name}": x for name, x in ancestry.items()}, {})
+
+    def adjuster(self, trait: Column) -> Adjuster:
+        has = self.among & ~np.isnan(trait.values)
+        design = basis(self.covariates.values(), has) if has.any() else np.empty((0, 1))
+        values = trait.values[has]
+        if (
+            len(values) < design.shape[1] + 3
+            or not residualise(values, design).std() > 1e-8 * values.std() > 0
+        ):
+            # The plain scan says why it cannot be fitted.
+            return partial(Adjusted.plain, trait)
+        skewed = None
+        if trait.kind == Kind.BINARY:
+            chances = expit(design @ logistic(design, values)[0])
+            values = values - chances
+            skewed = Saddlepoint(values), Risk.of(chances, np.ones(len(values)))
+        fitted = self.model.whiten(scatter(values, has)[self.among], design)
+        self.heritabilities[trait.name] = fitted.heritability
+        group_of, parameters = self.model.group_of, design.shape[1] + 1
+
+        def on(chromosome: str) -> Adjusted:
+            def finish(fits: Fits) -> None:
+                fits["SE"] = fits["SE"] * fitted.se_factors[group_of(chromosome)]
+                if skewed:
+                    calibrate(fits, skewed[0], fits["EAF"], chromosome, skewed[1])
+                set_p(fits, None if skewed else fits["N"] - float(parameters))
+
+            return Adjusted(scatter(fitted.values[group_of(chromosome)], has), finish=finish)
+
+        return on
+
+    def design(self, traits: list[Column], record: Record) -> Design:
+        advance, adjusters = record.stage("Fitting the mixed model", len(traits)), []
+        for trait in traits:
+            adjusters.append(self.adjuster(trait))
+            advance(1)
+        return Design(traits, self.covariates, adjusters)
+
+
+def calibrate(
+    fits: Fits, tails: Saddlepoint, frequency: Floats, chromosome: str, risk: Risk | None = None
+) -> None:
+    """Makes BETA / SE a normal deviate and, given `risk`, BETA a log odds ratio."""
+    # One copy coded as 2 is as skewed as two copies of an allele half as common.
+    maf = np.minimum(frequency, 1 - frequency) / (2 if chromosome in ("X", "Y", "MT") else 1)
+    fits["SE"] = fits["SE"] / tails.ratio(fits["BETA"] / fits["SE"], maf)
+    if risk:
+        factor = risk.factor(fits["BETA"], frequency)
+        fits["BETA"], fits["SE"] = factor * fits["BETA"], factor * fits["SE"]
+
+
+def set_p(fits: Fits, freedom: Floats | None) -> None:
+    fits["LOG10P"] = _core.log10p(fits["BETA"] / fits["SE"], freedom)
+    fits["P"] = 10.0 ** -fits["LOG10P"]
+
+
+def loco_files(listing: FilePath) -> dict[str, Path]:
+    """Each trait's file in regenie's `_pred.list`."""
+    paths = {}
+    for line in read_utf8(Path(listing)).decode().splitlines():
+        if len(words := line.split(maxsplit=1)) == 2:
+            # regenie writes absolute paths, which break when its folder is moved.
+            path = Path(words[1].strip())
+            paths[words[0]] = (
+                path if os.access(path, os.F_OK) else Path(listing).with_name(path.name)
+            )
+    return paths
+
+
+def with_predictions(selection: Selection, design: Design, listing: FilePath) -> Design:
+    """Offsets each trait by the leave-one-chromosome-out predictions of regenie's step 1."""
+    record, paths = selection.record, loco_files(listing)
+    if absent := [trait.name for trait in design.traits if trait.name not in paths]:
+        raise InputError(
+            f"{os.fspath(listing)} has no predictions for {examples(absent)}; it lists "
+            f"{examples(paths) or 'none'}. Give regenie's _pred.list, and narrow --pheno-name"
+        )
+    record.read(Path(listing), *(paths[trait.name] for trait in design.traits))
+    among, traits, adjusters = analysed(selection, design.covariates), [], []
+    for trait in design.traits:
+        offsets = _read_loco(paths[trait.name], selection.people)
+        known = among & ~np.isnan(trait.values)
+        has = known & ~np.isnan(sum(offsets.values()))
+        if not has.any():
+            raise InputError(f"{paths[trait.name]}: no sample with {trait.name} has a prediction")
+        if lost := int((known & ~has).sum()):
+            record.note(f"{trait.name}: {lost:,} samples have no prediction, and are left out.")
+        traits.append(replace(trait, values=np.where(has, trait.values, np.nan)))
+        # regenie predicts a quantitative trait's residual, scaled to a variance of 1.
+        covariates = basis(design.covariates.values(), has)
+        residuals = residualise(trait.values[has], covariates)
+        scale = float(np.linalg.norm(residuals) / np.sqrt(max(has.sum() - covariates.shape[1], 1)))
+        adjusters.append(partial(_offset, traits[-1], offsets, scale, paths[trait.name]))
+    return Design(traits, design.covariates, adjusters)
+
+
+def _offset(
+    trait: Column, offsets: dict[str, Floats], scale: float, path: Path, chromosome: str
+) -> Adjusted:
+    # regenie counts every sex chromosome as its last.
+    own = offsets.get("X" if chromosome in ("Y", "XY") else chromosome)
+    if own is None:
+        raise InputError(f"{path} has no row for chromosome {chromosome}; leave it out with --chr")
+    if trait.kind == Kind.BINARY:
+        return Adjusted(trait.values, binary=True, offsets=own)
+    return Adjusted(trait.values - scale * own)
+
+
+def _read_loco(path: Path, people: pl.DataFrame) -> dict[str, Floats]:
+    """A header of FID_IID, then a row for each chromosome."""
+    header, *lines = filter(None, map(str.split, read_utf8(path).decode().splitlines() or ["?"]))
+    if header[0] != "FID_IID" or not lines or any(len(line) != len(header) for line in lines):
+        raise InputError(f"{path}: not a whole .loco file, with a column for each FID_IID")
+    ids = pl.DataFrame({"IID": header[1:]})
+    rows = locate(people, ids, str(path))
+    if "FID" not in people.columns and (rows < 0).all():
+        for family in (pl.col("IID"), pl.lit("0")):
+            rows = np.maximum(rows, locate(people.with_columns(FID=family), ids, str(path)))
+    names, offsets = spellings([line[0] for line in lines]), {}
+    for name, *cells in lines:
+        text = pl.Series(cells)
+        values = text.cast(pl.Float64, strict=False)
+        if len(bad := text.filter(~values.is_finite().fill_null(False) & (text != "NA"))):
+            raise InputError(f"{path}, chromosome {name}: {bad[0]!r} is not a number")
+        offsets[names[name]] = take(values.to_numpy(), rows)
+    return offsets

@@ -1,0 +1,181 @@
+"""Two estimators of a variant's effect on the target, sharpened by a proxy but not biased by it.
+
+Each names the traits to scan, and combines their results. Arrays cover the scanned people.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from veritrait.association.adjustments import calibrate, set_p
+from veritrait.association.design import Fits
+from veritrait.association.labelling import Labelling
+from veritrait.io.types import Floats
+from veritrait.statistics.regression import cosine, expit, logistic, residualise
+from veritrait.statistics.saddlepoint import Risk, Saddlepoint
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What the proxy adds, after covariates."""
+
+    labelled: int
+    unlabelled: int
+    slope: float
+    r2: float
+    effective_n: float
+
+
+def effective_n(labelled: float, unlabelled: float, r2: float) -> float:
+    return labelled / (1 - r2 * unlabelled / (labelled + unlabelled))
+
+
+class Estimator(Protocol):
+    gain: Gain
+    traits: dict[str, Floats]
+    """To scan, with the mixed model if there is one. The one named "contrast" compares a
+    variant's effect on the proxy in the labelled with that in the rest, and should be null."""
+    gauges: dict[str, Floats]
+    """To scan plainly, for their standard errors."""
+    influence: Floats
+    """Each person's term in the estimate: its z is nearly that of a plain scan of this."""
+    leverage: float
+    """The standard errors of bias that the contrast brings, for each unit of its z."""
+    implied: float
+    """The effect on the target that a unit effect on the proxy implies."""
+
+    def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
+        """The corrected scan. It may also calibrate the other `fits`, in place."""
+        ...
+
+
+def _slope(outcome: Floats, predictor: Floats) -> float:
+    squares = predictor @ predictor
+    return float(outcome @ predictor / squares) if squares > 0 else 0.0
+
+
+def _centred(proxy: Floats, design: Floats, weights: Floats | None = None) -> Floats:
+    """Exactly zero if the covariates leave only rounding."""
+    free = residualise(proxy, design, weights)
+    return free if free.std() > 1e-7 * proxy.std() > 0 else np.zeros(len(proxy))
+
+
+class TwoScans:
+    """SynSurr (McCaw et al. 2024). With L the labelled and d the slope of Y on S in L,
+
+        BETA = b(Y - d S | L) + d b(S | all)        SE^2 = se(Y - d S | L)^2 + d^2 se(S | all)^2
+
+    It needs a variant's effect on S to be the same in both groups. If inputs drive the labelling,
+    their index is borrowed from as S is, so that the residual does not depend on it.
+    """
+
+    def __init__(self, target: Floats, proxy: Floats, design: Floats, labelling: Labelling) -> None:
+        labelled, extra = labelling.used, [] if labelling.index is None else [labelling.index]
+        sources = np.column_stack([_centred(x, design) for x in (proxy, *extra)])
+        y, *others = residualise(np.column_stack([target, sources])[labelled], design[labelled]).T
+        slopes = np.linalg.lstsq(np.column_stack(others), y)[0]
+        borrowed, residual = sources @ slopes, y - np.column_stack(others) @ slopes
+        share, counts = labelled.mean(), (int(labelled.sum()), int((~labelled).sum()))
+        self._r2, self._parameters = float(1 - residual @ residual / (y @ y)), design.shape[1] + 2
+        self.implied = _slope(y, others[0])
+        self.gain = Gain(
+            *counts, self.implied, cosine(y, others[0]) ** 2, effective_n(*counts, self._r2)
+        )
+        contrast = (labelled - share) * residualise(borrowed, np.column_stack([design, *extra]))
+        self.traits = {"residual": target - borrowed, "borrowed": borrowed, "contrast": contrast}
+        self.gauges: dict[str, Floats] = {}
+        self.influence = share * borrowed
+        self.influence[labelled] += residual
+        self.leverage = float(contrast.std() / self.influence.std())
+
+    def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
+        residual, borrowed = fits["residual"], fits["borrowed"]
+        # With no slope the proxy plays no part, and has no result.
+        beta, se = (borrowed[name] if self._r2 > 0 else 0 for name in ("BETA", "SE"))
+        with np.errstate(invalid="ignore"):
+            sizes = effective_n(residual["N"], borrowed["N"] - residual["N"], self._r2)
+        corrected = borrowed | {
+            "N": np.nan_to_num(sizes).round().astype(np.uint32),
+            "BETA": residual["BETA"] + beta,
+            "SE": np.hypot(residual["SE"], se),
+            "STATUS": residual["STATUS"],
+        }
+        set_p(corrected, np.fmax(residual["N"] - float(self._parameters), 1))
+        return corrected
+
+
+class Weighted:
+    """Augmented inverse-probability weighting: a scan of everyone's
+
+        R = w (Y - mu) - d (w - p)(S - mu_S)
+
+    with mu and mu_S the covariate-only fits, and d minimising the sum of R^2. Where the weights
+    are right it holds for any S and any kind of Y. R is skewed, so its tails are saddlepoints.
+    """
+
+    def __init__(
+        self, target: Floats, proxy: Floats, design: Floats, labelling: Labelling, binary: bool
+    ) -> None:
+        used, share, weights = labelling.used, labelling.share, labelling.weights
+        y, self._risk = np.where(used, target, 0), None
+        if binary:
+            chances = expit(design @ logistic(design[used], y[used], weights[used])[0])
+            y, self._risk = y - chances, Risk.of(chances, share)
+        else:
+            y = residualise(y, design, weights)
+        s = _centred(proxy, design, share)
+        contrast = (weights - share) * s
+        slope = _slope(weights * y, contrast)
+        self.influence = weights * y - slope * contrast
+        self._share = float(share.mean())
+        squares = self.influence @ self.influence
+        own = (weights * (y - slope * s)) ** 2
+        self._labelled_part = min(float(own.sum() / squares), 1.0)
+        root, labelled = np.sqrt(weights), int((~np.isnan(target)).sum())
+        size = float(weights @ y**2 * weights.sum() / squares)
+        self.gain = Gain(labelled, len(y) - labelled, slope, cosine(root * y, root * s) ** 2, size)
+        self.implied = slope / (self._risk.variance if self._risk else 1)
+        self.leverage = abs(slope) * float(contrast.std() / self.influence.std())
+        self.traits = {"score": self.influence, "contrast": contrast}
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(y))
+        self.gauges = {"everyone": signs, "labelled": np.where(used, signs, np.nan)}
+        if labelling.index is not None:
+            self.gauges["weights"] = np.where(
+                used, weights**2 / (weights[used] ** 2).mean(), np.nan
+            )
+        skewed = self.traits | {"proxy": s}
+        self._tails = {name: Saddlepoint(values) for name, values in skewed.items()}
+
+    def _variance_ratios(self, fits: dict[str, Fits]) -> tuple[Floats, Floats]:
+        """The genotypes' variance in the labelled over that in everyone: plain, and weighted by w^2.
+
+        A plain scan assumes that both are 1. They are not if labelling depends on ancestry, on sex
+        for chromosome X, or on a biomarker that the variant moves.
+        """
+        everyone, labelled = fits["everyone"], fits["labelled"]
+        ratio = everyone["SE"] ** 2 * everyone["N"] / (labelled["SE"] ** 2 * labelled["N"])
+        if "weights" not in fits:
+            return ratio, ratio
+        slope, frequency = np.nan_to_num(fits["weights"]["BETA"]), labelled["EAF"]
+        tilt = 1 + (1 - 2 * frequency) * slope + frequency * (1 - frequency) * slope**2
+        return np.ones(len(ratio)), ratio * tilt.clip(0.25)
+
+    def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
+        plain, weighted = self._variance_ratios(fits)
+        widening = np.sqrt(self._labelled_part * weighted + 1 - self._labelled_part)
+        for name in ("score", "contrast"):
+            fits[name]["SE"] = fits[name]["SE"] * widening
+        score, frequency = fits["score"], fits["score"]["EAF"]
+        for name in ("BETA", "SE"):
+            score[name] = score[name] / (self._share * plain)
+        score["BETA"][np.isnan(score["SE"])] = np.nan
+        for name, tails in self._tails.items():
+            calibrate(
+                fits[name], tails, frequency, chromosome, self._risk if name == "score" else None
+            )
+            set_p(fits[name], None)
+        everyone = self.gain.labelled + self.gain.unlabelled
+        sizes = (score["N"] * (self.gain.effective_n / everyone)).round().astype(np.uint32)
+        status = np.where(score["STATUS"] > 0, score["STATUS"], fits["labelled"]["STATUS"])
+        return score | {"N": sizes, "STATUS": status}

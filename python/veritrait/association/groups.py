@@ -1,0 +1,150 @@
+"""A scan's traits, in groups that fit in memory. No trait's result depends on its group."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.association.adjustments import Mixed, loco_files, with_predictions
+from veritrait.association.design import (
+    Design,
+    Tables,
+    analysed,
+    normalised,
+    read_covariates,
+    read_traits,
+)
+from veritrait.io.columns import Column, Columns, Kind
+from veritrait.io.digests import digest, sample_file
+from veritrait.io.genotypes import GenotypesLike
+from veritrait.io.resources import available_mebibytes
+from veritrait.io.selection import Selection
+from veritrait.io.types import FilePath
+from veritrait.structure.mixed import GROUPS, MARKERS
+
+LIBRARIES = 330 * 2**20
+"""Bytes that Python, its libraries, a chunk of a table and a batch of results take."""
+
+
+class TraitGroups:
+    def __init__(
+        self,
+        selection: Selection,
+        tables: Tables,
+        settings: Columns,
+        *,
+        rank_normalise: bool,
+        mixed: bool,
+        model_genotypes: GenotypesLike | None,
+        pred: FilePath | None,
+        memory: float | None,
+    ) -> None:
+        if (mixed or model_genotypes is not None) and pred is not None:
+            raise InputError("give either --mixed or --pred: each is a whole-genome model")
+        self.selection, self._tables, self._settings = selection, tables, settings
+        self._rank_normalise, self._pred = rank_normalise, pred
+        self._genome = None
+        if mixed or model_genotypes is not None:
+            self._genome = selection.whole_genome(model_genotypes)
+        self._rows = tables.rows_of(selection)
+        self._covariates = read_covariates(selection, tables, settings)
+        self._among = analysed(selection, self._covariates)
+        budget = self._budget(memory)
+        # Every trait is checked now, so that none fails after hours of work on the others.
+        size, rows = max(int(budget // self._bytes(True, False)), 1), []
+        self._digests: list[str] = []
+        self._held = None
+        for start in range(0, len(tables.names), size):
+            traits = self._read(tables.names[start : start + size])
+            for trait in traits:
+                count = int((self._among & ~np.isnan(trait.values)).sum())
+                rows.append((trait.name, trait.kind == Kind.BINARY, count))
+            if size >= len(tables.names):
+                self._held = traits
+            else:
+                self._digests += map(digest, traits)
+        if not rows:
+            raise InputError(f"{tables.traits.table.label} has no trait to scan")
+        linear = "linear" if self._genome is None else "linear mixed"
+        logistic = "logistic" if self._genome is None else "binary mixed"
+        self.summary = pl.DataFrame(rows, ["TRAIT", "BINARY", "N"], orient="row").with_columns(
+            MODEL=pl.Series([logistic if binary else linear for _, binary, _ in rows])
+        )
+        self.names: list[list[str]] = []
+        room = 0.0
+        for name, binary, count in rows:
+            cost = self._bytes(count == self._among.sum(), binary)
+            if cost > room:
+                self.names.append([])
+                room = budget
+            self.names[-1].append(name)
+            room -= cost
+        if len(self.names) > 1:
+            selection.record.log(
+                f"To fit in memory, the traits are scanned in {len(self.names)} groups."
+            )
+
+    def _bytes(self, complete: bool, binary: bool) -> float:
+        """For one trait. One with gaps, or a binary one, needs its own copy of the covariates."""
+        covariates, adjusted = (
+            len(self._covariates) + 1,
+            self._genome is not None or bool(self._pred),
+        )
+        each = (
+            56 + (0 if complete else 16 + 6 * covariates) + (40 + 4 * covariates if binary else 0)
+        )
+        return (
+            len(self._rows) * (each + adjusted * 4 * GROUPS)
+            + 60_000 * self.selection.record.threads
+        )
+
+    def _budget(self, memory: float | None) -> float:
+        """The bytes left for traits."""
+        people, selection = len(self._rows), self.selection
+        fixed: float = LIBRARIES + people * (400 + 36 * len(self._covariates))
+        fixed += sum(
+            1.2 * part.variants.estimated_size() + 24 * len(part.variants)
+            for part in selection.parts
+        )
+        if self._genome is not None:
+            fixed += people * (min(len(self._genome), MARKERS) / 2 + 1500)
+        least = fixed + self._bytes(False, True)
+        if memory is None:
+            return max(0.5 * 2**20 * available_mebibytes(), 2 * least) - fixed
+        if not memory * 2**20 >= least:
+            raise InputError(
+                f"--memory is {memory:g} MiB, and these samples, covariates and variants need "
+                f"{least / 2**20 + 1:.0f}"
+            )
+        return memory * 2**20 - fixed
+
+    def _read(self, names: list[str]) -> list[Column]:
+        return read_traits(self._tables, names, self._rows, self._settings)
+
+    @cached_property
+    def _mixed(self) -> Mixed:
+        assert self._genome is not None
+        return Mixed.of(self.selection, self._genome, self._among, self._covariates)
+
+    def design(self, group: int) -> Design:
+        wanted = set(self.names[group])
+        traits = [x for x in self._held or self._read(self.names[group]) if x.name in wanted]
+        selection, design = self.selection, Design(traits, self._covariates)
+        design = normalised(selection, design) if self._rank_normalise else design
+        if self._genome is not None:
+            design = self._mixed.design(design.traits, selection.record)
+            selection.record.results.setdefault("heritability", {}).update(
+                self._mixed.heritabilities
+            )
+        return design if self._pred is None else with_predictions(selection, design, self._pred)
+
+    def fingerprint(self, *, stamps: bool = False) -> str:
+        traits = self._digests or list(map(digest, self._held or []))
+        model = None if self._genome is None else self._genome.fingerprint(stamps=stamps)
+        paths = loco_files(self._pred).values() if self._pred else []
+        return digest(
+            self.selection.fingerprint(stamps=stamps),
+            [traits, self._covariates, self._rank_normalise],
+            [model, *(sample_file(path, stamps) for path in paths if path.exists())],
+        )

@@ -1,0 +1,79 @@
+"""A scan's files: written a batch at a time, resumed after a kill, and merged from shards."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+
+from veritrait.association.batches import batches
+from veritrait.association.formats import Format, TableWriter, join_parquet, suffix_of
+from veritrait.association.groups import TraitGroups
+from veritrait.io.digests import digest
+from veritrait.io.outputs import Outputs, file_names
+from veritrait.io.resuming import Resumable
+from veritrait.io.shards import Shard, Shards
+from veritrait.io.types import FilePath
+
+
+def write_scan(
+    groups: TraitGroups, out: FilePath, format: Format, shard: Shard | None
+) -> pl.DataFrame:
+    selection, record, summary = groups.selection, groups.selection.record, groups.summary
+    span = (shard or Shard()).span(len(selection))
+    prefix = shard.prefix(out) if shard else out
+    binary = dict(zip(summary["TRAIT"], summary["BINARY"], strict=True))
+    files = {
+        name: f"{prefix}.{stem}.{suffix_of(format, binary[name])}"
+        for name, stem in zip(binary, file_names(list(binary)), strict=True)
+    }
+
+    def attempt() -> str:
+        return digest(groups.fingerprint(stamps=True), groups.names, format, shard)
+
+    # One trait's batch is too small for polars to share out, so the traits are shared out.
+    with (
+        Resumable(record, f"{prefix}.json" if shard else f"{out}.scan.json", attempt) as outputs,
+        ThreadPoolExecutor(record.threads) as pool,
+    ):
+        writers = {
+            name: TableWriter(outputs.stage(path), format, binary[name])
+            for name, path in files.items()
+        }
+        first, done = outputs.position or (0, 0)
+        for at in range(first, len(groups.names)):
+            own = [writers[name] for name in groups.names[at]]
+            rest = slice(span.start + done, span.stop)
+            for batch in batches(selection, groups.design(at), rest, counted=at == 0):
+                tables = map(batch.table, range(len(own)))
+                list(pool.map(TableWriter.append, own, tables, [done] * len(own)))
+                done += batch.read
+                last = span.start + done == span.stop
+                if not (last and at + 1 == len(groups.names)):
+                    outputs.checkpoint((at + 1, 0) if last else (at, done))
+            done = 0
+        list(pool.map(TableWriter.finish, writers.values()))
+        listed = summary.select("TRAIT", "MODEL", "N", FILE=pl.Series(list(files.values())))
+        record.results["traits"] = listed.to_dicts()
+        if shard:
+            shard.sign(out, outputs, record, digest("scan", groups.fingerprint(), format))
+    return listed
+
+
+def merge_scan(shards: Shards) -> pl.DataFrame:
+    record = shards.record
+    with Outputs(record, f"{shards.out}.scan.json") as outputs:
+        for trait, name in zip(record.results["traits"], shards.names, strict=True):
+            trait["FILE"] = f"{shards.out}.{name}"
+            join = join_parquet if record.arguments["format"] == "parquet" else _join_text
+            join(shards.files(name), outputs.stage(trait["FILE"]))
+    return pl.DataFrame(record.results["traits"])
+
+
+def _join_text(paths: list[Path], destination: Path) -> None:
+    with destination.open("wb") as whole:
+        for path in paths:
+            with path.open("rb") as part:
+                if path != paths[0]:
+                    part.readline()
+                shutil.copyfileobj(part, whole)

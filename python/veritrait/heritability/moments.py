@@ -1,0 +1,28 @@
+"""Genetic correlation between two scans of one cohort, which needs no LD scores.
+
+With the people in hand, the correlation c of the scans' errors is known. Then E[z1 z2] - c and
+E[z^2] - 1 grow with LD alike, and it cancels in their ratio: LD score regression with its
+intercepts fixed and no weights.
+"""
+
+import numpy as np
+
+from veritrait.heritability.regression import BLOCKS, Estimate, correlation
+from veritrait.io.types import Floats
+
+HERITABLE_Z = 2.5
+
+
+def genetic_correlation(first: Floats, second: Floats, noise: float) -> tuple[float, float] | None:
+    """With its jackknife SE; None unless both traits are clearly heritable. z in genomic order."""
+    known = ~np.isnan(first + second)
+    first, second = first[known], second[known].astype(np.float64)
+    if len(first) < 20:
+        return None
+    starts = np.unique(np.linspace(0, len(first), BLOCKS, endpoint=False).astype(int))
+    sums = np.add.reduceat([first * second - noise, first**2 - 1, second**2 - 1], starts, axis=1)
+    shared, *own = (Estimate(float(blocks.sum()), blocks.sum() - blocks) for blocks in sums)
+    if any(each.deleted.min() <= 0 or each.value < HERITABLE_Z * each.se for each in own):
+        return None
+    found = correlation(shared, *own)
+    return float(np.clip(found.value, -1, 1)), found.se

@@ -1,0 +1,90 @@
+"""Least squares, logistic regression and normal scores, for one trait at a time."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from veritrait.io.types import Flags, Floats
+
+RIDGE = 1e-3
+"""Keeps a logistic fit finite where a column predicts the outcome perfectly."""
+
+
+def basis(columns: Iterable[Floats], among: Flags) -> Floats:
+    """For the rows `among`: ones, then orthogonal columns with a mean square of 1."""
+    count = int(among.sum())
+    picked = (column[among] for column in columns)
+    spread = np.array([(x - x.mean()) / x.std() for x in picked if np.ptp(x) > 0]).reshape(
+        -1, count
+    )
+    values, vectors = np.linalg.eigh(spread @ spread.T / count)
+    useful = values > 1e-12
+    whitened = spread.T @ (vectors[:, useful] / np.sqrt(values[useful]))
+    return np.column_stack([np.ones(count), whitened])
+
+
+def residualise(values: Floats, design: Floats, weights: Floats | None = None) -> Floats:
+    """What weighted least squares on `design` leaves, in every row, even one of no weight."""
+    weighted = design.T if weights is None else design.T * weights
+    slopes = np.linalg.lstsq(weighted @ design, weighted @ values, rcond=1e-10)[0]
+    return np.asarray(values - design @ slopes)
+
+
+def expit(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def logistic(
+    design: Floats, outcome: Floats, weights: Floats | None = None
+) -> tuple[Floats, float]:
+    """The coefficients and the deviance. The first column of `design` is ones."""
+    weights = np.ones(len(outcome)) if weights is None else weights
+
+    def deviance(slopes: Floats) -> float:
+        losses = np.logaddexp(0, (1 - 2 * outcome) * (design @ slopes))
+        return float(2 * weights @ losses + RIDGE * slopes @ slopes)
+
+    slopes = np.zeros(design.shape[1])
+    slopes[0] = np.log((weights @ outcome + 0.5) / (weights @ (1 - outcome) + 0.5))
+    best = deviance(slopes)
+    for _ in range(50):
+        chances = expit(design @ slopes)
+        gradient = design.T @ (weights * (outcome - chances)) - RIDGE * slopes
+        hessian = (design.T * (weights * chances * (1 - chances))) @ design
+        step = np.linalg.solve(hessian + RIDGE * np.eye(len(slopes)), gradient)
+        if step @ gradient < 1e-6:
+            break
+        while (trial := deviance(slopes + step)) > best:
+            step /= 2
+        slopes, best = slopes + step, trial
+    return slopes, best
+
+
+def rank_normal(values: Floats, among: Flags | None = None) -> Floats:
+    """Blom's normal scores, with ties sharing their mean rank; NaN outside `among`."""
+    from scipy.special import ndtri
+
+    values = values if among is None else np.where(among, values, np.nan)
+    ranks = pl.Series(values, nan_to_null=True).rank()
+    return np.asarray(ndtri((ranks.to_numpy() - 3 / 8) / (ranks.count() + 1 / 4)))
+
+
+def standardised(values: Floats) -> Floats:
+    """Mean 0 and variance 1 where known, and 0 in the gaps."""
+    known = values[~np.isnan(values)]
+    if not len(known) or not np.ptp(known):
+        return np.zeros(len(values))
+    return np.asarray(np.nan_to_num((values - known.mean()) / known.std()))
+
+
+def cosine(first: Floats, second: Floats) -> float:
+    lengths = float(np.linalg.norm(first) * np.linalg.norm(second))
+    return float(first @ second) / lengths if lengths else 0.0
+
+
+def scatter(values: Floats, where: Flags) -> Floats:
+    """`values` at the flagged places, and NaN at the others."""
+    spread = np.full(len(where), np.nan)
+    spread[where] = values
+    return spread

@@ -1,0 +1,100 @@
+"""Score tests of a skewed trait, whose tails the normal distribution gets badly wrong.
+
+The score is the sum of G R over people, with R fixed and G ~ Binomial(2, MAF). Its distribution
+depends on a variant only through MAF, so one table of saddlepoint tails serves a whole scan.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veritrait.io.types import Floats
+
+BINS = 300
+FREQUENCIES = 48
+SCORES = np.geomspace(1, 300, 160)
+"""Below the first, where the approximation is poor and matters little, the ratio stays the same."""
+TILTS = np.geomspace(0.01, 80, 90)
+
+
+class Saddlepoint:
+    def __init__(self, values: Floats) -> None:
+        from scipy.special import log_ndtr, ndtri_exp
+
+        centred = values - values.mean()
+        bins = ((centred - centred.min()) * (BINS / max(np.ptp(centred), 1e-300))).astype(int)
+        counts, sums = np.bincount(bins), np.bincount(bins, centred)
+        means, counts = sums[counts > 0] / counts[counts > 0], counts[counts > 0].astype(float)
+        means /= float(np.sqrt(counts @ means**2)) or 1
+        self._frequencies = np.geomspace(0.25 / len(values), 0.5, FREQUENCIES)
+        both = [
+            np.logaddexp(*(log_ndtr(-_deviates(side * means, counts, maf)) for side in (1, -1)))
+            for maf in self._frequencies
+        ]
+        deviates = -ndtri_exp(np.minimum(both, -0.01) - np.log(2))
+        self._ratios = np.maximum.accumulate(deviates, axis=1) / SCORES
+
+    def ratio(self, z: Floats, maf: Floats) -> Floats:
+        """What to multiply `z` by, to get the normal deviate with the same two-sided P."""
+        from scipy.ndimage import map_coordinates
+
+        places = [
+            np.interp(np.log(np.fmax(values, grid[0])), np.log(grid), np.arange(len(grid)))
+            for values, grid in [(maf, self._frequencies), (np.abs(z), SCORES)]
+        ]
+        return np.asarray(map_coordinates(self._ratios, places, order=1, mode="nearest"))
+
+
+def _deviates(values: Floats, counts: Floats, maf: float) -> Floats:
+    """Barndorff-Nielsen's r* for the upper tail at each of `SCORES`.
+
+    Going through the tilts, rather than solving for each score's, needs no root finding.
+    """
+    scaled = values / np.sqrt(2 * maf * (1 - maf))
+    alt = np.log(maf) + np.outer(TILTS, scaled)
+    cumulant = np.logaddexp(np.log1p(-maf), alt)
+    tilted = np.exp(alt - cumulant)
+    scores = 2 * tilted @ (counts * scaled)
+    variances = 2 * (tilted * (1 - tilted)) @ (counts * scaled**2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        root = np.sqrt(2 * (TILTS * scores - 2 * cumulant @ counts))
+        deviates = root + np.log(TILTS * np.sqrt(variances) / root) / root
+    # Near the largest possible score the approximation turns back, and is no longer used.
+    end = max(int(np.argmax(np.nan_to_num(deviates, nan=-np.inf))), 1)
+    usable = np.isfinite(deviates) & (np.arange(len(TILTS)) <= end)
+    if not usable.any():
+        return SCORES
+    scores, deviates = scores[usable], deviates[usable]
+    beyond = (SCORES - scores[-1]).clip(0) * max(deviates[-1] / scores[-1], 0.1)
+    return np.asarray(np.interp(SCORES, scores, deviates) + beyond)
+
+
+@dataclass(frozen=True)
+class Risk:
+    """What turns the slope of a 0/1 trait into a log odds ratio."""
+
+    variance: float
+    prevalence: float
+    """Of the one stratum whose logistic curve bends as the cohort's mixture of strata does."""
+    cases: float
+
+    @classmethod
+    def of(cls, chances: Floats, weights: Floats) -> "Risk":
+        variances = weights * chances * (1 - chances)
+        total = float(variances.sum())
+        return cls(total / weights.sum(), float(variances @ chances) / total, total)
+
+    def factor(self, slope: Floats, frequency: Floats) -> Floats:
+        """The allelic log odds ratio over `slope`, with half an allele where a group has none."""
+        shift = slope / self.variance * frequency * (1 - frequency)
+
+        def log_odds(moved: Floats) -> Floats:
+            alt, ref = (
+                np.maximum(own + sign * moved, own / (2 + 4 * self.cases * own))
+                for own, sign in [(frequency, 1), (1 - frequency, -1)]
+            )
+            return np.asarray(np.log(alt / ref))
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio = log_odds((1 - self.prevalence) * shift) - log_odds(-self.prevalence * shift)
+            return np.where(np.abs(shift) > 1e-12, ratio / slope, 1 / self.variance)

@@ -1,0 +1,117 @@
+"""The corrected scan, by the most powerful method that passes the genome-wide check."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from veritrait.association.correction import scan_study
+from veritrait.association.estimators import Estimator, TwoScans, Weighted
+from veritrait.association.labelling import Labelling, fit_labelling, ignoring_drivers
+from veritrait.io.columns import Kind
+from veritrait.io.outputs import examples
+from veritrait.io.types import Floats
+from veritrait.statistics.regression import residualise
+from veritrait.study.checks import Check, check
+from veritrait.study.proxies import Proxies, complete
+
+
+@dataclass(frozen=True)
+class Method:
+    inputs: str
+    """Which ones the proxy has: "all", "complete", or "none" if it is set aside."""
+    weighted: bool
+    labelling: Labelling
+    proxy: Floats
+
+    def describe(self) -> str:
+        estimator = "weighted score" if self.weighted else "two scans"
+        proxy = {"all": "", "complete": ", complete inputs only", "none": ", without the proxy"}
+        drivers = ", allowing for who is labelled" if self.labelling.drivers else ""
+        return estimator + drivers + proxy[self.inputs]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    method: Method
+    estimator: Estimator
+    scans: pl.DataFrame
+    checks: list[tuple[str, Check]]
+    """Each method tried, and how it did. The last is this one."""
+
+    @property
+    def passed(self) -> bool:
+        return self.checks[-1][1].passed
+
+
+def estimate(proxies: Proxies) -> Estimate:
+    record, checks = proxies.population.scanned.selection.record, []
+    for method in _methods(proxies):
+        estimator, scans = _scan(method, proxies)
+        with record.capture(keep=False):
+            found = check(proxies.population.scanned.selection, scans, estimator.leverage)
+        checks.append((method.describe(), found))
+        if found.passed:
+            break
+        record.note(
+            f"The method '{method.describe()}' failed the check of the labelled against the rest: "
+            f"over {found.loci:,} loci, mean chi2 is {found.contrast_chi2:.2f} for effects on the "
+            f"proxy and {found.imbalance_chi2:.2f} for frequencies."
+        )
+    if drivers := method.labelling.drivers:
+        record.note(
+            f"Who is labelled depends on {examples(drivers, 20)}, which can bias the observed scan."
+        )
+    if unused := estimator.gain.labelled - int(method.labelling.used.sum()):
+        record.note(f"{unused:,} labelled people lack one of those, and count as unlabelled.")
+    return Estimate(method, estimator, scans, checks)
+
+
+def _methods(proxies: Proxies) -> Iterator[Method]:
+    """Each assumes less than the one before, and is worked out only if that one fails."""
+    data, scanned = proxies.data, proxies.population.scanned
+    target, design, inputs = data.among_scanned(data.target).values, scanned.basis, data.inputs.used
+    even = Labelling.at_random(~np.isnan(target), design)
+    candidates = [data.among_scanned(x) for x in [*inputs, *filter(None, [data.outside])]]
+    fitted = fit_labelling(even, design, candidates)
+    first = fitted if fitted.matters_to(target, design) else ignoring_drivers(fitted, even)
+    proxy = proxies.build(inputs, first.used)
+    # Two scans need normal residuals, unrelated people and, under selection, a near-linear proxy.
+    simple = data.rank_normalised and scanned.mixed is None
+    simple &= not (first.has_gaps or (data.outside and first.drivers))
+    yield Method("all", not simple, first, proxy)
+    if fitted.used.sum() != first.used.sum():
+        proxy = proxies.build(inputs, fitted.used)
+    if (simple and (fitted.drivers or np.ptp(even.share) > 0)) or fitted.drivers != first.drivers:
+        yield Method("all", True, fitted, proxy)
+    if not data.outside and 0 < len(whole := complete(inputs, data)) < len(inputs):
+        yield Method("complete", True, fitted, proxies.build(whole, fitted.used))
+    if data.outside:
+        # A proxy that was fitted to the labelled looks like a driver, and is none.
+        fitted = fit_labelling(even, design, candidates[:-1])
+    yield Method("none", True, fitted, proxy)
+
+
+def _scan(method: Method, proxies: Proxies) -> tuple[Estimator, pl.DataFrame]:
+    data, scanned, key = proxies.data, proxies.population.scanned, proxies.population.key
+    target, proxy, design = data.among_scanned(data.target), method.proxy, scanned.basis
+    labelled, borrowed = ~np.isnan(target.values), proxy * (method.inputs != "none")
+    estimator: Estimator = (
+        Weighted(target.values, borrowed, design, method.labelling, target.kind == Kind.BINARY)
+        if method.weighted
+        else TwoScans(target.values, borrowed, design, method.labelling)
+    )
+    guesses = proxy
+    if data.outside:
+        # It may be on any scale.
+        y = np.nan_to_num(target.values)
+        guesses = y - residualise(
+            y, np.column_stack([design[:, 0], proxy - proxy.mean()]), 1.0 * labelled
+        )
+    filled = np.where(labelled, target.values, guesses)
+    return estimator, proxies.stages.get(
+        "scans",
+        key and [key, target, method, filled],
+        lambda: scan_study(scanned, target, proxy, filled, method.labelling.imbalance, estimator),
+    )

@@ -1,0 +1,78 @@
+"""Whether a study's people need the mixed model."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import polars as pl
+
+from veritrait.association.adjustments import Mixed
+from veritrait.association.correction import Scanned
+from veritrait.io.digests import digest
+from veritrait.io.selection import Selection
+from veritrait.io.types import Flags, Floats
+from veritrait.statistics.regression import basis
+from veritrait.structure.distant_ld import DistantLd, distant_ld
+from veritrait.structure.mixed import UnfitMarkers
+from veritrait.study.stages import Stages
+
+
+@dataclass(frozen=True)
+class Population:
+    scanned: Scanned
+    distant_ld: DistantLd | None
+    key: str | None
+    """A digest of the genotypes, the people and the model; None for genotypes in memory."""
+
+    @property
+    def uncorrected(self) -> bool:
+        structured = self.distant_ld is not None and self.distant_ld.shows_structure
+        return structured and self.scanned.mixed is None
+
+
+def assess(
+    selection: Selection,
+    genome: Selection,
+    among: Flags,
+    covariates: dict[str, Floats],
+    mixed: bool | None,
+    stages: Stages,
+) -> Population:
+    """`mixed` of None uses the mixed model if the genotypes show relatives or mixed ancestry."""
+    record, key = selection.record, None
+    if all(part.paths for part in [*selection.parts, *genome.parts]):
+        key = digest(genome.fingerprint(stamps=True), selection.people, among, covariates)
+
+    def measure() -> pl.DataFrame:
+        found = distant_ld(
+            genome, selection.rows_in(genome, among), basis(covariates.values(), among)
+        )
+        return pl.DataFrame([vars(found)] if found else [], ["mean", "se"])
+
+    rows = stages.get("structure", key, measure).rows()
+    found = DistantLd(*rows[0]) if rows else None
+    structured, scanned = (
+        bool(found and found.shows_structure),
+        Scanned(selection, among, covariates),
+    )
+    if mixed or (structured and mixed is None):
+        model = cache(lambda: Mixed.of(selection, genome, among, covariates))
+
+        def find_ancestry() -> pl.DataFrame:
+            extra = {name: x for name, x in model().covariates.items() if name not in covariates}
+            return pl.DataFrame({"": among} | extra)
+
+        try:
+            ancestry = {
+                x.name: x.to_numpy() for x in stages.get("ancestry", key, find_ancestry) if x.name
+            }
+            scanned = Scanned(selection, among, covariates | ancestry, model)
+            if structured:
+                record.note(
+                    "The genotypes show relatives or mixed ancestry, so the mixed model is used."
+                )
+        except UnfitMarkers as error:
+            if mixed:
+                raise
+            record.note(f"The genotypes show relatives or mixed ancestry, but {error}.")
+    whole = key and digest(key, selection.fingerprint(stamps=True), scanned.mixed is None)
+    return Population(scanned, found, whole)

@@ -1,0 +1,52 @@
+"""Keeps the slow stages of a study, under a digest of everything that each depends on."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from veritrait.io.digests import digest
+from veritrait.io.outputs import Outputs
+from veritrait.io.record import Record
+
+
+class Stages:
+    def __init__(self, folder: Path | None, record: Record) -> None:
+        self._folder, self._record = folder, record
+        self._used: set[Path] = set()
+
+    def get(self, name: str, inputs: object, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """`inputs` of None mean that some cannot be told from others, so nothing is kept."""
+        record = self._record
+        path = (
+            self._folder
+            and inputs is not None
+            and self._folder / f"{name}.{digest(inputs)}.parquet"
+        )
+        if path:
+            self._used.add(path)
+            # A file that is absent or damaged is simply made again.
+            with suppress(OSError, KeyError, pl.exceptions.PolarsError):
+                said = json.loads(pl.read_parquet_metadata(path)["veritrait"])
+                table = pl.read_parquet(path, glob=False).rechunk()
+                record.log(f"Reusing the {name} of an earlier run.")
+                record.results.setdefault("reused", []).append(name)
+                record.replay(said)
+                return table
+        with record.capture() as said:
+            table = compute()
+        if path:
+            with Outputs(record, None) as outputs:
+                staged = outputs.stage(path, private=True)
+                table.write_parquet(
+                    staged, compression="lz4", metadata={"veritrait": json.dumps(said)}
+                )
+        return table
+
+    def remove_unused(self) -> None:
+        """They may hold the data of people who have since withdrawn."""
+        for path in self._folder.glob("*.*.parquet") if self._folder else []:
+            if path not in self._used:
+                path.unlink()

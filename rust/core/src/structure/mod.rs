@@ -1,0 +1,7 @@
+//! Relatedness and ancestry: genotypes held in memory, for algorithms that pass over them often.
+
+mod kinship;
+mod matrix;
+
+pub use kinship::{Pair, relatives};
+pub use matrix::{GenotypeMatrix, Piece};
