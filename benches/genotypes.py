@@ -7,7 +7,6 @@ import argparse
 import re
 import statistics
 import subprocess
-import sys
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,13 +15,12 @@ import numpy as np
 import polars as pl
 import veritrait as vt
 from cohorts import Shape, bed, converted
-from timing import cpu, measure
+from timing import PEER_BLAS, VERITRAIT, cpu, measure
 
-VERITRAIT = Path(sys.executable).with_name("veritrait")
 MAIN = Shape(100_000, 20_000)
 WIDE, TALL = Shape(2_000, 500_000), Shape(500_000, 20_000)
 SHORT_SECONDS = 12
-"""A shorter run of PLINK is made three times."""
+"""A shorter run of PLINK is made five times."""
 FEW = replace(MAIN, variants=5_000)
 
 
@@ -197,8 +195,6 @@ def main() -> None:
     options = parser.parse_args()
     work, threads = options.work, ["--threads", options.threads]
     work.mkdir(parents=True, exist_ok=True)
-    # Debian's OpenBLAS does not know the newest CPUs, and would fall back to slow kernels.
-    blas = {"OPENBLAS_CORETYPE": "SkylakeX"} if vt._core.SIMD == "avx512" else {}
     for program in ("plink2", "plink1.9"):
         print(subprocess.check_output([program, "--version"], text=True).strip())
     print(f"{cpu()}, {options.threads} threads, {vt._core.SIMD}\n")
@@ -220,8 +216,10 @@ def main() -> None:
         python, peer = time.perf_counter() - start, float("nan")
         if not options.no_peer:
             rival = [*job.peer, *threads, "--out", work / "peer"]
-            runs = [measure(rival, blas).seconds]
-            runs += [measure(rival, blas).seconds for _ in range(2 * (runs[0] < SHORT_SECONDS))]
+            runs = [measure(rival, PEER_BLAS).seconds]
+            runs += [
+                measure(rival, PEER_BLAS).seconds for _ in range(4 * (runs[0] < SHORT_SECONDS))
+            ]
             peer = statistics.median(runs)
             job.check()
         second = f"{avx2.seconds:.2f} s" if options.no_peer else f"{peer / avx2.seconds:.1f}x"

@@ -4,10 +4,17 @@ import os
 import platform
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import veritrait as vt
+
+VERITRAIT = Path(sys.executable).with_name("veritrait")
+PEER_BLAS = {"OPENBLAS_CORETYPE": "SkylakeX"} if vt._core.SIMD == "avx512" else {}
+"""Debian's OpenBLAS does not know the newest CPUs, and would fall back to slow kernels."""
 
 
 @dataclass(frozen=True, order=True)

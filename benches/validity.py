@@ -93,7 +93,10 @@ def best_proxy(cohort: vt.Cohort, table: pl.DataFrame, design: Design) -> np.nda
     y = np.log(y) if "skew" in design.y else y
     proxy = np.zeros(len(y))
     for pattern in np.unique(known, axis=0):
-        x, rows = np.column_stack([truth["age"], values[:, pattern]]), (known == pattern).all(axis=1)
+        x, rows = (
+            np.column_stack([truth["age"], values[:, pattern]]),
+            (known == pattern).all(axis=1),
+        )
         if "prevalence" in design.y:
             proxy[rows] = LogisticRegression(C=1e6).fit(x, y).predict_proba(x[rows])[:, 1]
         else:
@@ -116,11 +119,12 @@ def outcomes(design: Design, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     causal, own = (cohort.truth.effects.filter(TRAIT=name)["SNP"].implode() for name in ("Y", "B1"))
     variants = study.corrected.select(
         "P",
+        seed=pl.lit(seed),
+        retried=pl.lit(len(study.checks) > 1),
         causal=pl.col("SNP").is_in(causal),
         own=pl.col("SNP").is_in(own),
         **{name: (scan["BETA"] / scan["SE"]) ** 2 for name, scan in scans.items()},
     )
-    print(f"  {seed}: {' > '.join(study.checks['METHOD'])}", file=__import__("sys").stderr)
     true = study.loci["SNP"].is_in(causal)
     true = are_true(study.loci, cohort, "Y") if design.genotypes.get("ld") else true
     return variants, study.loci.select("VERDICT", true=pl.Series(true))
@@ -135,7 +139,9 @@ def main() -> None:
     warnings.simplefilter("ignore", vt.InputWarning)
     print(
         "| Design | chi2, biomarker variants | chi2, all null | P < 1e-4 (expected) | Gain | Of the "
-        "best | Confirmed (false) | Proxy-specific (causal) |\n|---|" + "--:|" * 7
+        "best | Confirmed (false) | Proxy-specific (causal) | Failed the check |\n|---|"
+        + "--:|"
+        * 8
     )
     for name, design in DESIGNS.items():
         if not re.search(options.only, name):
@@ -152,9 +158,14 @@ def main() -> None:
         gain = (signal["corrected"] - signal["observed"]).item()
         cells.append(f"{gain / (signal['observed'].item() - 1):+.0%}")
         has_best = "best" in signal.columns and design.b.get("parents", True)
-        cells.append(f"{gain / (signal['best'] - signal['observed']).item():.0%}" if has_best else "")
-        confirmed, specific = (loci.filter(VERDICT=x)["true"] for x in ("confirmed", "proxy-specific"))
+        cells.append(
+            f"{gain / (signal['best'] - signal['observed']).item():.0%}" if has_best else ""
+        )
+        confirmed, specific = (
+            loci.filter(VERDICT=x)["true"] for x in ("confirmed", "proxy-specific")
+        )
         cells += [f"{len(confirmed)} ({(~confirmed).sum()})", f"{len(specific)} ({specific.sum()})"]
+        cells.append(str(variants.filter("retried")["seed"].n_unique()))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

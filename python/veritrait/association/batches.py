@@ -54,13 +54,18 @@ def batches(
         if scanner is None or design.adjusters or not _same_model(segment, prepared_for):
             # The old scanner goes first, so that the two never share the memory.
             scanner, prepared_for, traits = None, segment, design.on(chromosome)
-            scanner = _prepare(selection, design, traits, segment)
+            companions = {id(x): x for trait in traits for x in trait.companions}
+            scanner = _prepare(
+                selection, design, traits + [Adjusted(x) for x in companions.values()], segment
+            )
         for start in range(0, max(len(segment.variants), 1), size):
             rows = segment.variants[start : start + size]
             fits = scanner.scan(segment.part.source, rows, advance)
-            for trait, own in zip(traits, fits["traits"], strict=True):
+            results, beside = fits["traits"][: len(traits)], fits["traits"][len(traits) :]
+            beside = dict(zip(companions, beside, strict=True))
+            for trait, own in zip(traits, results, strict=True):
                 if trait.finish:
-                    trait.finish(own)
+                    trait.finish(own, [beside[id(x)] for x in trait.companions])
                 if segment.inheritance in ("Y", "MT"):
                     # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
                     own["BETA"], own["SE"] = 2 * own["BETA"], 2 * own["SE"]
@@ -70,9 +75,7 @@ def batches(
                     record.tally("dropped", reason, count)
                 record.tally("counts", "variants_tested", len(passed))
                 record.tally("counts", "haploid_heterozygotes", fits["haploid_heterozygotes"])
-            yield Batch(
-                segment.part.variants[passed], fits["traits"], has_info, chromosome, len(rows)
-            )
+            yield Batch(segment.part.variants[passed], results, has_info, chromosome, len(rows))
     if counted:
         for reason, count in record.tallies["dropped"].items():
             record.log("Dropped %s %s.", f"{count:,}", reason)
@@ -123,7 +126,7 @@ def _prepare(
     named = [trait for trait in design.traits if trait.name]
     redundant: dict[tuple[str, ...], list[str]] = {}
     for trait, (_, dropped, separated, status) in zip(
-        design.traits, scanner.null_models(), strict=True
+        design.traits, scanner.null_models(), strict=False
     ):
         if not trait.name:
             continue

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from veritrait.association.adjustments import Mixed
 from veritrait.association.batches import batches
 from veritrait.association.design import Adjusted, Adjuster, Design
 from veritrait.association.estimators import Estimator
+from veritrait.association.mixed import Mixed
 from veritrait.io.columns import Column, Kind
 from veritrait.io.genotypes.part import VARIANT_SCHEMA
 from veritrait.io.selection import Selection

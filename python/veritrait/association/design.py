@@ -33,8 +33,10 @@ class Adjusted:
     binary: bool = False
     offsets: Floats | None = None
     """Log odds that a logistic model holds fixed."""
-    finish: Callable[[Fits], None] | None = None
-    """Changes the scanner's results in place."""
+    companions: Sequence[Floats] = ()
+    """Scanned beside it. Traits that hold the same arrays share the work."""
+    finish: Callable[[Fits, list[Fits]], None] | None = None
+    """Changes its results in place, given those of its companions."""
 
     @classmethod
     def plain(cls, trait: Column, chromosome: str = "") -> "Adjusted":

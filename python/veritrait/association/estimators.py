@@ -8,9 +8,9 @@ from typing import Protocol
 
 import numpy as np
 
-from veritrait.association.adjustments import calibrate, set_p
 from veritrait.association.design import Fits
 from veritrait.association.labelling import Labelling
+from veritrait.association.scores import RiskStrata, calibrate, gauge, set_p
 from veritrait.io.types import Floats
 from veritrait.statistics.regression import cosine, expit, logistic, residualise
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
@@ -115,11 +115,18 @@ class Weighted:
     """
 
     def __init__(
-        self, target: Floats, proxy: Floats, design: Floats, labelling: Labelling, binary: bool
+        self,
+        target: Floats,
+        proxy: Floats,
+        design: Floats,
+        labelling: Labelling,
+        strata: RiskStrata | None,
     ) -> None:
+        """`strata` are given for a binary target."""
         used, share, weights = labelling.used, labelling.share, labelling.weights
         y, self._risk = np.where(used, target, 0), None
-        if binary:
+        self._strata = strata
+        if strata:
             chances = expit(design @ logistic(design[used], y[used], weights[used])[0])
             y, self._risk = y - chances, Risk.of(chances, share)
         else:
@@ -138,8 +145,10 @@ class Weighted:
         self.implied = slope / (self._risk.variance if self._risk else 1)
         self.leverage = abs(slope) * float(contrast.std() / self.influence.std())
         self.traits = {"score": self.influence, "contrast": contrast}
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(y))
-        self.gauges = {"everyone": signs, "labelled": np.where(used, signs, np.nan)}
+        self.gauges = {"everyone": gauge(used | True), "labelled": gauge(used)}
+        self.gauges |= {
+            f"stratum {at}": own for at, own in enumerate(strata.gauges if strata else [])
+        }
         if labelling.index is not None:
             self.gauges["weights"] = np.where(
                 used, weights**2 / (weights[used] ** 2).mean(), np.nan
@@ -155,11 +164,13 @@ class Weighted:
         """
         everyone, labelled = fits["everyone"], fits["labelled"]
         ratio = everyone["SE"] ** 2 * everyone["N"] / (labelled["SE"] ** 2 * labelled["N"])
+        gauges = [own for name, own in fits.items() if name.startswith("stratum")]
+        risk = self._strata.ratio(gauges) if self._strata else 1.0
         if "weights" not in fits:
-            return ratio, ratio
+            return ratio * risk, ratio * risk
         slope, frequency = np.nan_to_num(fits["weights"]["BETA"]), labelled["EAF"]
         tilt = 1 + (1 - 2 * frequency) * slope + frequency * (1 - frequency) * slope**2
-        return np.ones(len(ratio)), ratio * tilt.clip(0.25)
+        return np.ones(len(ratio)) * risk, ratio * risk * tilt.clip(0.25)
 
     def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
         plain, weighted = self._variance_ratios(fits)

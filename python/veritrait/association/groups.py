@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.adjustments import Mixed, loco_files, with_predictions
 from veritrait.association.design import (
     Design,
     Tables,
@@ -15,6 +14,8 @@ from veritrait.association.design import (
     read_covariates,
     read_traits,
 )
+from veritrait.association.mixed import Mixed
+from veritrait.association.predictions import loco_files, with_predictions
 from veritrait.io.columns import Column, Columns, Kind
 from veritrait.io.digests import digest, sample_file
 from veritrait.io.genotypes import GenotypesLike
@@ -125,7 +126,7 @@ class TraitGroups:
     @cached_property
     def _mixed(self) -> Mixed:
         assert self._genome is not None
-        return Mixed.of(self.selection, self._genome, self._among, self._covariates)
+        return Mixed(self.selection, self._genome, self._among, self._covariates)
 
     def design(self, group: int) -> Design:
         wanted = set(self.names[group])

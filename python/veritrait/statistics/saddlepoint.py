@@ -23,8 +23,8 @@ class Saddlepoint:
 
         centred = values - values.mean()
         bins = ((centred - centred.min()) * (BINS / max(np.ptp(centred), 1e-300))).astype(int)
-        counts, sums = np.bincount(bins), np.bincount(bins, centred)
-        means, counts = sums[counts > 0] / counts[counts > 0], counts[counts > 0].astype(float)
+        counts, sums = np.bincount(bins).astype(float), np.bincount(bins, centred)
+        means, counts = sums[counts > 0] / counts[counts > 0], counts[counts > 0]
         means /= float(np.sqrt(counts @ means**2)) or 1
         self._frequencies = np.geomspace(0.25 / len(values), 0.5, FREQUENCIES)
         both = [

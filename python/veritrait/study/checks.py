@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from veritrait.association.correction import table_of
+from veritrait.association.correction import Scanned, table_of, z_of
+from veritrait.association.estimators import Estimator
 from veritrait.io.panel import Panel
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags
+from veritrait.io.types import Flags, Floats
 from veritrait.loci.clumping import INSTRUMENTS, find_clumps, log10_threshold
 from veritrait.loci.verdicts import GENOME_WIDE_Z
+from veritrait.structure.markers import hold
 
 GROUPS_DIFFER = "groups_differ"
 SUGGESTIVE = 1e-5
@@ -35,25 +36,37 @@ class Check:
     passed: bool
 
 
-def check(selection: Selection, scans: pl.DataFrame, leverage: float) -> Check:
+def check(scanned: Scanned, scans: pl.DataFrame, estimator: Estimator, imbalance: Floats) -> Check:
     """It fails only on a difference that is both beyond chance and large enough to bias the scan."""
     from scipy.special import chdtrc
 
     strong = scans.filter(pl.col("proxy").struct["LOG10P"] >= log10_threshold(SUGGESTIVE))
     if strong.is_empty():
         return Check(0, float("nan"), float("nan"), True)
-    panel, settings = Panel(selection, screened=True), replace(INSTRUMENTS, p1=SUGGESTIVE)
-    leads = strong[find_clumps(panel, table_of(strong, "proxy"), settings)["ROW"]]
-    effects = leads.select(pl.col("proxy").struct.with_fields(Z=pl.field("BETA") / pl.field("SE")))
-    direction, count, passed = effects.unnest("proxy")["Z"].to_numpy(), len(leads), True
-    for name, own in _leverages(leverage).items():
-        z = leads[name].to_numpy()
-        # A bias is often in proportion to the effect on the proxy, which one degree of freedom tests.
-        for chi2, freedom in [(z @ z, count), ((z @ direction) ** 2 / (direction @ direction), 1)]:
-            excess = own**2 * (chi2 - freedom) / count
-            passed &= bool(chdtrc(freedom, chi2) > LEVEL or excess < HARMLESS_EXCESS)
-    contrast, imbalance = leads.select((pl.col("contrast", "imbalance") ** 2).mean()).row(0)
-    return Check(count, contrast, imbalance, passed)
+    panel = Panel(scanned.selection, screened=True)
+    found = find_clumps(panel, table_of(strong, "proxy"), replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0))
+    found = found.with_columns(pl.col("VARIANTS").list.first()).sort("VARIANTS")
+    leads, count, passed = strong[found["ROW"]], len(found), True
+    direction = z_of(table_of(leads, "proxy"))
+    direction = direction / np.linalg.norm(direction)
+    markers = hold(
+        scanned.selection, panel.variants[found["VARIANTS"]], np.flatnonzero(scanned.among)
+    )
+    polygenic = markers.matrix.over_variants(direction.astype(np.float32)[:, None])[:, 0]
+    traits = {"contrast": estimator.traits["contrast"], "imbalance": imbalance}
+    for name, own in _leverages(estimator.leverage).items():
+        # A bias is often in proportion to the effect on the proxy, so that direction has a test of
+        # its own. Its variance is larger where the loci together make a skewed proxy's extremes.
+        z, squares = leads[name].to_numpy(), traits[name] ** 2
+        spread = max(
+            float(polygenic**2 @ squares / ((polygenic**2).mean() * squares.sum() or 1)), 1
+        )
+        along = (z @ direction) ** 2
+        for chi2, freedom, variance in [(z @ z - along, count - 1, 1.0), (along, 1, spread)]:
+            excess = own**2 * (chi2 - freedom * variance) / count
+            passed &= not (chdtrc(freedom, chi2 / variance) < LEVEL and excess > HARMLESS_EXCESS)
+    means = leads.select((pl.col(*traits) ** 2).mean())
+    return Check(count, means["contrast"][0], means["imbalance"][0], passed)
 
 
 def differing(scans: pl.DataFrame, leverage: float, z: float = GENOME_WIDE_Z) -> Flags:

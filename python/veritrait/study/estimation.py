@@ -9,6 +9,7 @@ import polars as pl
 from veritrait.association.correction import scan_study
 from veritrait.association.estimators import Estimator, TwoScans, Weighted
 from veritrait.association.labelling import Labelling, fit_labelling, ignoring_drivers
+from veritrait.association.scores import RiskStrata
 from veritrait.io.columns import Kind
 from veritrait.io.outputs import examples
 from veritrait.io.types import Floats
@@ -50,7 +51,7 @@ def estimate(proxies: Proxies) -> Estimate:
     for method in _methods(proxies):
         estimator, scans = _scan(method, proxies)
         with record.capture(keep=False):
-            found = check(proxies.population.scanned.selection, scans, estimator.leverage)
+            found = check(proxies.population.scanned, scans, estimator, method.labelling.imbalance)
         checks.append((method.describe(), found))
         if found.passed:
             break
@@ -71,7 +72,11 @@ def estimate(proxies: Proxies) -> Estimate:
 def _methods(proxies: Proxies) -> Iterator[Method]:
     """Each assumes less than the one before, and is worked out only if that one fails."""
     data, scanned = proxies.data, proxies.population.scanned
-    target, design, inputs = data.among_scanned(data.target).values, scanned.basis, data.inputs.used
+    target, design, inputs = (
+        data.among_scanned(data.target).values,
+        proxies.population.strata,
+        data.inputs.used,
+    )
     even = Labelling.at_random(~np.isnan(target), design)
     candidates = [data.among_scanned(x) for x in [*inputs, *filter(None, [data.outside])]]
     fitted = fit_labelling(even, design, candidates)
@@ -97,8 +102,12 @@ def _scan(method: Method, proxies: Proxies) -> tuple[Estimator, pl.DataFrame]:
     data, scanned, key = proxies.data, proxies.population.scanned, proxies.population.key
     target, proxy, design = data.among_scanned(data.target), method.proxy, scanned.basis
     labelled, borrowed = ~np.isnan(target.values), proxy * (method.inputs != "none")
+    strata = None
+    if target.kind == Kind.BINARY:
+        outcome = np.where(method.labelling.used, target.values, np.nan)
+        strata = RiskStrata(outcome, proxies.population.strata)
     estimator: Estimator = (
-        Weighted(target.values, borrowed, design, method.labelling, target.kind == Kind.BINARY)
+        Weighted(target.values, borrowed, design, method.labelling, strata)
         if method.weighted
         else TwoScans(target.values, borrowed, design, method.labelling)
     )

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import polars as pl
 
-from veritrait.association.adjustments import Mixed
 from veritrait.association.correction import Scanned
+from veritrait.association.mixed import Mixed
 from veritrait.io.digests import digest
 from veritrait.io.selection import Selection
 from veritrait.io.types import Flags, Floats
-from veritrait.statistics.regression import basis
+from veritrait.statistics.regression import basis, scatter
 from veritrait.structure.distant_ld import DistantLd, distant_ld
 from veritrait.structure.mixed import UnfitMarkers
 from veritrait.study.stages import Stages
@@ -19,6 +20,8 @@ from veritrait.study.stages import Stages
 @dataclass(frozen=True)
 class Population:
     scanned: Scanned
+    strata: Floats
+    """A basis of the covariates and any strong ancestry, which being labelled may depend on."""
     distant_ld: DistantLd | None
     key: str | None
     """A digest of the genotypes, the people and the model; None for genotypes in memory."""
@@ -54,18 +57,20 @@ def assess(
         bool(found and found.shows_structure),
         Scanned(selection, among, covariates),
     )
+    ancestry: list[Floats] = []
     if mixed or (structured and mixed is None):
-        model = cache(lambda: Mixed.of(selection, genome, among, covariates))
+        model = cache(lambda: Mixed(selection, genome, among, covariates))
 
         def find_ancestry() -> pl.DataFrame:
-            extra = {name: x for name, x in model().covariates.items() if name not in covariates}
-            return pl.DataFrame({"": among} | extra)
+            return pl.DataFrame(
+                np.column_stack([np.ones(among.sum()), model().model.ancestry]), orient="row"
+            )
 
         try:
-            ancestry = {
-                x.name: x.to_numpy() for x in stages.get("ancestry", key, find_ancestry) if x.name
-            }
-            scanned = Scanned(selection, among, covariates | ancestry, model)
+            ancestry = [
+                scatter(x.to_numpy(), among) for x in stages.get("ancestry", key, find_ancestry)
+            ]
+            scanned = Scanned(selection, among, covariates, model)
             if structured:
                 record.note(
                     "The genotypes show relatives or mixed ancestry, so the mixed model is used."
@@ -75,4 +80,4 @@ def assess(
                 raise
             record.note(f"The genotypes show relatives or mixed ancestry, but {error}.")
     whole = key and digest(key, selection.fingerprint(stamps=True), scanned.mixed is None)
-    return Population(scanned, found, whole)
+    return Population(scanned, basis([*covariates.values(), *ancestry], among), found, whole)

@@ -1,111 +1,24 @@
-"""Traits that change from one chromosome to the next: the mixed model's, and regenie's."""
+"""Offsets from the leave-one-chromosome-out predictions of regenie's step 1."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from veritrait import _core
 from veritrait._core import InputError
-from veritrait.association.design import Adjusted, Adjuster, Design, Fits, analysed
+from veritrait.association.design import Adjusted, Design, analysed
 from veritrait.io.chromosomes import spellings
 from veritrait.io.columns import Column, Kind
 from veritrait.io.delimited import read_utf8
 from veritrait.io.outputs import examples
 from veritrait.io.people import locate
 from veritrait.io.phenotypes import take
-from veritrait.io.record import Record
 from veritrait.io.selection import Selection
-from veritrait.io.types import FilePath, Flags, Floats
-from veritrait.statistics.regression import basis, expit, logistic, residualise, scatter
-from veritrait.statistics.saddlepoint import Risk, Saddlepoint
-from veritrait.structure.mixed import MixedModel
-
-
-@dataclass(frozen=True)
-class Mixed:
-    """The mixed model of a scan's people, ready for any trait."""
-
-    model: MixedModel
-    among: Flags
-    covariates: dict[str, Floats]
-    """The scan's, and the strong components of ancestry."""
-    heritabilities: dict[str, float]
-
-    @classmethod
-    def of(
-        cls,
-        selection: Selection,
-        genome: Selection,
-        among: Flags,
-        covariates: dict[str, Floats],
-    ) -> "Mixed":
-        """`genome` supplies the model's variants."""
-        model = MixedModel(genome, selection.rows_in(genome, among))
-        ancestry = {f"ancestry{at}": scatter(x, among) for at, x in enumerate(model.ancestry, 1)}
-        selection.record.note(
-            f"The mixed model uses {model.markers:,} variants, and adjusts for "
-            f"{len(ancestry)} strong components of ancestry."
-        )
-        # A user's covariate may have any name, but none has a leading space.
-        return cls(model, among, covariates | {f" {name}": x for name, x in ancestry.items()}, {})
-
-    def adjuster(self, trait: Column) -> Adjuster:
-        has = self.among & ~np.isnan(trait.values)
-        design = basis(self.covariates.values(), has) if has.any() else np.empty((0, 1))
-        values = trait.values[has]
-        if (
-            len(values) < design.shape[1] + 3
-            or not residualise(values, design).std() > 1e-8 * values.std() > 0
-        ):
-            # The plain scan says why it cannot be fitted.
-            return partial(Adjusted.plain, trait)
-        skewed = None
-        if trait.kind == Kind.BINARY:
-            chances = expit(design @ logistic(design, values)[0])
-            values = values - chances
-            skewed = Saddlepoint(values), Risk.of(chances, np.ones(len(values)))
-        fitted = self.model.whiten(scatter(values, has)[self.among], design)
-        self.heritabilities[trait.name] = fitted.heritability
-        group_of, parameters = self.model.group_of, design.shape[1] + 1
-
-        def on(chromosome: str) -> Adjusted:
-            def finish(fits: Fits) -> None:
-                fits["SE"] = fits["SE"] * fitted.se_factors[group_of(chromosome)]
-                if skewed:
-                    calibrate(fits, skewed[0], fits["EAF"], chromosome, skewed[1])
-                set_p(fits, None if skewed else fits["N"] - float(parameters))
-
-            return Adjusted(scatter(fitted.values[group_of(chromosome)], has), finish=finish)
-
-        return on
-
-    def design(self, traits: list[Column], record: Record) -> Design:
-        advance, adjusters = record.stage("Fitting the mixed model", len(traits)), []
-        for trait in traits:
-            adjusters.append(self.adjuster(trait))
-            advance(1)
-        return Design(traits, self.covariates, adjusters)
-
-
-def calibrate(
-    fits: Fits, tails: Saddlepoint, frequency: Floats, chromosome: str, risk: Risk | None = None
-) -> None:
-    """Makes BETA / SE a normal deviate and, given `risk`, BETA a log odds ratio."""
-    # One copy coded as 2 is as skewed as two copies of an allele half as common.
-    maf = np.minimum(frequency, 1 - frequency) / (2 if chromosome in ("X", "Y", "MT") else 1)
-    fits["SE"] = fits["SE"] / tails.ratio(fits["BETA"] / fits["SE"], maf)
-    if risk:
-        factor = risk.factor(fits["BETA"], frequency)
-        fits["BETA"], fits["SE"] = factor * fits["BETA"], factor * fits["SE"]
-
-
-def set_p(fits: Fits, freedom: Floats | None) -> None:
-    fits["LOG10P"] = _core.log10p(fits["BETA"] / fits["SE"], freedom)
-    fits["P"] = 10.0 ** -fits["LOG10P"]
+from veritrait.io.types import FilePath, Floats
+from veritrait.statistics.regression import basis, residualise
 
 
 def loco_files(listing: FilePath) -> dict[str, Path]:

@@ -1,0 +1,120 @@
+"""Times `pca`, `kinship` and `scan --mixed` beside PLINK 2 and BOLT-LMM, and compares the results.
+
+Needs plink2, bolt and GNU time. Usage: python benches/structure.py [--only PATTERN]
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import veritrait as vt
+from timing import PEER_BLAS, VERITRAIT, measure
+
+SAMPLES, VARIANTS, POPULATIONS = 100_000, 20_000, 5
+THREADS = 2
+
+
+def cohort(work: Path) -> Path:
+    """Five populations of unequal drift; 2,000 people share half their calls with someone else."""
+    prefix = work / "populations"
+    if Path(f"{prefix}.pheno.tsv").exists():
+        return prefix
+    vt.simulate("null", samples=SAMPLES, variants=VARIANTS, out=prefix)
+    rng, part, size = np.random.default_rng(0), work / "part.bed", SAMPLES // POPULATIONS
+    calls = np.memmap(f"{prefix}.bed", np.uint8, "r+", 3, (VARIANTS, SAMPLES // 4))
+    base = rng.uniform(0.05, 0.5, VARIANTS)
+    for at in range(POPULATIONS):
+        drift = np.sqrt(0.005 * 2**at * base * (1 - base)) * rng.normal(size=VARIANTS)
+        source = vt._core.Source.simulated(size, (base + drift).clip(0.01, 0.99), None, 0.002, at)
+        source.write_bed(part, THREADS, None)
+        own = np.fromfile(part, np.uint8, offset=3).reshape(VARIANTS, -1)
+        calls[:, at * size // 4 : (at + 1) * size // 4] = own
+    calls[::2, :250] = calls[::2, 250:500]
+    calls.flush()
+    traits = {
+        "PC": {"role": "covariate", "copies": 20},
+        "y": {"variants": ["causal"], "heritability": 0.3},
+    }
+    model = {"variant_sets": {"causal": 1000}, "traits": traits}
+    vt.simulate(model, genotypes=prefix, out=prefix)
+    return prefix
+
+
+def read(path: Path) -> pl.DataFrame:
+    return pl.read_csv(path, separator="\t", null_values="NA", infer_schema_length=None)
+
+
+def pca(prefix: Path, work: Path) -> tuple:
+    def agreement() -> str:
+        ours, theirs = read(work / "ours"), read(work / "peer.eigenvec")
+        least = min(
+            abs(np.corrcoef(ours[f"PC{at}"], theirs[f"PC{at}"])[0, 1])
+            for at in range(1, POPULATIONS)
+        )
+        assert least > 0.99
+        return f"least correlation of the 4 real components {least:.5f}"
+
+    return ["plink2", "--bfile", prefix, "--pca", "approx"], ["pca", "--bfile", prefix], agreement
+
+
+def kinship(prefix: Path, work: Path) -> tuple:
+    read(Path(f"{prefix}.pheno.tsv"))[:30_000, :2].write_csv(work / "some", separator="\t")
+    flags = ["--bfile", prefix, "--keep", work / "some", "--king-table-filter", 0.0442]
+
+    def agreement() -> str:
+        ours, theirs = read(work / "ours.kinship.tsv"), read(work / "peer.kin0")
+        assert ours["IID1", "IID2", "NSNP"].equals(theirs["IID1", "IID2", "NSNP"])
+        np.testing.assert_allclose(ours["KINSHIP"], theirs["KINSHIP"], rtol=2e-5)
+        return f"the same {len(ours):,} pairs"
+
+    return ["plink2", *flags, "--make-king-table"], ["kinship", *flags], agreement
+
+
+def mixed(prefix: Path, work: Path) -> tuple:
+    pheno, covar = f"{prefix}.pheno.tsv", f"{prefix}.covar.tsv"
+    peer = ["bolt", f"--bfile={prefix}", f"--phenoFile={pheno}", "--phenoCol=y", "--lmmInfOnly"]
+    peer += [f"--covarFile={covar}", "--qCovarCol=PC{1:20}", f"--statsFile={work / 'peer.bolt'}"]
+
+    def agreement() -> str:
+        ours, theirs = read(work / "ours.y.tsv"), read(work / "peer.bolt")
+        first, second = ((x["BETA"] / x["SE"]).to_numpy() ** 2 for x in (ours, theirs))
+        r = np.corrcoef(first, second)[0, 1]
+        assert r > 0.99
+        return f"chi2 correlation {r:.4f}, ratio of means {first.mean() / second.mean():.3f}"
+
+    ours = ["scan", "--mixed", "--bfile", prefix, "--pheno", pheno, "--covar", covar]
+    return [*peer, f"--numThreads={THREADS}"], ours, agreement
+
+
+WORKLOADS = {
+    "PCA, with pruning, against `--pca approx`": pca,
+    "Kinship of 30,000 samples, against `--make-king-table`": kinship,
+    "Mixed model, 20 covariates, against BOLT-LMM": mixed,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="")
+    parser.add_argument("--work", type=Path, default=Path(__file__).with_name("work"))
+    options = parser.parse_args()
+    work, threads = options.work, ["--threads", THREADS]
+    work.mkdir(parents=True, exist_ok=True)
+    print("| Workload | Peer | Veritrait | Ratio | Memory | Agreement |\n|---|--:|--:|--:|--:|---|")
+    for name, make in WORKLOADS.items():
+        if re.search(options.only, name):
+            rival, command, agreement = make(cohort(work), work)
+            ours = measure([VERITRAIT, *command, *threads, "--out", work / "ours"], repeats=3)
+            rival += [*threads, "--out", work / "peer"] if rival[0] == "plink2" else []
+            peer = measure(rival, PEER_BLAS).seconds
+            print(
+                f"| {name} | {peer:.0f} s | {ours.seconds:.1f} s | {peer / ours.seconds:.1f}x | "
+                f"{ours.mebibytes:,.0f} MiB | {agreement()} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
