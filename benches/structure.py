@@ -74,6 +74,8 @@ def kinship(prefix: Path, work: Path) -> tuple:
 
 def mixed(prefix: Path, work: Path) -> tuple:
     pheno, covar = f"{prefix}.pheno.tsv", f"{prefix}.covar.tsv"
+    people = read(Path(pheno))["FID", "IID"].filter(pl.int_range(pl.len()) % 4 > 0)
+    people.write_csv(others := work / "others", separator="\t", include_header=False)
     peer = ["bolt", f"--bfile={prefix}", f"--phenoFile={pheno}", "--phenoCol=y", "--lmmInfOnly"]
     peer += [f"--covarFile={covar}", "--qCovarCol=PC{1:20}", f"--statsFile={work / 'peer.bolt'}"]
 
@@ -85,13 +87,17 @@ def mixed(prefix: Path, work: Path) -> tuple:
         return f"chi2 correlation {r:.4f}, ratio of means {first.mean() / second.mean():.3f}"
 
     ours = ["scan", "--mixed", "--bfile", prefix, "--pheno", pheno, "--covar", covar]
-    return [*peer, f"--numThreads={THREADS}"], ours, agreement
+    return (
+        [*peer, f"--remove={others}", f"--numThreads={THREADS}"],
+        [*ours, "--remove", others],
+        agreement,
+    )
 
 
 WORKLOADS = {
     "PCA, with pruning, against `--pca approx`": pca,
     "Kinship of 30,000 samples, against `--make-king-table`": kinship,
-    "Mixed model, 20 covariates, against BOLT-LMM": mixed,
+    "Mixed model of 25,000 samples, against BOLT-LMM": mixed,
 }
 
 

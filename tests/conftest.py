@@ -59,6 +59,11 @@ def bcftools():
 
 
 @pytest.fixture(scope="session")
+def gemma():
+    return program("gemma")
+
+
+@pytest.fixture(scope="session")
 def chromium():
     return program("chromium")
 

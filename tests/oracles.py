@@ -5,6 +5,7 @@ import polars as pl
 import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from scipy.stats import binom
 
 
 def complete_cases(genotype, trait, covariates):
@@ -88,3 +89,15 @@ def random_calls(rng, samples, variants, missing=0.0, maf=(0.05, 0.95)):
 def as_counts(calls):
     """The same calls in the form that takes the 2-bit path."""
     return np.nan_to_num(calls, nan=-1).astype(np.int8)
+
+
+def chi2_of(table):
+    return ((table["BETA"] / table["SE"]) ** 2).to_numpy()
+
+
+def assert_calibrated(chi2):
+    """The mean is within 0.05 of 1 and the tail at 0.01 is right, allowing for sampling error."""
+    assert abs(chi2.mean() - 1) < max(
+        0.05 + 2 * np.sqrt(2 / len(chi2)), 3.3 * np.sqrt(2 / len(chi2))
+    )
+    assert (chi2 > 6.635).sum() <= binom.isf(5e-4, len(chi2), 0.0115)

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import numpy as np
@@ -160,25 +161,25 @@ def test_targets_that_cannot_be_studied_are_refused(cohort):
             vt.run(cohort.genotypes, changed, "Y")
 
 
-def test_the_mice_run_as_they_are_and_are_called_inflated(data, cli, chromium, tmp_path):
-    target = "Biochem.Triglycerides"
+def test_the_mice_run_as_they_are_with_the_mixed_model(data, cli, chromium, tmp_path):
+    target, mice = "Biochem.Triglycerides", data / "mice/mice"
     cli(
         "run",
         "--bfile",
-        data / "mice/mice",
+        mice,
         "--pheno",
-        data / "mice/mice.pheno.tsv",
+        f"{mice}.pheno.tsv",
         "--target",
         target,
         "--out",
         tmp_path,
     )
-    results = json.loads((tmp_path / "run.json").read_text())["results"]
-    assert 2.5 < results["lambda"]["observed"] < 4 and results["verdicts"]["confirmed"] == 0
+    results = json.loads((tmp_path / "run.json").read_text())["results"]["targets"][target]
+    assert results["mixed"] and max(results["lambda"].values()) < 1.8
     page = chromium("--headless", "--no-sandbox", "--dump-dom", (tmp_path / "report.html").as_uri())
-    assert re.search("<p>(.*?)</p>", page)[1].startswith("This result is inflated")
+    assert "by a mixed model" in re.search("<p>(.*?)</p>", page)[1]
     assert all(f"<td>{value:.2f}</td>" in page for value in results["lambda"].values())
-    assert page.count('src="data:image/png') == 6 and "http" not in re.sub('"data:[^"]*"', "", page)
+    assert page.count('src="data:image/png') >= 6 and "http" not in re.sub('"data:[^"]*"', "", page)
 
     shared = [path for path in tmp_path.iterdir() if path.is_file()]
     assert {
@@ -186,6 +187,104 @@ def test_the_mice_run_as_they_are_and_are_called_inflated(data, cli, chromium, t
     } < {p.name for p in shared}
     assert not any("A04800" in path.read_text() for path in shared)
     assert "A048005080" in (tmp_path / f"individual/{target}.tsv").read_text()
+
+
+def test_several_targets_from_a_toml_file_are_each_what_they_are_alone(cli, tmp_path):
+    traits = MODEL["traits"] | {"D": {"parents": {"Y": 0.6}, "prevalence": 0.2}}
+    gaps = [{"traits": ["Y", "D"], "share": 0.7, "together": False}]
+    cohort = vt.simulate(
+        MODEL | {"traits": traits, "missing": gaps}, samples=4000, out=tmp_path / "c"
+    )
+    settings = {"bfile": str(tmp_path / "c"), "pheno": str(tmp_path / "c.pheno.tsv")}
+    settings |= {"target": ["Y", "D"], "proxy": ["B1", "B2"], "clump-p1": 1e-5, "maf": 0.4}
+    settings |= {"rank_normalise": False, "out": str(tmp_path / "both")}
+    (tmp_path / "s.toml").write_text(
+        "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items())
+    )
+    cli("run", "--config", tmp_path / "s.toml", "--maf", 0.2)
+    options = {
+        "clumping": vt.Clumping(p1=1e-5),
+        "filters": vt.Filters(maf=0.2),
+        "rank_normalise": False,
+    }
+    vt.run(
+        tmp_path / "c", tmp_path / "c.pheno.tsv", "D", proxy="B2", **options, out=tmp_path / "one"
+    )
+    for name in ("D.corrected.tsv", "D.loci.tsv"):
+        assert (tmp_path / "both" / name).read_bytes() == (tmp_path / "one" / name).read_bytes()
+    index = (tmp_path / "both/report.html").read_text()
+    assert all(
+        f"./{x}.report.html" in index and (tmp_path / f"both/{x}.report.html").exists()
+        for x in "YD"
+    )
+    assert list(vt.run(cohort.genotypes, cohort.phenotypes, ["Y"], proxy="B1")) == ["Y"]
+
+    for text, message in [
+        ("targte = 'Y'", "'targte' is not an option"),
+        ("mixed = 'no'", "true or false"),
+    ]:
+        (tmp_path / "s.toml").write_text(text)
+        assert message in cli("run", "--config", tmp_path / "s.toml", fails=True)
+
+
+def test_a_rerun_reuses_what_has_not_changed_and_nothing_else(tmp_path):
+    prefix, out = tmp_path / "c", tmp_path / "out"
+    table = vt.simulate(MODEL, samples=2000, out=prefix).phenotypes
+
+    def reused(table=table, **options):
+        vt.run(prefix, table, "Y", out=out, **options)
+        record = json.loads((out / "run.json").read_text())
+        return (
+            record["results"].get("reused", []),
+            record["dropped"],
+            (out / "Y.corrected.tsv").read_bytes(),
+        )
+
+    strict = {"filters": vt.Filters(maf=0.2)}
+    first, again = reused(**strict), reused(**strict, clumping=vt.Clumping(kb=10))
+    assert first[0] == [] and again[0] == ["structure", "proxy", "scans", "scans of the inputs"]
+    assert first[1:] == again[1:] and first[1]["variants failing --maf"] > 0
+    assert reused()[0] == ["structure", "proxy"]
+
+    # One byte changes, and the file keeps its size and its time of modification.
+    bed, before = tmp_path / "c.bed", (tmp_path / "c.bed").stat()
+    data = bytearray(bed.read_bytes())
+    data[4300] ^= 0xFF
+    bed.write_bytes(data)
+    os.utime(bed, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert reused()[0] == ["proxy"]
+    assert reused(table.with_columns(table["B1"].clone().scatter(0, 0.0)))[0] == ["structure"]
+    assert len(list((out / "individual/stages").iterdir())) == 4
+
+
+def test_upstream_inputs_are_chosen_without_the_people_they_predict():
+    traits = {
+        "U": {"variants": ["up"], "heritability": 0.5},
+        "Y": {"parents": {"U": 0.6}, "variants": ["causal"], "heritability": 0.5},
+        "B": {"parents": {"Y": 0.7}, "variants": ["own"], "heritability": 0.6},
+    }
+    changes = {"variant_sets": {"up": 30, "causal": 30, "own": 30}, "traits": traits}
+    cohort = vt.simulate(
+        MODEL | changes | {"missing": [{"traits": ["Y"], "share": 0.5}]}, samples=30_000
+    )
+    options = {"inputs": "upstream", "imputer": vt.baseline("mice")}
+    study = vt.run(cohort.genotypes, cohort.phenotypes, "Y", **options)
+    assert study.inputs.select("INPUT", "USED", "DIRECTION").rows() == [
+        ("U", True, "upstream"),
+        ("B", False, "downstream"),
+    ]
+    assert_null(chi2(study.proxy, cohort, "B"))
+
+    # Spoiling one fold's targets can change the other folds' proxies, but never its own.
+    fold = study.individual["FOLD"] == 1
+    spoilt = cohort.phenotypes.with_columns(Y=pl.when(fold).then(-pl.col("Y")).otherwise("Y"))
+    after = vt.run(cohort.genotypes, spoilt, "Y", **options, rank_normalise=False).individual
+    before = vt.run(
+        cohort.genotypes, cohort.phenotypes, "Y", **options, rank_normalise=False
+    ).individual
+    np.testing.assert_allclose(after["PROXY"].filter(fold), before["PROXY"].filter(fold))
+    with pytest.raises(vt.InputError, match="no input is shown to be upstream"):
+        vt.run(cohort.genotypes, cohort.phenotypes.drop("U"), "Y", **options)
 
 
 def test_names_stay_text_in_the_report(tmp_path):
@@ -203,7 +302,7 @@ def test_names_stay_text_in_the_report(tmp_path):
     assert len(study.loci) and name not in page and "&lt;script&gt;$x_{&lt;/script&gt;v" in page
 
 
-def test_the_demo_tells_true_loci_from_false(cli, tmp_path):
+def test_the_demo_tells_true_loci_from_false_in_a_table_that_sorts(cli, chromium, tmp_path):
     said = cli("demo", "--out", tmp_path)
     scores = {
         name: (int(true), int(false))
@@ -211,7 +310,32 @@ def test_the_demo_tells_true_loci_from_false(cli, tmp_path):
     }
     assert scores["corrected scan"][0] > 1.3 * scores["observed scan"][0]
     assert scores["corrected scan"][1] == 0 and scores["filled scan"][1] >= 10
-    assert scores["verdict: proxy-specific"][1] >= 10 and (tmp_path / "report.html").exists()
+    assert scores["verdict: proxy-specific"][1] >= 10
+    assert scores["verdict: confirmed"][0] >= 2 * scores["observed scan"][0]
+
+    click = """<script>const heads = document.querySelectorAll("#loci th button"); heads[8].click();
+        document.body.textContent = [...document.querySelectorAll("#loci tbody tr")]
+            .map(row => row.cells[0].textContent).join(" ")</script>"""
+    (tmp_path / "clicked.html").write_text((tmp_path / "report.html").read_text() + click)
+    page = chromium(
+        "--headless", "--no-sandbox", "--dump-dom", (tmp_path / "clicked.html").as_uri()
+    )
+    loci = pl.read_csv(tmp_path / "target.loci.tsv", separator="\t", null_values="NA")
+    assert " ".join(loci.sort("PROXY_LOG10P", descending=True)["SNP"]) in page
+
+    inputs = pl.read_csv(tmp_path / "target.inputs.tsv", separator="\t", null_values="NA")
+    causes, effects, others = (
+        inputs.filter(pl.col("INPUT").str.starts_with(x)) for x in ("up", "down", "unrelated")
+    )
+    assert "downstream" not in causes["DIRECTION"] and "upstream" not in effects["DIRECTION"]
+    assert effects["CONTRIBUTION"].sum() > 0.7 and others["CONTRIBUTION"].abs().max() < 0.01
+    assert others["RG"].is_null().all()
+    truth = pl.read_csv(
+        tmp_path / "individual/biobank.correlations.tsv", separator="\t", null_values="NA"
+    )
+    for name, found, se in effects.select("INPUT", "RG", "RG_SE").rows():
+        pair = truth.filter(pl.concat_list(pl.nth(0, 1)).list.sort() == [name, "target"])
+        assert abs(found - pair["GENETIC"].item()) < 3 * se
 
 
 def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
@@ -223,7 +347,7 @@ def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
     )
     picked = proxy_z > 5.45
     assert z[picked].mean() > 0.8
-    p = selective_p(z[picked], proxy_z[picked], 5.45, np.full(picked.sum(), correlation))
+    p = selective_p(z[picked], proxy_z[picked], 5.45, correlation)
     assert kstest(p, "uniform").pvalue > 1e-3
 
 

@@ -10,6 +10,7 @@ import veritrait as vt
 import xlsxwriter
 from oracles import assert_fits, least_squares, random_calls
 from polars.testing import assert_frame_equal
+from veritrait.io import text
 from xopen import xopen
 
 RNG = np.random.default_rng(0)
@@ -236,3 +237,19 @@ def test_dates_lists_and_thousands_of_columns_do_not_get_in_the_way(saved, clean
     assert_frame_equal(scan(path, pheno_name=None), clean)
     with pytest.raises(vt.InputError, match="holds dates"):
         scan(path, covar_name="c0")
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_table_of_many_chunks_is_read_as_one(saved, clean, monkeypatch, name):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 700)
+    assert_frame_equal(scan(saved(FORMS[name])), clean)
+
+
+def test_an_error_in_a_later_chunk_names_its_line(saved, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 200)
+    for row, message in [
+        (["x", "1"], "line 71: 2 fields"),
+        (["x", "oops", "1"], "line 71, column 'y'"),
+    ]:
+        with pytest.raises(vt.InputError, match=message):
+            scan(saved(joined(rows=[*ROWS[:70], row, *ROWS[70:]])))

@@ -12,11 +12,11 @@ from veritrait._core import InputError
 from veritrait.association.design import Adjusted, Design, analysed
 from veritrait.io.chromosomes import spellings
 from veritrait.io.columns import Column, Kind
-from veritrait.io.delimited import read_utf8
 from veritrait.io.outputs import examples
 from veritrait.io.people import locate
 from veritrait.io.phenotypes import take
 from veritrait.io.selection import Selection
+from veritrait.io.text import read_utf8
 from veritrait.io.types import FilePath, Floats
 from veritrait.statistics.regression import basis, residualise
 

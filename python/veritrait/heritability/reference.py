@@ -9,11 +9,11 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.io.alleles import Hashed, hash_ids
 from veritrait.io.chromosomes import standardise
-from veritrait.io.delimited import read_utf8
 from veritrait.io.genotypes.opening import chromosomes_of
 from veritrait.io.outputs import Outputs, table_writer
 from veritrait.io.record import Record
 from veritrait.io.tables import Table
+from veritrait.io.text import read_utf8
 from veritrait.io.types import FilePath
 
 COMMON = 0.05

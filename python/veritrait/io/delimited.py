@@ -4,15 +4,16 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from xopen import xopen
 
 from veritrait._core import InputError
+from veritrait.io.text import chunks
 
 MISSING = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "#NA", "nan", "NaN", "NAN", "NULL", "null"]
 SEPARATORS = "\t;, "
@@ -23,26 +24,6 @@ MAX_COLUMNS = 200_000
 IsHeader = Callable[[Sequence[str]], bool]
 
 csv.field_size_limit(2**31 - 1)
-
-
-def read_utf8(path: Path) -> bytes:
-    """The text of a file in any common compression and encoding, with plain line ends."""
-    path.stat()
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            data: bytes = file.read()
-    except PermissionError:
-        raise
-    except Exception as error:  # Each compression library has an error class of its own.
-        raise InputError(f"{path}: cannot be read ({error}); is it truncated?") from error
-    if not data.isascii():
-        from charset_normalizer import from_bytes
-
-        text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if text is None:
-            raise InputError(f"{path}: not a text table; save it as UTF-8 text, Parquet or xlsx")
-        data = str(text).encode()
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -74,14 +55,35 @@ def _count(data: NDArray[np.uint8], byte: bytes) -> int:
     return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
 
+@dataclass(frozen=True)
+class Rows:
+    """A chunk of a file in which every row is whole, as polars would pad a short one."""
+
+    data: bytes
+    skipped: int
+    """Lines of `data` that are not rows."""
+    first_line: int
+    """How many lines of the file come before its rows."""
+    lines: int
+
+
 class Delimited:
-    """A text table in memory. With `names`, the file has no header and those are its columns."""
+    """A text table. With `names`, the file has no header and those are its columns.
+
+    Only its first chunk is held; each `read` goes through the rest again.
+    """
 
     def __init__(
         self, path: Path, is_header: IsHeader | None = None, names: Sequence[str] | None = None
     ) -> None:
         self.path = path
-        data = read_utf8(path)
+        pieces = chunks(path)
+        data = next(pieces, b"")
+        # A pipe cannot be read twice, so all of it is held.
+        self._rest = list(itertools.islice(pieces, 1) if path.is_file() else pieces)
+        self._streams = path.is_file() and bool(self._rest)
+        self._rest = [] if self._streams else self._rest
+        pieces.close()
         lines = (pair for pair in enumerate(io.BytesIO(data)) if pair[1].strip(b" \t,;\n"))
         head = list(itertools.islice((p for p in lines if not p[1].startswith(b"##")), HEAD_LINES))
         if not head:
@@ -97,7 +99,7 @@ class Delimited:
             self._skipped = head[0][0]
         if len(self.header) > MAX_COLUMNS:
             raise InputError(f"{path}: {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}")
-        self._data, self._start = self._rectangular(data)
+        self._first = self._rectangular(data, self._skipped, 0)
 
     def _locate_header(
         self, lines: list[str], is_header: IsHeader | None
@@ -115,21 +117,33 @@ class Delimited:
                     return separator, lines.index(line), [split(x, separator) for x in lines]
         return "\t", 0, [split(line, "\t") for line in lines]
 
-    def _rectangular(self, data: bytes) -> tuple[bytes, int]:
-        """Text with every row whole, as polars would pad a short one, and where it starts."""
-        start = 0
-        for _ in range(self._skipped):
+    def _rows(self) -> Iterator[Rows]:
+        yield (rows := self._first)
+        for data in itertools.islice(chunks(self.path), 1, None) if self._streams else self._rest:
+            yield (rows := self._rectangular(data, 0, rows.first_line + rows.lines))
+
+    def _rectangular(self, data: bytes, skipped: int, before: int) -> Rows:
+        start, first_line = 0, before + skipped
+        for _ in range(skipped):
             start = data.find(b"\n", start) + 1 or len(data)
         separator, width = self.separator.encode(), len(self.header)
         odd = [b"\t", b"  ", b"\n ", b" \n"] if self.separator == " " else []
-        if any(data.find(pattern, max(start - 1, 0)) >= 0 for pattern in odd):
-            data, start = b"\n".join(map(b" ".join, map(bytes.split, data[start:].split(b"\n")))), 0
+        if any(data.find(pattern, max(start - 1, 0)) >= 0 for pattern in odd) or (
+            odd and data[:1] == b" "
+        ):
+            data = b"\n".join(map(b" ".join, map(bytes.split, data[start:].split(b"\n"))))
+            start = skipped = 0
         body = np.frombuffer(data, np.uint8)[start:]
         lines = _count(body, b"\n") + (not data.endswith(b"\n"))
-        plain = data.find(b'"', start) < 0 and _count(body, separator) == lines * (width - 1)
-        return (data, start) if plain and len(body) else (self._row_by_row(data[start:]), 0)
+        if (
+            len(body)
+            and data.find(b'"', start) < 0
+            and _count(body, separator) == lines * (width - 1)
+        ):
+            return Rows(data, skipped, first_line, lines)
+        return Rows(self._row_by_row(data[start:], first_line), 0, first_line, lines)
 
-    def _row_by_row(self, body: bytes) -> bytes:
+    def _row_by_row(self, body: bytes, first_line: int) -> bytes:
         width, out = len(self.header), io.StringIO()
         writer = csv.writer(out, delimiter=self.separator, lineterminator="\n")
         text = io.StringIO(body.decode())
@@ -145,7 +159,7 @@ class Delimited:
                     )
                 writer.writerow(row[:width] + [""] * (width - len(row)))
         except csv.Error as error:
-            line = self._skipped + reader.line_num
+            line = first_line + reader.line_num
             raise InputError(f"{self.path}, line {line}: {error}") from None
         return out.getvalue().encode()
 
@@ -167,27 +181,32 @@ class Delimited:
         floats = set(numeric)
         types = [pl.Float64() if at in floats else pl.String() for at in range(len(self.header))]
         schema = {str(at): kind for at, kind in enumerate(types)}
-        try:
-            frame = pl.read_csv(
-                self._data,
-                has_header=False,
-                skip_lines=self._skipped if self._start else 0,
-                separator=self.separator,
-                schema=schema,
-                columns=sorted(columns),
-                null_values=["NA"] if floats else None,
-                raise_if_empty=False,
-            )
-        except pl.exceptions.PolarsError as error:
-            if floats:
-                return self.read(columns, [])
-            self._row_by_row(self._data[self._start :])
-            raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
-        return [frame[str(at)] for at in columns]
+        frames = []
+        for rows in self._rows():
+            try:
+                frame = pl.read_csv(
+                    rows.data,
+                    has_header=False,
+                    skip_lines=rows.skipped,
+                    separator=self.separator,
+                    schema=schema,
+                    columns=sorted(columns),
+                    null_values=["NA"] if floats else None,
+                    raise_if_empty=False,
+                )
+            except pl.exceptions.PolarsError as error:
+                if floats:
+                    return self.read(columns, [])
+                self._row_by_row(rows.data.split(b"\n", rows.skipped)[-1], rows.first_line)
+                raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
+            frames.append(frame)
+        whole = pl.concat(frames)
+        return [whole[str(at)] for at in columns]
 
     def line_of(self, value: str) -> int | None:
         """The first line with a cell that holds `value`, counting from 1."""
-        lines = enumerate(read_utf8(self.path).decode().split("\n"), 1)
+        pieces = chunks(self.path) if self.path.is_file() else []
+        lines = enumerate((line for piece in pieces for line in io.StringIO(piece.decode())), 1)
         holders = (
             at for at, line in lines if value in line and value in split(line, self.separator)
         )

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.delimited import read_utf8
 from veritrait.io.outputs import examples
 from veritrait.io.record import Record
+from veritrait.io.text import read_utf8
 from veritrait.io.types import FilePath, Flags, Indices
 
 ID_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]

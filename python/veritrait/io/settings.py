@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from veritrait._core import InputError
-from veritrait.io.delimited import read_utf8
+from veritrait.io.text import read_utf8
 from veritrait.io.types import FilePath
 
 

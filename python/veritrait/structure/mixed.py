@@ -26,7 +26,7 @@ GROUPS = 40
 ANCESTRY_SHARE = 0.005
 """A component with more of the genotypes' variance is allowed for variant by variant."""
 PLAUSIBLE_EXCESS = 0.05
-PAIRED_SAMPLES = 30_000
+PAIRED_SAMPLES = 20_000
 PAIRED_MARKERS = 4_096
 
 

@@ -9,9 +9,9 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import standardise
-from veritrait.io.delimited import read_utf8
 from veritrait.io.genotypes.part import Part, parse_variants, sample_table
 from veritrait.io.record import Record
+from veritrait.io.text import read_utf8
 
 Region = Callable[[pl.DataFrame], pl.Series]
 """Flags the wanted rows of a table of CHR, BP and SNP."""

@@ -1,0 +1,102 @@
+"""Times every command, and its Python function, on a small and a large simulated biobank.
+
+Usage: python benches/commands.py [--only PATTERN] [--work FOLDER]
+"""
+
+import argparse
+import os
+import re
+import shutil
+import time
+import warnings
+from pathlib import Path
+
+import polars as pl
+import veritrait as vt
+from timing import VERITRAIT, measure
+from veritrait.cli.commands import COMMANDS
+from veritrait.cli.parser import arguments, parse
+
+SIZES = {"small": (5_000, 4_000, 5), "large": (100_000, 20_000, 49)}
+"""Samples, variants and biomarkers."""
+MODEL = """
+variant_sets = {{ target = 100, own = 200 }}
+genotypes = {{ maf = [0.02, 0.5], ld = true, spacing = 20000 }}
+traits.PC = {{ role = "covariate", copies = 10 }}
+traits.y = {{ variants = ["target"], heritability = 0.5 }}
+traits.b = {{ copies = {}, parents = {{ y = 0.3 }}, variants = ["own"], heritability = 0.4 }}
+missing = [{{ traits = ["y"], share = 0.8 }}, {{ traits = ["b"], share = 0.1, together = false }}]
+"""
+DATA = "--bfile c --pheno c.pheno.tsv --covar c.covar.tsv"
+LINES = [
+    "simulate model.toml --samples {samples} --variants {variants} --out c",
+    f"run {DATA} --target y --out study",
+    "impute c.pheno.tsv --out filled.tsv",
+    f"scan {DATA} --out s",
+    "merge parts",
+    "pool s.b1.tsv s.b2.tsv s.b3.tsv --out pooled.tsv",
+    "clump --bfile c --stats s.b1.tsv --out clumps.tsv",
+    "overlap --bfile c --target-stats s.y.tsv --proxy-stats s.b1.tsv --out overlap",
+    "score --bfile c --weights s.y.tsv --out scores.tsv",
+    "pca --bfile c --out pcs.tsv",
+    "kinship --bfile c --keep some.txt --king-table-filter 0.177 --king-cutoff 0.177 --out kin",
+    "ldscore --bfile c --out ld",
+    "h2 s.b1.tsv --ref-ld ld",
+    "rg s.y.tsv s.b1.tsv s.b2.tsv --ref-ld ld",
+    "correct --target-stats s.y.tsv --proxy-labelled-stats s.b1.tsv "
+    "--proxy-unlabelled-stats s.b2.tsv --intercepts 0.3,0,0 --out corrected.tsv",
+    f"mr {DATA} --target y --out direction.tsv",
+    "cases codes.tsv gout --out gout.tsv",
+    "plan model.toml --target y --samples {samples} --variants {variants}",
+    f"experiment pair {DATA} --target y --proxy b1 --out pair",
+]
+
+
+def prepare(name: str) -> None:
+    """Makes what a command needs beyond the outputs of those before it."""
+    if name == "merge":
+        for index in range(1, 5):
+            vt.scan("c", "c.pheno.tsv", out="parts", shard=(index, 4))
+    elif name in ("kinship", "cases"):
+        people = pl.read_csv("c.pheno.tsv", separator="\t", columns=["IID"])
+        people[:20_000].write_csv("some.txt")
+        code = pl.int_range(pl.len()) % 100
+        fields = {f"p{field}": pl.format("M{}|C{}", code, code) for field in (41202, 41204, 41270)}
+        fields |= {f"p20002_i0_a{at}": code + 1400 + at for at in range(30)}
+        people.with_columns(**fields, p20003=code).write_csv("codes.tsv", separator="\t")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="")
+    parser.add_argument("--work", type=Path, default=Path(__file__).with_name("work"))
+    options, rows = parser.parse_args(), {}
+    warnings.simplefilter("ignore", vt.InputWarning)
+    work = options.work.resolve()
+    for size, (samples, variants, biomarkers) in SIZES.items():
+        (work / size).mkdir(parents=True, exist_ok=True)
+        os.chdir(work / size)
+        Path("model.toml").write_text(MODEL.format(biomarkers))
+        for line in LINES:
+            words = line.format(samples=samples, variants=variants).split()
+            if not re.search(options.only, words[0]):
+                continue
+            prepare(words[0])
+            # A study would otherwise reuse its stages.
+            shutil.rmtree("study", ignore_errors=True)
+            whole = measure([VERITRAIT, *words])
+            shutil.rmtree("study", ignore_errors=True)
+            getattr(vt, words[0])
+            parsed, start = parse(COMMANDS, words), time.perf_counter()
+            wanted = {"progress": None} if "progress" in parsed.command.__annotations__ else {}
+            parsed.command(**arguments(parsed), **wanted)
+            cells = [f"{x:.2f} s" for x in (whole.seconds, time.perf_counter() - start)]
+            rows.setdefault(words[0], []).extend(
+                cells + [f"{whole.mebibytes:,.0f} MiB"] * (size == "large")
+            )
+    print("| Command | Small | In Python | Large | In Python | Memory |\n|---|--:|--:|--:|--:|--:|")
+    print(*(f"| `{name}` | {' | '.join(cells)} |" for name, cells in rows.items()), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

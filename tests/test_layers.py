@@ -1,0 +1,56 @@
+"""Imports point one way."""
+
+import ast
+import graphlib
+from collections import defaultdict
+from pathlib import Path
+
+import veritrait
+
+METHODS = [
+    "association",
+    "causality",
+    "heritability",
+    "imputation",
+    "loci",
+    "simulation",
+    "structure",
+]
+LAYERS = [
+    ["__main__"],
+    ["cli"],
+    ["__init__"],
+    ["experiments", "merging"],
+    ["study"],
+    ["report"],
+    METHODS,
+    ["statistics"],
+    ["io"],
+    ["forking"],
+    ["_core"],
+]
+DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def imports():
+    """For each package, those that it imports from, even inside a function."""
+    root, found = Path(veritrait.__file__).parent, defaultdict(set)
+    for path in root.rglob("*.py"):
+        own = path.relative_to(root).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for alias in node.names:
+                    package, name, *_ = [*(start + alias.name).split("."), ""]
+                    if package == "veritrait":
+                        found[own].add(name if name in DEPTHS else "__init__")
+    return {own: others - {own} for own, others in found.items()}
+
+
+def test_no_package_imports_from_one_above_it():
+    upward = [(a, b) for a, others in imports().items() for b in others if DEPTHS[b] < DEPTHS[a]]
+    assert not upward
+
+
+def test_the_method_packages_form_no_cycle():
+    assert set(METHODS) < set(graphlib.TopologicalSorter(imports()).static_order())
