@@ -1,5 +1,6 @@
 """The manual's examples run, in order, on the files that its tutorial makes."""
 
+import gc
 import glob
 import os
 import re
@@ -45,6 +46,7 @@ def folder(tmp_path_factory):
 def isolate(patch):
     """The command sets up its process, which here is the test's."""
     patch.setattr(os, "environ", dict(os.environ))
+    patch.setattr(gc, "freeze", lambda: None)
     patch.setattr(signal, "signal", lambda *_: None)
     for name in ("handlers", "propagate", "level"):
         patch.setattr(logger, name, getattr(logger, name))

@@ -121,13 +121,39 @@ def test_the_autoencoder_gains_nearly_as_much_as_the_best_predictor():
     assert len(ideal.loci.filter(VERDICT="proxy-specific")) > 20
 
 
-def test_an_outside_proxy_that_was_fitted_to_the_labelled_is_set_aside():
+@pytest.mark.parametrize("leak", [0.5, 0.15])
+def test_an_outside_proxy_that_was_fitted_to_the_labelled_is_set_aside(leak):
     cohort = simulate(own=60)
     honest = (pl.col("B1") + pl.col("B2")) / 3
-    table = cohort.phenotypes.with_columns(S=((honest + pl.col("Y")) / 2).fill_null(honest))
+    table = cohort.phenotypes.with_columns(
+        S=((1 - leak) * honest + leak * pl.col("Y")).fill_null(honest)
+    )
     study = run(cohort, table, proxy="S")
     assert study.checks["PASSED"].to_list()[0] is False and study.approach.set_aside
     assert "set aside" in study.summary[1]
+    assert_valid(study, cohort)
+
+
+def test_an_input_that_leaks_the_target_in_the_labelled_brings_no_false_locus():
+    cohort, honest = simulate(own=60), (pl.col("B1") + pl.col("B2")) / 3
+    table = cohort.phenotypes.with_columns(S=((honest + pl.col("Y")) / 2).fill_null(honest))
+    with pytest.warns(vt.InputWarning, match="derived from the target"):
+        study = run(cohort, table, imputer=LINEAR)
+    false = cohort.genotypes.variants["SNP"].filter(groups(cohort)[1])
+    assert not study.checks["PASSED"][0]
+    assert study.loci.filter(pl.col("SNP").is_in(false.implode()), VERDICT="confirmed").is_empty()
+
+
+def test_measuring_the_extremes_of_an_outside_proxy_is_weighted_for():
+    cohort, rng = simulate(own=60, samples=60_000), np.random.default_rng(0)
+    proxy = cohort.complete["B1"].to_numpy()
+    measured = pl.Series(rng.random(60_000) < expit(0.7 * proxy**2 - 2))
+    study = run(
+        cohort, cohort.complete.select("IID", Y=pl.when(measured).then("Y"), S="B1"), proxy="S"
+    )
+    assert (
+        study.approach.drivers == ("S",) and chi2_of(study.observed)[groups(cohort)[1]].mean() > 2
+    )
     assert_valid(study, cohort)
 
 

@@ -79,26 +79,36 @@ class Term:
     column: Column
     values: Floats
     """Standardised, with 0 in the gaps."""
+    squared: bool = False
 
     @property
     def known(self) -> Flags:
         return ~np.isnan(self.column.values)
 
 
-def fit_labelling(even: Labelling, design: Floats, inputs: Sequence[Column]) -> Labelling:
-    """`even` is the labelling `at_random`, which is returned if no input drives it."""
+def fit_labelling(
+    even: Labelling, design: Floats, inputs: Sequence[Column], proxy: Column | None = None
+) -> Labelling:
+    """`even` is the labelling `at_random`, which is returned if no input drives it.
+
+    An outside `proxy` enters only as it is. If it was fitted to the labelled it has the same mean
+    in both groups but another shape, which weights must not be allowed to hide.
+    """
     labelled, terms = even.used, list[Term]()
     candidates: list[tuple[float, Term]] = []
     for column in inputs:
         candidates += [(abs(cosine(even.imbalance, x.values)), x) for x in _terms(column)]
         candidates = sorted(candidates, key=lambda pair: -pair[0])[:CANDIDATES]
     pool, rows = [term for _, term in candidates], np.ones(len(labelled), bool)
+    pool += [Term(proxy, standardised(proxy.values))] if proxy else []
     model, chances = design, even.share
     while pool and len(terms) < MAX_TERMS:
         scores = _scores(pool, model[rows], labelled[rows], chances[rows], rows)
         if scores.max() < DRIVER_Z:
             break
         terms.append(term := pool.pop(int(scores.argmax())))
+        # Several squares could cancel, and so weight away an input that leaks the target.
+        pool = [other for other in pool if not (term.squared and other.squared)]
         model = _columns(design, terms)
         slopes = logistic(model[rows], labelled[rows].astype(float))[0]
         hidden = abs(slopes[design.shape[1] + len(terms) - 1]) * (~term.known[rows]).mean()
@@ -148,7 +158,9 @@ def _terms(column: Column) -> Iterator[Term]:
     linear = linear_terms(column)
     yield from (Term(column, values) for values in linear)
     if column.kind == Kind.QUANTITATIVE:
-        yield Term(column, standardised(np.where(np.isnan(column.values), np.nan, linear[0] ** 2)))
+        yield Term(
+            column, standardised(np.where(np.isnan(column.values), np.nan, linear[0] ** 2)), True
+        )
         if cosine(raw := standardised(column.values), linear[0]) < 0.98:
             yield Term(column, raw)
 

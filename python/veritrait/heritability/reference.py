@@ -74,7 +74,7 @@ def _read_scores(given: ReferenceLike, record: Record) -> pl.DataFrame:
             )
         cells = table.read(["CHR", "BP", "SNP", *scores], text=["CHR", "SNP"])
         numbers = {
-            "BP": table.strict_numbers(cells["BP"]).cast(pl.Int64),
+            "BP": table.positions(cells["BP"]),
             "L2": table.strict_numbers(cells[scores[0]]),
         }
         frames.append(

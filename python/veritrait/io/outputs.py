@@ -88,6 +88,14 @@ class Outputs:
             for folder in reversed(self._new_folders):
                 with suppress(OSError):
                     folder.rmdir()
+        # polars reports a full disk as an error of its own, and without the file's name.
+        if (
+            isinstance(error, OSError | pl.exceptions.PolarsError)
+            and self.staged
+            and (code := re.search(r"\(os error (\d+)\)", str(error)))
+        ):
+            folder = next(iter(self.staged)).parent
+            raise OSError(int(code[1]), os.strerror(int(code[1])), os.fspath(folder)) from None
 
 
 def file_names(traits: Sequence[str]) -> list[str]:

@@ -123,6 +123,7 @@ def _read(table: Table, names: Mapping[str, str]) -> pl.DataFrame:
         (cells[name] if role in TEXT else table.strict_numbers(cells[name])).alias(role)
         for role, name in names.items()
     )
+    frame = frame.with_columns(table.positions(frame["BP"])) if "BP" in names else frame
     absent = [role for role in ALIASES if role not in names]
     frame = frame.with_columns(
         pl.lit(None, pl.String if role in TEXT else pl.Float64).alias(role) for role in absent

@@ -15,6 +15,8 @@ from veritrait.io.outputs import examples
 from veritrait.io.record import Record
 from veritrait.io.types import TableLike
 
+MAX_POSITION = 10**15
+
 
 class Table:
     """A table whose header is known and whose columns are loaded on request."""
@@ -91,6 +93,15 @@ class Table:
                 f"({len(text):,} such cells); {way_out}"
             )
         return numbers.fill_nan(None)
+
+    def positions(self, column: pl.Series) -> pl.Series:
+        """A column of base positions, as Int64."""
+        numbers = self.strict_numbers(column)
+        if len(absurd := numbers.filter(numbers.abs() > MAX_POSITION)):
+            raise InputError(
+                f"{self.label}, column {column.name!r}: {absurd[0]:g} is not a position; correct it"
+            )
+        return numbers.cast(pl.Int64)
 
     def locate(self, name: str, value: str) -> str:
         line = self._source.line_of(value) if isinstance(self._source, Delimited) else None

@@ -88,7 +88,9 @@ def _score_share(
     names = [name for name in table.columns if name not in (*KEYS, "EAF")]
     # Each chromosome's sums are kept apart, so that they are added in one order however sharded.
     sums = [own[:, selection.kept] for own in weighted_sums(panel, table, names, shard)]
-    frame = pl.DataFrame(np.hstack([np.empty((len(names), 0)), *sums]), names, orient="col")
+    frame = pl.DataFrame(
+        dict(zip(names, np.hstack([np.empty((len(names), 0)), *sums]), strict=True))
+    )
     return Share({"sums": frame, "people": selection.ids.filter(selection.kept)}, selection, table)
 
 

@@ -63,6 +63,8 @@ def pca(
     markers = hold(selection, variants, np.flatnonzero(selection.kept))
     advance = record.stage("Finding components", ROUNDS)
     values, vectors = leading(markers, components, ROUNDS, np.random.default_rng(seed), advance)
+    if len(values) < components:
+        raise InputError(f"the genotypes vary in only {len(values)} directions; lower --components")
     record.counts["variants_used"] = len(variants)
     record.results["eigenvalues"] = values.tolist()
     names = [f"PC{at + 1}" for at in range(components)]
@@ -85,17 +87,20 @@ def leading(
     space, scores = np.empty((variants, 0), np.float32), []
     block = matrix.over_samples(rng.standard_normal((samples, width), np.float32))
     for _ in range(rounds):
-        # The second pass matters when the space already holds nearly all of the block.
+        scale = np.linalg.norm(block)
         for _ in range(2):
-            block = np.linalg.qr(block - space @ (space.T @ block))[0]
-        block = np.ascontiguousarray(block[:, : variants - space.shape[1]])
-        space = np.hstack([space, block])
-        scores.append(matrix.over_variants(block))
+            block -= space @ (space.T @ block)
+        # In a small cohort the space soon holds all of the block, and only rounding is left.
+        directions, lengths, _ = np.linalg.svd(block, full_matrices=False)
+        block = np.ascontiguousarray(directions[:, lengths > 1e-5 * scale])
+        if block.shape[1]:
+            space = np.hstack([space, block])
+            scores.append(matrix.over_variants(block))
         advance(1)
-        if space.shape[1] == variants or len(scores) == rounds:
+        if not block.shape[1] or len(scores) == rounds:
             break
         block = matrix.over_samples(scores[-1])
-    projected = np.hstack(scores)
+    projected = np.hstack([np.empty((samples, 0), np.float32), *scores])
     values, rotation = np.linalg.eigh((projected.T @ projected).astype(np.float64))
     vectors = (projected @ rotation[:, ::-1][:, :count].astype(np.float32)).astype(np.float64)
     largest = vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])]

@@ -100,7 +100,7 @@ class MixedModel:
         def signs(rows: int) -> Singles:
             return rng.choice(np.array([-1, 1], np.float32), (rows, probes))
 
-        residuals, probes = residualise(trait[has], design), int(np.clip(200_000 // count, 4, 96))
+        residuals, probes = residualise(trait[has], design), int(np.clip(200_000 // count, 4, 48))
         y, noise = _padded(residuals[:, None] / residuals.std(), has), project(signs(len(has)))
         every = np.ones((self.markers, 1 + probes), bool)
         heritability = restricted_likelihood(covariance(0.5, every), np.hstack([y, noise]))

@@ -78,8 +78,8 @@ def _methods(proxies: Proxies) -> Iterator[Method]:
         data.inputs.used,
     )
     even = Labelling.at_random(~np.isnan(target), design)
-    candidates = [data.among_scanned(x) for x in [*inputs, *filter(None, [data.outside])]]
-    fitted = fit_labelling(even, design, candidates)
+    outside = data.outside and data.among_scanned(data.outside)
+    fitted = fit_labelling(even, design, [data.among_scanned(x) for x in inputs], outside)
     first = fitted if fitted.matters_to(target, design) else ignoring_drivers(fitted, even)
     proxy = proxies.build(inputs, first.used)
     # Two scans need normal residuals, unrelated people and, under selection, a near-linear proxy.
@@ -90,12 +90,18 @@ def _methods(proxies: Proxies) -> Iterator[Method]:
         proxy = proxies.build(inputs, fitted.used)
     if (simple and (fitted.drivers or np.ptp(even.share) > 0)) or fitted.drivers != first.drivers:
         yield Method("all", True, fitted, proxy)
-    if not data.outside and 0 < len(whole := complete(inputs, data)) < len(inputs):
-        yield Method("complete", True, fitted, proxies.build(whole, fitted.used))
-    if data.outside:
-        # A proxy that was fitted to the labelled looks like a driver, and is none.
-        fitted = fit_labelling(even, design, candidates[:-1])
-    yield Method("none", True, fitted, proxy)
+    if outside and (by_proxy := fit_labelling(even, design, [outside])).drivers:
+        # Perhaps those with extreme predictions were the ones measured.
+        yield Method("all", True, by_proxy, proxies.build(inputs, by_proxy.used))
+    # A column that means something else in the labelled looks like a driver, and is none: a proxy
+    # that was fitted to them, or an input whose gaps depend on its value in one group.
+    whole = complete(inputs, data)
+    plain = fit_labelling(even, design, [data.among_scanned(column) for column in whole])
+    if not data.outside and 0 < len(whole) < len(inputs):
+        yield Method("complete", True, plain, proxies.build(whole, plain.used))
+    yield Method("none", True, plain, proxy)
+    if fitted.drivers != plain.drivers:
+        yield Method("none", True, fitted, proxy)
 
 
 def _scan(method: Method, proxies: Proxies) -> tuple[Estimator, pl.DataFrame]:

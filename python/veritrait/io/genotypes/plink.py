@@ -43,7 +43,7 @@ def read_variants(table: Table, names: dict[str, str]) -> pl.DataFrame:
         raise InputError(f"{table.label}: no {absent[0]} column")
     text = [name for role, name in names.items() if role != "BP"]
     cells = table.read(list(names.values()), text=text)
-    positions = table.strict_numbers(cells[names["BP"]]).fill_null(0).cast(pl.Int64)
+    positions = table.positions(cells[names["BP"]]).fill_null(0)
     cells = cells.with_columns(positions).fill_null(".")
     return cells.select(pl.col(names[role]).alias(role) for role in VARIANT_SCHEMA)
 
