@@ -304,9 +304,9 @@ def test_a_memory_limit_groups_the_traits_and_changes_no_result(tmp_path, notes)
     )
     whole = vt.scan(cohort.genotypes, cohort.phenotypes)
     assert "groups" not in notes.text
-    assert_frame_equal(
-        vt.scan(cohort.genotypes, cohort.phenotypes, memory=400), whole, check_exact=True
-    )
+    cohort.phenotypes.write_csv(tmp_path / "p.csv", null_value=".")
+    for table in (cohort.phenotypes, tmp_path / "p.csv"):
+        assert_frame_equal(vt.scan(cohort.genotypes, table, memory=400), whole, check_exact=True)
     assert "scanned in" in notes.text
     with pytest.raises(vt.InputError, match=r"--memory is 50 MiB.* need \d+"):
         vt.scan(cohort.genotypes, cohort.phenotypes, memory=50)

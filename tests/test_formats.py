@@ -10,6 +10,9 @@ import veritrait as vt
 from bgen import BgenReader
 from oracles import assert_like_plink, read_glm
 from polars.testing import assert_frame_equal
+from veritrait.io import text
+from veritrait.io.genotypes import open_parts, variants
+from veritrait.io.record import Record
 
 
 def noise(genotypes, path):
@@ -341,3 +344,24 @@ def test_variants_with_odd_alleles_and_repeated_ids_are_tested_and_clumped(tmp_p
     assert odd["BETA"].equals(expected["BETA"])
     clumps = vt.clump(tmp_path / "c", odd.reverse())["CHR", "BP"]
     assert len(clumps) and clumps.equals(vt.clump(cohort.genotypes, expected)["CHR", "BP"])
+
+
+@pytest.mark.parametrize("name", ["mice/mice", "pgen/all_ploidy", "vcf/all_ploidy.vcf.gz"])
+def test_a_variant_table_on_disk_gives_the_same_results(data, tmp_path, monkeypatch, name):
+    def results():
+        genotypes = vt.scan(data / name, pheno, filters=vt.Filters(from_bp=1000, maf=0.05))
+        return genotypes, vt.clump(
+            data / name, genotypes.drop("TRAIT"), clumping=vt.Clumping(p1=0.05)
+        )
+
+    people = open_parts(data / name, Record("test"))
+    pheno = noise(people, tmp_path / "y.tsv")
+    expected = results()
+    for module, limit, size in [
+        (variants, "PAGE", 37),
+        (variants, "TEXT_BYTES", 999),
+        (text, "CHUNK_BYTES", 30_000),
+    ]:
+        monkeypatch.setattr(module, limit, size)
+    for found, own in zip(results(), expected, strict=True):
+        assert len(own) and found.equals(own)

@@ -75,7 +75,9 @@ def batches(
                     record.tally("dropped", reason, count)
                 record.tally("counts", "variants_tested", len(passed))
                 record.tally("counts", "haploid_heterozygotes", fits["haploid_heterozygotes"])
-            yield Batch(segment.part.variants[passed], results, has_info, chromosome, len(rows))
+            yield Batch(
+                segment.part.variants.take(passed), results, has_info, chromosome, len(rows)
+            )
     if counted:
         for reason, count in record.tallies["dropped"].items():
             record.log("Dropped %s %s.", f"{count:,}", reason)

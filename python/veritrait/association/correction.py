@@ -12,7 +12,7 @@ from veritrait.association.design import Adjusted, Adjuster, Design
 from veritrait.association.estimators import Estimator
 from veritrait.association.mixed import Mixed
 from veritrait.io.columns import Column, Kind
-from veritrait.io.genotypes.part import VARIANT_SCHEMA
+from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.io.selection import Selection
 from veritrait.io.types import Flags, Floats
 from veritrait.statistics.regression import basis, scatter

@@ -25,7 +25,11 @@ from veritrait.io.types import FilePath
 from veritrait.structure.mixed import GROUPS, MARKERS
 
 LIBRARIES = 330 * 2**20
-"""Bytes that Python, its libraries, a chunk of a table and a batch of results take."""
+"""Bytes that Python, its libraries and a chunk of a table take."""
+BYTES_PER_VARIANT = 20
+"""Its row number and, in BGEN, its place in the file."""
+BYTES_PER_ROW = 330
+"""Of the variants and results in hand, which are at most about a million."""
 
 
 class TraitGroups:
@@ -56,6 +60,8 @@ class TraitGroups:
         size, rows = max(int(budget // self._bytes(True, False)), 1), []
         self._digests: list[str] = []
         self._held = None
+        if size < len(tables.names):
+            tables.traits.table.expect(tables.names)
         for start in range(0, len(tables.names), size):
             traits = self._read(tables.names[start : start + size])
             for trait in traits:
@@ -102,12 +108,9 @@ class TraitGroups:
 
     def _budget(self, memory: float | None) -> float:
         """The bytes left for traits."""
-        people, selection = len(self._rows), self.selection
+        people, variants = len(self._rows), self.selection.record.counts["variants"]
         fixed: float = LIBRARIES + people * (400 + 36 * len(self._covariates))
-        fixed += sum(
-            1.2 * part.variants.estimated_size() + 24 * len(part.variants)
-            for part in selection.parts
-        )
+        fixed += BYTES_PER_VARIANT * variants + BYTES_PER_ROW * min(variants, 10**6)
         if self._genome is not None:
             fixed += people * (min(len(self._genome), MARKERS) / 2 + 1500)
         least = fixed + self._bytes(False, True)

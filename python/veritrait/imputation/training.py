@@ -10,6 +10,7 @@ from torch.nn import functional
 from veritrait.imputation.devices import reduced_precision
 from veritrait.imputation.encoding import Encoded, Encoding
 from veritrait.imputation.network import Network, build, take_rows
+from veritrait.imputation.optimisers import AdamW
 from veritrait.imputation.recipe import Recipe
 
 WARM_UP = 0.05
@@ -54,21 +55,10 @@ class Trainer:
         self._best, self._waited = float("inf"), 0
         self.steps = 0
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
+    def _make_optimiser(self) -> torch.optim.SGD | AdamW:
         if self.recipe.published:
             return torch.optim.SGD(self._learner.parameters(), self._rate, momentum=0.9, fused=True)
-        named = list(self._learner.named_parameters())
-        groups = [
-            {
-                "params": [p for name, p in named if ("bias" in name) == is_bias],
-                "weight_decay": decay,
-            }
-            for is_bias, decay in [(False, self.recipe.decay), (True, 0)]
-        ]
-        on_gpu = self.device.type == "cuda"
-        return torch.optim.AdamW(
-            groups, self._rate, betas=(0.9, 0.99), fused=True, capturable=on_gpu
-        )
+        return AdamW(self._learner, self._rate, self.recipe.decay)
 
     def use_rows(self, rows: list[Tensor]) -> None:
         """Sets each member's rows, in which one may appear more than once."""

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -176,32 +176,46 @@ class Delimited:
         commas = re.search(rf"(?m)^-?{thousands}\d+,\d+([eE][-+]?\d+)?$", cells)
         return bool(commas) and not re.search(r"(?m)^-?(?![1-9]\d{0,2}\.\d{3}$)\d+\.\d+$", cells)
 
-    def read(self, columns: Sequence[int], numeric: Sequence[int]) -> list[pl.Series]:
-        """Columns as text, but for those of `numeric` if all of these hold nothing but numbers."""
+    def batches(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[pl.DataFrame]:
+        """Columns as text, but for those of `numeric` in a chunk where these hold only numbers."""
         floats = set(numeric)
-        types = [pl.Float64() if at in floats else pl.String() for at in range(len(self.header))]
-        schema = {str(at): kind for at, kind in enumerate(types)}
-        frames = []
+        # Each further spelling of a gap slows the parser, so the commonest is tried alone.
+        ways = [(floats, ["NA"]), (floats, MISSING)] * bool(floats) + [(set(), [])]
         for rows in self._rows():
-            try:
-                frame = pl.read_csv(
-                    rows.data,
-                    has_header=False,
-                    skip_lines=rows.skipped,
-                    separator=self.separator,
-                    schema=schema,
-                    columns=sorted(columns),
-                    null_values=["NA"] if floats else None,
-                    raise_if_empty=False,
+            for own, gaps in ways:
+                kinds = (
+                    pl.Float64() if at in own else pl.String() for at in range(len(self.header))
                 )
-            except pl.exceptions.PolarsError as error:
-                if floats:
-                    return self.read(columns, [])
-                self._row_by_row(rows.data.split(b"\n", rows.skipped)[-1], rows.first_line)
-                raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
+                schema = {str(at): kind for at, kind in enumerate(kinds)}
+                texts = [str(at) for at in columns if at not in own]
+                if texts and len(gaps) > 1:
+                    # An ID may be spelt like a gap.
+                    continue
+                try:
+                    frame = pl.read_csv(
+                        rows.data,
+                        has_header=False,
+                        skip_lines=rows.skipped,
+                        separator=self.separator,
+                        schema=schema,
+                        columns=sorted(columns),
+                        null_values=gaps or None,
+                        raise_if_empty=False,
+                    )
+                    break
+                except pl.exceptions.PolarsError as error:
+                    if not own:
+                        self._row_by_row(rows.data.split(b"\n", rows.skipped)[-1], rows.first_line)
+                        raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
+            yield frame[[str(at) for at in columns]]
+
+    def read(self, columns: Sequence[int], numeric: Collection[int]) -> pl.DataFrame:
+        frames = []
+        for frame in self.batches(columns, numeric):
             frames.append(frame)
-        whole = pl.concat(frames)
-        return [whole[str(at)] for at in columns]
+            if frame.dtypes != frames[0].dtypes:
+                return self.read(columns, [])
+        return pl.concat(frames)
 
     def line_of(self, value: str) -> int | None:
         """The first line with a cell that holds `value`, counting from 1."""

@@ -1,5 +1,8 @@
 """The variants that pass every filter, as one table."""
 
+from dataclasses import replace
+
+import numpy as np
 import polars as pl
 
 from veritrait.io.selection import Selection
@@ -7,16 +10,21 @@ from veritrait.io.shards import Shard
 
 
 class Panel:
-    """`screened` spares a pass over the genotypes, for statistics that passed the same filters."""
+    """`screened` spares a pass over the genotypes, for statistics that passed the same filters.
 
-    def __init__(self, selection: Selection, *, screened: bool = False) -> None:
+    With `step`, only every so many variants are looked at.
+    """
+
+    def __init__(self, selection: Selection, *, screened: bool = False, step: int = 1) -> None:
         self.selection = selection
         tables = []
         for at, segment in enumerate(selection.segments):
-            rows = segment.variants
+            rows = np.ascontiguousarray(segment.variants[::step])
             if selection.filters.needs_genotypes and not screened:
-                rows = rows[selection.passing(segment)]
-            tables.append(segment.part.variants[rows].with_columns(SEGMENT=at, SOURCE_ROW=rows))
+                rows = rows[selection.passing(replace(segment, variants=rows))]
+            tables.append(
+                segment.part.variants.take(rows).with_columns(SEGMENT=at, SOURCE_ROW=rows)
+            )
         self.variants = pl.concat(tables)
         """With each one's SEGMENT of the selection, and its SOURCE_ROW in that segment's file."""
 

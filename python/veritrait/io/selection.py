@@ -1,5 +1,6 @@
 """Which samples and variants an analysis uses."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,6 +24,7 @@ from veritrait.io.types import FilePath, Flags, Floats, Indices, Names
 
 IdList = FilePath | Sequence[str] | None
 Inheritance = Literal["diploid", "X", "Y", "MT"]
+INHERITANCES: dict[str, Inheritance] = {"X": "X", "Y": "Y", "MT": "MT"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,8 @@ class Segment:
     @property
     def chromosome(self) -> str:
         """Of its first variant."""
-        return str(self.part.variants["CHR"][int(self.variants[0]) if len(self.variants) else 0])
+        runs = self.part.variants.chromosome_runs(self.variants[:1])
+        return runs[0][0] if runs else self.part.variants.chromosomes[0]
 
     def exclusions(self, filters: Filters, record: Record) -> NDArray[np.int8]:
         """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
@@ -185,7 +188,10 @@ class Selection:
         thresholds = [getattr(self.filters, name) for name in _core.EXCLUSIONS]
         return digest(
             files,
-            [(part.variants, part.source.has_dosages) for part in self.parts],
+            [
+                ([*map(digest, part.variants.pages())], part.source.has_dosages)
+                for part in self.parts
+            ],
             [segment.variants for segment in self.segments],
             self.people,
             self.kept,
@@ -202,9 +208,8 @@ class Selection:
         for segment in self.segments:
             rows = segment.variants[max(start, 0) : max(stop, 0)]
             start, stop = start - len(segment.variants), stop - len(segment.variants)
-            runs = segment.part.variants["CHR"].gather(rows if by_chromosome else []).rle_id()
-            cuts = np.flatnonzero(np.diff(runs)) + 1
-            pieces += [replace(segment, variants=own) for own in np.split(rows, cuts) if len(own)]
+            runs = segment.part.variants.chromosome_runs(rows) if by_chromosome else [("", rows)]
+            pieces += [replace(segment, variants=own) for _, own in runs if len(own)]
         return pieces or [replace(self.segments[0], variants=self.segments[0].variants[:0])]
 
     def excluded(self, people: pl.DataFrame, noun: str) -> Flags:
@@ -242,22 +247,29 @@ class Selection:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        tables = [part.variants.with_row_index("ROW") for part in self.parts]
-        for reason, test in self._tests().items():
-            before, tables = sum(map(len, tables)), [table.filter(test) for table in tables]
-            self.record.drop(reason, before - sum(map(len, tables)))
-        if not any(map(len, tables)):
+        tests, segments = self._tests(), []
+        dropped = dict.fromkeys(tests, 0)
+
+        def passing(page: pl.DataFrame) -> Flags:
+            kept = np.ones(len(page), bool)
+            for reason, test in tests.items():
+                passes = page.select(test).to_series().to_numpy()
+                dropped[reason] += int((kept & ~passes).sum())
+                kept &= passes
+            return kept
+
+        for part, people in zip(self.parts, self._rows, strict=True):
+            rows = np.arange(len(part.variants), dtype=np.uint32)
+            rows = rows[np.concatenate([*map(passing, part.variants.pages())])] if tests else rows
+            runs, start = part.variants.chromosome_runs(rows), 0
+            for special, own in itertools.groupby(runs, lambda run: INHERITANCES.get(run[0])):
+                end = start + sum(len(run) for _, run in own)
+                segments.append(self._segment(part, people, special or "diploid", rows[start:end]))
+                start = end
+        for reason, count in dropped.items():
+            self.record.drop(reason, count)
+        if not segments:
             raise InputError("no variants are left; check --chr, --extract and --exclude")
-        segments = []
-        special = pl.col("CHR").is_in(["X", "Y", "MT"])
-        for part, people, table in zip(self.parts, self._rows, tables, strict=True):
-            rows, start = table["ROW"].to_numpy(), 0
-            runs = table.select(pl.when(special).then("CHR").rle()).to_series().struct.unnest()
-            for length, name in runs.rows():
-                segments.append(
-                    self._segment(part, people, name or "diploid", rows[start : start + length])
-                )
-                start += length
         return segments
 
     def _segment(

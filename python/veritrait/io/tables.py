@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from veritrait._core import InputError
 from veritrait.io.delimited import HEAD_LINES, MISSING, Delimited, IsHeader, find_header
 from veritrait.io.outputs import examples
 from veritrait.io.record import Record
+from veritrait.io.spool import Spool
 from veritrait.io.types import TableLike
 
 MAX_POSITION = 10**15
@@ -48,6 +49,7 @@ class Table:
         self._places = {name: at for at, name in enumerate(header) if name}
         self._repeated = {name for name, uses in Counter(header).items() if name and uses > 1}
         self.names = list(self._places)
+        self._spooled: dict[str, int] = {}
 
     def read(self, names: Sequence[str], *, text: Collection[str] = ()) -> pl.DataFrame:
         """Columns as Float64 where they plainly are numbers, and otherwise as trimmed text.
@@ -55,23 +57,56 @@ class Table:
         Missing cells are null. Columns in `text` stay text, and only empty cells there are null.
         """
         names = list(dict.fromkeys(names))
+        spooled = {
+            name: self._unspool(name)
+            for name in names
+            if name in self._spooled and name not in text
+        }
+        if not (rest := [name for name in names if name not in spooled]):
+            return pl.DataFrame(spooled)
+        source, places = self._source, self._located(rest)
+        if isinstance(source, Delimited):
+            cells = source.read(places, self._numeric(source, rest, text))
+        else:
+            cells = source.select(pl.nth(places)).collect()
+        frame = _tidied(cells, rest, text)
+        return frame.with_columns(**spooled)[names] if spooled else frame
+
+    def batches(
+        self, names: Sequence[str], *, text: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """The rows of `read`, a chunk of the file at a time."""
+        if not isinstance(source := self._source, Delimited):
+            return iter([self.read(names, text=text)])
+        chunks = source.batches(self._located(names), self._numeric(source, names, text))
+        return (_tidied(cells, names, text) for cells in chunks)
+
+    def expect(self, names: Sequence[str]) -> None:
+        """Parses these columns' numbers now, to spare a pass over the text for each `read`."""
+        if not isinstance(source := self._source, Delimited):
+            return
+        numeric, spool, chunks = self._numeric(source, names, ()), Spool(), []
+        for cells in source.batches(numeric, numeric) if numeric else []:
+            if pl.String in cells.dtypes:
+                return
+            chunks.append((spool.append(cells.to_numpy(order="fortran").T.tobytes()), len(cells)))
+        self._spool, self._chunks = spool, chunks
+        self._spooled = {source.header[place]: at for at, place in enumerate(numeric)}
+
+    def _unspool(self, name: str) -> pl.Series:
+        at = self._spooled[name]
+        pieces = (self._spool.read(start + 8 * rows * at, 8 * rows) for start, rows in self._chunks)
+        return pl.Series(name, np.frombuffer(b"".join(pieces)), nan_to_null=True)
+
+    def _located(self, names: Sequence[str]) -> list[int]:
         if repeated := self._repeated.intersection(names):
             raise InputError(f"{self.label}: more than one column is named {examples(repeated)}")
-        source = self._source
-        if isinstance(source, Delimited):
-            numeric = [self._places[name] for name in names if name not in text]
-            numeric = [at for at in numeric if all(map(_is_number, source.cells(at)))]
-            places = [self._places[name] for name in names]
-            columns = source.read(places, [] if self.decimal_comma else numeric)
-        else:
-            columns = (
-                source.select(pl.nth([self._places[n] for n in names])).collect().get_columns()
-            )
-        frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-        # One query for all the columns, which polars shares among its threads.
-        return frame.select(
-            _tidy(pl.nth(at), column, column.name in text) for at, column in enumerate(frame)
-        ).rechunk()
+        return [self._places[name] for name in names]
+
+    def _numeric(self, source: Delimited, names: Sequence[str], text: Collection[str]) -> list[int]:
+        """The places of the columns that start with numbers."""
+        places = self._located([] if self.decimal_comma else [x for x in names if x not in text])
+        return [at for at in places if all(map(_is_number, source.cells(at)))]
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column as Float64, with null for every cell that is not a number."""
@@ -114,6 +149,14 @@ def _is_number(cell: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _tidied(cells: pl.DataFrame, names: Sequence[str], text: Collection[str]) -> pl.DataFrame:
+    """One query for all the columns, which polars shares among its threads."""
+    pairs = enumerate(zip(cells, names, strict=True))
+    return cells.select(
+        _tidy(pl.nth(at), own, name in text).alias(name) for at, (own, name) in pairs
+    ).rechunk()
 
 
 def _tidy(cells: pl.Expr, column: pl.Series, as_text: bool) -> pl.Expr:

@@ -10,6 +10,7 @@ from veritrait._core import InputError
 from veritrait.io.genotypes import Genotypes, Part
 from veritrait.io.genotypes.part import FEMALE, MALE, sample_table
 from veritrait.io.genotypes.simulated import SUFFIX, Generator
+from veritrait.io.genotypes.variants import VariantTable
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
 from veritrait.io.types import FilePath, Floats
@@ -46,7 +47,7 @@ def _people(count: int) -> pl.DataFrame:
 
 class Simulated(Genotypes):
     def __init__(self, generator: Generator, variants: pl.DataFrame) -> None:
-        part = Part(generator.source(), variants, _people(generator.samples))
+        part = Part(generator.source(), VariantTable([variants]), _people(generator.samples))
         super().__init__([part], partial(Simulated, generator, variants))
         self._generator = generator
 

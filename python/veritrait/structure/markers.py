@@ -40,16 +40,16 @@ def thin(variants: pl.DataFrame, most: int) -> pl.DataFrame:
 
 def common_variants(selection: Selection, most: int) -> pl.DataFrame:
     """Rows of a `Panel`: autosomal, common and well called, spread over the genome."""
-    every = Panel(selection, screened=True).variants.filter(AUTOSOMAL)
-    record, count = selection.record, SPARE * most
+    record, step = selection.record, max(len(selection) // (SPARE * most), 1)
     while True:
-        candidates, passed = thin(every, count), [every.clear()]
+        candidates = Panel(selection, screened=True, step=step).variants.filter(AUTOSOMAL)
+        passed = [candidates.clear()]
         for (at,), group in candidates.partition_by("SEGMENT", as_dict=True).items():
             segment = replace(selection.segments[at], variants=group["SOURCE_ROW"].to_numpy())
             passed.append(group.filter(segment.exclusions(QUALITY, record) < 0))
-        if len(found := pl.concat(passed)) >= most or count >= len(every):
+        if len(found := pl.concat(passed)) >= most or step == 1:
             return thin(found, most)
-        count *= SPARE
+        step = max(step // SPARE, 1)
 
 
 def hold(

@@ -9,7 +9,8 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import standardise
-from veritrait.io.genotypes.part import Part, parse_variants, sample_table
+from veritrait.io.genotypes.part import Part, sample_table
+from veritrait.io.genotypes.variants import parse_variants
 from veritrait.io.record import Record
 from veritrait.io.text import read_utf8
 

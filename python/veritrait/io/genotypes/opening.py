@@ -21,11 +21,11 @@ from veritrait.io.genotypes.part import (
     Genotypes,
     Part,
     from_array,
-    parse_variants,
     sample_table,
 )
 from veritrait.io.genotypes.pgen import open_pgen
 from veritrait.io.genotypes.plink import open_bed
+from veritrait.io.genotypes.variants import parse_variants
 from veritrait.io.people import locate
 from veritrait.io.phenotypes import PersonTable
 from veritrait.io.record import Record

@@ -14,12 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import spellings
+from veritrait.io.genotypes.variants import VARIANT_SCHEMA, VariantTable
 from veritrait.io.people import WITHDRAWN, check_unique
 from veritrait.io.types import Flags, Floats, Indices
 
-VARIANT_SCHEMA = pl.Schema(
-    {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "A1": pl.String, "A2": pl.String}
-)
 MALE, FEMALE = 1, 2
 SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
 
@@ -29,8 +27,7 @@ class Part:
     """One genotype file."""
 
     source: _core.Source
-    variants: pl.DataFrame
-    """CHR, BP, SNP, A1 (the counted allele, ALT) and A2."""
+    variants: VariantTable
     samples: pl.DataFrame
     """IID, SEX (1 male, 2 female, 0 unknown), FOUNDER, WITHDRAWN, and FID if the file has it."""
     paths: tuple[Path, ...] = ()
@@ -41,12 +38,8 @@ class Genotypes:
 
     def __init__(self, parts: Sequence[Part], reopen: Callable[[], "Genotypes"]) -> None:
         self._reopen = reopen
-        names = spellings([name for part in parts for name in part.variants["CHR"].unique()])
-        renamed = {name: standard for name, standard in names.items() if name != standard}
-        standard = pl.col("CHR").replace(renamed) if renamed else pl.col("CHR")
-        self.parts = [
-            replace(part, variants=part.variants.with_columns(standard)) for part in parts
-        ]
+        names = spellings([name for part in parts for name in part.variants.chromosomes])
+        self.parts = [replace(part, variants=part.variants.renamed(names)) for part in parts]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens them for itself."""
@@ -55,7 +48,7 @@ class Genotypes:
     @property
     def variants(self) -> pl.DataFrame:
         """CHR, BP, SNP, A1 (the counted allele, ALT) and A2."""
-        return pl.concat(part.variants for part in self.parts)
+        return pl.concat(page for part in self.parts for page in part.variants.pages())
 
     @property
     def samples(self) -> pl.DataFrame:
@@ -106,22 +99,6 @@ def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
     return samples
 
 
-def parse_variants(text: bytes) -> pl.DataFrame:
-    """The variant table that the Rust readers return."""
-    order = ["CHR", "BP", "SNP", "A2", "A1"]
-    schema = {name: VARIANT_SCHEMA[name] for name in order}
-    table = pl.read_csv(
-        text,
-        has_header=False,
-        separator="\t",
-        schema=schema,
-        quote_char=None,
-        encoding="utf8-lossy",
-        raise_if_empty=False,
-    )
-    return table.select(VARIANT_SCHEMA.names())
-
-
 def from_array(
     values: NDArray[Any],
     *,
@@ -163,5 +140,5 @@ def from_array(
 
     source = _core.Source.callback(read, people, sites, dosages)
     table = table.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA)
-    part = Part(source, table, sample_table(samples.cast(pl.String), "samples"))
+    part = Part(source, VariantTable([table]), sample_table(samples.cast(pl.String), "samples"))
     return Genotypes([part], partial(from_array, values, samples=samples, variants=variants))

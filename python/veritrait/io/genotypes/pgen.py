@@ -13,6 +13,7 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.genotypes.part import Part
 from veritrait.io.genotypes.plink import read_samples, read_variants
+from veritrait.io.genotypes.variants import VariantTable
 from veritrait.io.record import Record
 from veritrait.io.tables import Table
 
@@ -27,21 +28,29 @@ def open_pgen(prefix: str, record: Record) -> Part:
     if not pvar.exists() and Path(f"{pvar}.zst").exists():
         pvar = Path(f"{pvar}.zst")
     samples = read_samples(Table(psam, record))
-    sites = read_variants(Table(pvar, record), PVAR).with_row_index("SITE")
-    variants = sites.with_columns(pl.col("A1").str.split(",")).explode("A1")
-    reader = _Reader(pgen, len(samples), variants["SITE"].to_numpy())
+    alts: list[NDArray[np.uint32]] = [np.empty(0, np.uint32)]
+
+    def split(sites: pl.DataFrame) -> pl.DataFrame:
+        sites = sites.with_columns(pl.col("A1").str.split(","))
+        alts.append(sites["A1"].list.len().to_numpy())
+        return sites.explode("A1")
+
+    variants = VariantTable(map(split, read_variants(Table(pvar, record), PVAR)))
+    reader = _Reader(pgen, len(samples), np.concatenate(alts))
     source = _core.Source.callback(reader.read, len(samples), len(variants), reader.has_dosages)
-    return Part(source, variants.drop("SITE"), samples, (pgen, pvar, psam))
+    return Part(source, variants, samples, (pgen, pvar, psam))
 
 
 class _Reader:
     """Reads rows, one for each ALT allele, from any thread."""
 
-    def __init__(self, path: Path, samples: int, sites: NDArray[np.uint32]) -> None:
-        self._path, self._samples, self._sites = path, samples, sites
-        alts = np.bincount(sites)
-        self._alleles = np.arange(len(sites)) - (alts.cumsum() - alts)[sites] + 1
-        self._offsets = np.append(0, (alts + 1).cumsum()).astype(np.uintp)
+    def __init__(self, path: Path, samples: int, alts: NDArray[np.uint32]) -> None:
+        """`alts` counts each site's ALT alleles."""
+        self._path, self._samples = path, samples
+        self._firsts = np.append(np.uint32(0), alts.cumsum(dtype=np.uint32))
+        self._offsets = None
+        if self._firsts[-1] > len(alts):
+            self._offsets = (self._firsts + np.arange(len(self._firsts))).astype(np.uintp)
         # A Pgenlib reader serves one thread at a time.
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._idle.put(self._open())
@@ -50,8 +59,7 @@ class _Reader:
     def _open(self) -> Any:
         import pgenlib
 
-        sites = len(self._offsets) - 1
-        offsets = self._offsets if sites < len(self._sites) else None
+        sites, offsets = len(self._firsts) - 1, self._offsets
         try:
             return pgenlib.PgenReader(os.fsencode(self._path), self._samples, sites, None, offsets)
         except RuntimeError as error:
@@ -68,11 +76,12 @@ class _Reader:
             reader = self._open()
         read = reader.read_dosages_list if self.has_dosages else reader.read_list
         block = np.empty((len(rows), self._samples), np.float64 if self.has_dosages else np.int8)
-        alleles = self._alleles[rows]
+        sites = (np.searchsorted(self._firsts, rows, "right") - 1).astype(np.uint32)
+        alleles = (rows - self._firsts[sites] + 1).astype(np.int64)
         starts = np.flatnonzero(np.diff(alleles, prepend=0))
         try:
             for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
-                read(self._sites[rows[start:end]], block[start:end], alleles[start])
+                read(sites[start:end], block[start:end], alleles[start])
         except RuntimeError as error:
             raise InputError(f"{self._path}: its genotypes cannot be read ({error})") from None
         self._idle.put(reader)

@@ -1,13 +1,15 @@
 """PLINK 1 file sets, and the sample and variant tables of PLINK 2."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.io.genotypes.part import VARIANT_SCHEMA, Part, sample_table
+from veritrait.io.genotypes.part import Part, sample_table
 from veritrait.io.genotypes.simulated import SUFFIX, load_generator
+from veritrait.io.genotypes.variants import VARIANT_SCHEMA, VariantTable
 from veritrait.io.record import Record
 from veritrait.io.tables import Table
 from veritrait.io.types import Floats
@@ -22,7 +24,8 @@ def open_bed(prefix: str, record: Record) -> Part:
     main = generator if generator.exists() and not bed.exists() else bed
     main.stat()
     samples = read_samples(Table(fam, record, names=FAM))
-    variants = read_variants(Table(bim, record, names=BIM), {name: name for name in VARIANT_SCHEMA})
+    names = {name: name for name in VARIANT_SCHEMA}
+    variants = VariantTable(read_variants(Table(bim, record, names=BIM), names))
     source = (_core.Source.bed if main == bed else load_generator)(
         main, len(samples), len(variants)
     )
@@ -37,15 +40,14 @@ def read_samples(table: Table) -> pl.DataFrame:
     return sample_table(table.read(list(roles), text=roles).rename(roles), table.label)
 
 
-def read_variants(table: Table, names: dict[str, str]) -> pl.DataFrame:
+def read_variants(table: Table, names: dict[str, str]) -> Iterator[pl.DataFrame]:
     """`names` gives the table's name for each of CHR, BP, SNP, A1 and A2."""
     if absent := [name for name in names.values() if name not in table.names]:
         raise InputError(f"{table.label}: no {absent[0]} column")
     text = [name for role, name in names.items() if role != "BP"]
-    cells = table.read(list(names.values()), text=text)
-    positions = table.positions(cells[names["BP"]]).fill_null(0)
-    cells = cells.with_columns(positions).fill_null(".")
-    return cells.select(pl.col(names[role]).alias(role) for role in VARIANT_SCHEMA)
+    for cells in table.batches(list(names.values()), text=text):
+        cells = cells.with_columns(table.positions(cells[names["BP"]]).fill_null(0)).fill_null(".")
+        yield cells.select(pl.col(names[role]).alias(role) for role in VARIANT_SCHEMA)
 
 
 def read_centimorgans(bim: Path, record: Record) -> Floats:

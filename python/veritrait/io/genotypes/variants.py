@@ -1,0 +1,107 @@
+"""A file's table of variants, kept on disk if it is long so that a scan's memory stays flat."""
+
+import copy
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from veritrait.io.spool import Spool
+
+VARIANT_SCHEMA = pl.Schema(
+    {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "A1": pl.String, "A2": pl.String}
+)
+PAGE = 100_000
+"""Rows. A table of one page stays in memory."""
+TEXT_BYTES = 2**23
+
+
+class VariantTable:
+    """CHR, BP, SNP, A1 (the counted allele, ALT) and A2."""
+
+    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
+        self._renamed: Mapping[str, str] = {}
+        self._spool: Spool | None = None
+        self._places: list[tuple[int, int]] = []
+        self._held, sizes, runs = (0, pl.DataFrame(schema=VARIANT_SCHEMA)), [0], []
+        for page in (page for frame in frames for page in frame.iter_slices(PAGE)):
+            if len(sizes) > 1:
+                self._store(self._held[1])
+            self._held = len(sizes) - 1, page
+            sizes.append(len(page))
+            runs += page["CHR"].rle().struct.unnest().rows()
+        if self._spool:
+            self._store(self._held[1])
+        self._starts = np.cumsum(sizes)
+        self._run_ends = np.cumsum([length for length, _ in runs])
+        self._run_names: list[str] = [name for _, name in runs]
+
+    def _store(self, page: pl.DataFrame) -> None:
+        self._spool, buffer = self._spool or Spool(), io.BytesIO()
+        page.write_ipc_stream(buffer, compression="lz4", compat_level=pl.CompatLevel.oldest())
+        self._places.append((self._spool.append(buffer.getbuffer()), buffer.tell()))
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    @property
+    def chromosomes(self) -> list[str]:
+        return [self._renamed.get(name, name) for name in dict.fromkeys(self._run_names)]
+
+    def chromosome_runs(self, rows: NDArray[np.uint32]) -> list[tuple[str, NDArray[np.uint32]]]:
+        """Ascending `rows`, split where the chromosome changes."""
+        ends, start = np.searchsorted(rows, self._run_ends.astype(rows.dtype)), 0
+        spans: list[tuple[str, int, int]] = []
+        for name, end in zip(self._run_names, ends.tolist(), strict=True):
+            if end > start:
+                name = self._renamed.get(name, name)
+                first = spans.pop()[1] if spans and spans[-1][0] == name else start
+                spans.append((name, first, start := end))
+        return [(name, rows[first:end]) for name, first, end in spans]
+
+    def renamed(self, chromosomes: Mapping[str, str]) -> Self:
+        other = copy.copy(self)
+        other._renamed = {x: chromosomes[self._renamed.get(x, x)] for x in set(self._run_names)}
+        other._renamed = {old: new for old, new in other._renamed.items() if old != new}
+        return other
+
+    def _page(self, index: int) -> pl.DataFrame:
+        held, page = self._held
+        if held != index and self._spool:
+            page = pl.read_ipc_stream(self._spool.read(*self._places[index]))
+            self._held = index, page
+        return page.with_columns(pl.col("CHR").replace(self._renamed)) if self._renamed else page
+
+    def pages(self) -> Iterator[pl.DataFrame]:
+        return map(self._page, range(max(len(self._starts) - 1, 1)))
+
+    def take(self, rows: NDArray[np.uint32]) -> pl.DataFrame:
+        """`rows` ascend."""
+        cuts, pieces = np.searchsorted(rows, self._starts.astype(rows.dtype)), []
+        for index in np.flatnonzero(np.diff(cuts)).tolist():
+            own, page = rows[cuts[index] : cuts[index + 1]], self._page(index)
+            pieces.append(page if len(own) == len(page) else page[own - int(self._starts[index])])
+        return pl.concat(pieces, rechunk=True) if pieces else pl.DataFrame(schema=VARIANT_SCHEMA)
+
+
+def parse_variants(text: bytes) -> VariantTable:
+    """The variant table that the Rust readers return."""
+    schema = {name: VARIANT_SCHEMA[name] for name in ["CHR", "BP", "SNP", "A2", "A1"]}
+
+    def frames() -> Iterator[pl.DataFrame]:
+        stream = io.BytesIO(text)
+        while lines := stream.read(TEXT_BYTES) + stream.readline():
+            table = pl.read_csv(
+                lines,
+                has_header=False,
+                separator="\t",
+                schema=schema,
+                quote_char=None,
+                encoding="utf8-lossy",
+            )
+            yield table.select(VARIANT_SCHEMA.names())
+
+    return VariantTable(frames())
