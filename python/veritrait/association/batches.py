@@ -26,6 +26,8 @@ class Batch:
     has_info: bool
     chromosome: str
     """Of the first variant. A batch of X, Y or MT holds no other."""
+    places: pl.Series
+    """PLACE: each variant's row in the screened `Panel`, which spares matching it by name."""
     read: int
     """How many variants were read for it, with those that failed a filter."""
 
@@ -48,7 +50,7 @@ def batches(
     steps = WORK_PER_BATCH * record.threads / (cost * len(selection.people))
     size = max(min(FITS_PER_BATCH // len(design.traits), int(steps)), 256 * record.threads)
     advance = record.stage("Scanning", sum(len(segment.variants) for segment in segments))
-    scanner, prepared_for, traits = None, segments[0], []
+    scanner, prepared_for, traits, place = None, segments[0], [], span.start or 0
     for segment in segments:
         chromosome = segment.chromosome
         if scanner is None or design.adjusters or not _same_model(segment, prepared_for):
@@ -69,14 +71,16 @@ def batches(
                 if segment.inheritance in ("Y", "MT"):
                     # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
                     own["BETA"], own["SE"] = 2 * own["BETA"], 2 * own["SE"]
-            passed = rows[fits["exclusions"] < 0]
+            kept = np.flatnonzero(fits["exclusions"] < 0)
+            passed, places = rows[kept], pl.Series("PLACE", place + kept, pl.UInt32)
+            place += len(rows)
             if counted:
                 for reason, count in selection.count_exclusions(fits["exclusions"]).items():
                     record.tally("dropped", reason, count)
                 record.tally("counts", "variants_tested", len(passed))
                 record.tally("counts", "haploid_heterozygotes", fits["haploid_heterozygotes"])
             yield Batch(
-                segment.part.variants.take(passed), results, has_info, chromosome, len(rows)
+                segment.part.variants.take(passed), results, has_info, chromosome, places, len(rows)
             )
     if counted:
         for reason, count in record.tallies["dropped"].items():

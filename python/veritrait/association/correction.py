@@ -62,7 +62,7 @@ def scan_study(
     imbalance: Floats,
     estimator: Estimator,
 ) -> pl.DataFrame:
-    """The variants, with a struct column for each of `ANALYSES` and the z of each of `CHECKS`."""
+    """The variants and their PLACE, with a struct column for each of `ANALYSES` and the z of each of `CHECKS`."""
     traits = {"observed": target.values, "proxy": proxy, "filled": filled, "imbalance": imbalance}
     traits |= estimator.traits
     columns, gauges = (
@@ -81,14 +81,16 @@ def scan_study(
         }
         checks = {name: fits[name]["BETA"] / fits[name]["SE"] for name in CHECKS}
         pieces.append(
-            batch.variants.with_columns(**results).hstack(pl.DataFrame(checks).fill_nan(0))
+            batch.variants.with_columns(batch.places, **results).hstack(
+                pl.DataFrame(checks).fill_nan(0)
+            )
         )
     return pl.concat(pieces, rechunk=True)
 
 
 def table_of(scans: pl.DataFrame, analysis: str) -> pl.DataFrame:
-    """One association table of `scan_study`."""
-    return scans.select(*VARIANT_SCHEMA, analysis).unnest(analysis)
+    """One association table of `scan_study`, with PLACE."""
+    return scans.select(*VARIANT_SCHEMA, analysis, "PLACE").unnest(analysis)
 
 
 def z_of(table: pl.DataFrame) -> Floats:

@@ -89,7 +89,9 @@ def sort_biomarkers(
     for batch in batches(selection, design, counted=counted):
         # Only a variant that is significant for some trait can be an instrument.
         wanted = np.any([own["LOG10P"] >= threshold for own in batch.fits], axis=0)
-        pieces.append([batch.table(own).filter(wanted) for own in batch.fits])
+        pieces.append(
+            [batch.table(own).with_columns(batch.places).filter(wanted) for own in batch.fits]
+        )
     target, *scans = (pl.concat(tables) for tables in zip(*pieces, strict=True))
     among = analysed(selection, design.covariates)
     covariates = basis(design.covariates.values(), among)

@@ -187,7 +187,8 @@ def _open(
             return pl.scan_parquet(path, glob=False)
         return _read_sheet(path, is_header).lazy()
     except Exception as error:  # The spreadsheet reader has error classes of its own.
-        raise InputError(f"{path}: cannot be read as {suffix[1:]} ({error})") from error
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{path}: cannot be read as {suffix[1:]} ({reason})") from error
 
 
 def _read_sheet(path: Path, is_header: IsHeader | None) -> pl.DataFrame:

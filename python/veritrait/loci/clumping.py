@@ -57,7 +57,10 @@ def find_clumps(
 ) -> pl.DataFrame:
     """`COLUMNS`, with RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
     record = panel.selection.record
-    pairs = match(stats, panel.variants, record)
+    if "PLACE" in stats.columns:
+        pairs = stats.select(ROW_reference="PLACE").with_row_index("ROW")
+    else:
+        pairs = match(stats, panel.variants, record)
     sites = panel.variants[pairs["ROW_reference"]].hstack(stats.select("P", "LOG10P")[pairs["ROW"]])
     sites = sites.hstack(pairs).drop_nulls("LOG10P")
     record.drop("variants without a P value", len(pairs) - len(sites))

@@ -66,7 +66,8 @@ def genetics(
         target, kept = corrected.slice(start, len(batch.variants)), slice(-start % step, None, step)
         heights = [target["LOG10P"].to_numpy(), *(own["LOG10P"] for own in batch.fits)]
         strong = np.any([own >= threshold for own in heights], axis=0)
-        pieces.append([x.filter(strong) for x in (target, *map(batch.table, batch.fits))])
+        tables = (target, *map(batch.table, batch.fits))
+        pieces.append([table.with_columns(batch.places).filter(strong) for table in tables])
         spaced.append(
             np.array([own["BETA"][kept] / own["SE"][kept] for own in batch.fits], np.float32)
         )
