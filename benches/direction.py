@@ -20,8 +20,14 @@ TRAITS = {
     "cause": trait("a"),
     "leaky": trait("f", "leak"),
     "hub": trait("h", role="hidden"),
+    "lipid": trait("g", copies=3),
     "true": trait(
-        "b", "shared", "leak", parents={"cause": 0.4, "leaky": 0.35, "hub": 0.3}, role="hidden"
+        "b",
+        "shared",
+        "leak",
+        parents={"cause": 0.35, "leaky": 0.3, "hub": 0.3, "lipid": 0.22},
+        role="hidden",
+        heritability=0.4,
     ),
     "effect": trait("c", parents={"true": 0.55}),
     "noisy_cause": {"parents": {"cause": 0.55}},
@@ -29,16 +35,21 @@ TRAITS = {
     "copy": {"parents": {"true": 0.7}},
     "sibling": trait("d", "shared"),
     "confounded": trait("e", parents={"hub": 0.6}),
+    "twin": trait("i", parents={"hub": 0.6}, copies=3),
+    "echo": trait("j", parents={"true": 0.55}, copies=3),
 }
 BIOMARKERS = {
     "cause": ("A cause", UP),
     "noisy_cause": ("A cause, 70% noise", UP),
     "leaky": ("A cause, a fifth of its variants pleiotropic", UP),
+    **{f"lipid{at}": ("One of three causes with the same variants", UP) for at in (1, 2, 3)},
     "effect": ("An effect", DOWN),
     "noisy_effect": ("An effect, 70% noise", DOWN),
+    **{f"echo{at}": ("One of three effects with the same variants", DOWN) for at in (1, 2, 3)},
     "copy": ("An effect with no variants of its own", DOWN),
     "sibling": ("Shared variants, no causation", NEITHER),
     "confounded": ("A heritable common cause", NEITHER),
+    **{f"twin{at}": ("The same, in three with the same variants", NEITHER) for at in (1, 2, 3)},
 }
 DESIGNS = {
     "everyone has both": (1.0, 0.0, False),
@@ -52,7 +63,7 @@ def calls(seed: int, reliability: float, gaps: float, separate: bool) -> list[tu
     model = {
         "samples": 80_000,
         "genotypes": {"variants": 600, "maf": [0.05, 0.5]},
-        "variant_sets": dict.fromkeys([*"abcdefh", "shared"], 40) | {"leak": 10},
+        "variant_sets": dict.fromkeys([*"abcdefghij", "shared"], 40) | {"leak": 10},
         "traits": TRAITS | {"target": {"parents": {"true": reliability}}},
         "effect_correlation": [["true", "sibling", 0.8]],
         "noise_correlation": [["true", "sibling", 0.4]],
@@ -83,11 +94,10 @@ def main() -> None:
         "| The biomarker is | Called upstream | Called downstream | Undetermined "
         "|\n|---|--:|--:|--:|"
     )
-    for name, (description, _) in BIOMARKERS.items():
-        print(
-            f"| {description} | "
-            f"{' | '.join(f'{counts[name, each] / runs:.0%}' for each in (UP, DOWN, NEITHER))} |"
-        )
+    for description in dict.fromkeys(text for text, _ in BIOMARKERS.values()):
+        names = [name for name, (text, _) in BIOMARKERS.items() if text == description]
+        totals = (sum(counts[name, each] for name in names) for each in (UP, DOWN, NEITHER))
+        print(f"| {description} | {' | '.join(f'{x / runs / len(names):.0%}' for x in totals)} |")
     made = [(BIOMARKERS[name][1], said) for name, said in counts.elements() if said != NEITHER]
     reversed_calls = sum({true, said} == {UP, DOWN} for true, said in made)
     print(f"\n{reversed_calls} of {len(made)} calls are the wrong way round.")

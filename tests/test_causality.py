@@ -94,6 +94,22 @@ def test_biomarkers_are_sorted_by_direction_even_when_measured_with_noise():
     assert "shared genetics" in table["REASON"][3] and "fewer than 5" in table["REASON"][5]
 
 
+def test_causes_that_share_their_variants_are_found_together():
+    traits = {
+        "lipid": {"variants": ["a"], "heritability": 0.4, "copies": 3},
+        "hub": {"variants": ["h"], "heritability": 0.4, "role": "hidden"},
+        "target": {"variants": ["b"], "heritability": 0.4, "parents": {"lipid": 0.3, "hub": 0.4}},
+        "twin": {"variants": ["c"], "heritability": 0.4, "parents": {"hub": 0.6}, "copies": 3},
+    }
+    sets = dict.fromkeys("abch", 40)
+    cohort = vt.simulate(
+        {"samples": 60_000, "genotypes": {"variants": 400}, "variant_sets": sets, "traits": traits}
+    )
+    table = vt.mr(cohort.genotypes, pheno=cohort.phenotypes, target="target")
+    assert table["DIRECTION"].to_list() == ["upstream"] * 3 + ["undetermined"] * 3
+    assert table["REASON"][0] == "allowing for lipid2, lipid3"
+
+
 def test_the_three_forms_cannot_be_mixed():
     with pytest.raises(vt.InputError, match="--harmonised alone"):
         vt.mr(np.zeros((3, 3)), exposure_stats="a", pheno="b")

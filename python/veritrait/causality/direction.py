@@ -14,6 +14,7 @@ import polars as pl
 from veritrait.association.batches import batches
 from veritrait.association.design import Design, analysed
 from veritrait.causality.estimators import Instruments, ivw
+from veritrait.causality.joint import OWN_Z, TOGETHER, fit_jointly, partners, resamples
 from veritrait.io.panel import Panel
 from veritrait.io.selection import Selection
 from veritrait.io.types import Floats
@@ -40,9 +41,7 @@ SCHEMA = pl.Schema(
 def explained(given: Instruments, noise_correlation: float, rng: np.random.Generator) -> Floats:
     """The squared correlation of the true effects: the estimate, then bootstrap replicates."""
     x, y = given.x / given.x_se, given.y / given.y_se
-    counts = np.vstack(
-        [np.ones(len(x)), rng.multinomial(len(x), np.full(len(x), 1 / len(x)), REPLICATES)]
-    )
+    counts = resamples(len(x), REPLICATES, rng)
     xx, yy, xy = np.stack([x * x - 1, y * y - 1, x * y - noise_correlation]) @ counts.T
     # Where the outcome shows too little signal to explain, noise must not pass for a fit.
     return np.asarray((xy**2 / (xx.clip(1) * np.maximum(yy, 3 * np.sqrt(2 * len(x))))).clip(0, 1))
@@ -95,20 +94,23 @@ def sort_biomarkers(
     target, *scans = (pl.concat(tables) for tables in zip(*pieces, strict=True))
     among = analysed(selection, design.covariates)
     covariates = basis(design.covariates.values(), among)
-    first, *others = (standard_residual(x.values[among], covariates) for x in design.traits)
+    errors = np.array([standard_residual(x.values[among], covariates) for x in design.traits])
     named = {trait.name: scan for trait, scan in zip(design.traits[1:], scans, strict=True)}
-    return sort_scans(selection, target, named, [float(first @ x) for x in others], clumping, seed)
+    return sort_scans(selection, target, named, errors @ errors.T, clumping, seed)
 
 
 def sort_scans(
     selection: Selection,
     target: pl.DataFrame,
     scans: dict[str, pl.DataFrame],
-    noise_correlations: list[float],
+    noise: Floats,
     clumping: Clumping,
     seed: int,
 ) -> pl.DataFrame:
-    """The tables have the same rows, which include every variant that is significant in one."""
+    """The tables have the same rows, which include every variant that is significant in one.
+
+    `noise` is the correlation of their errors, with the target first.
+    """
     panel = Panel(selection, screened=True)
 
     def leads(scan: pl.DataFrame) -> pl.Series:
@@ -128,11 +130,47 @@ def sort_scans(
         )
         return Instruments(*values[:, ~np.isnan(values).any(axis=0)])
 
-    target_leads, rows = leads(target), []
-    for (name, scan), overlap in zip(scans.items(), noise_correlations, strict=True):
-        pair = instruments(scan, target, leads(scan)), instruments(target, scan, target_leads)
-        rows.append({"BIOMARKER": name} | call(*pair, overlap, np.random.default_rng(seed)))
+    tables, rows = [target, *scans.values()], []
+    loci = [leads(table) for table in tables]
+    for at, (name, scan) in enumerate(scans.items(), 1):
+        pair = instruments(scan, target, loci[at]), instruments(target, scan, loci[0])
+        rows.append({"BIOMARKER": name} | call(*pair, noise[0, at], np.random.default_rng(seed)))
+    z = np.column_stack([(table["BETA"] / table["SE"]).to_numpy() for table in tables])
+    at_loci = [np.nan_to_num(z[own.to_numpy()]) for own in loci]
+    # A trait that follows the target at its loci may be an effect, and would explain everything.
+    allowed = [
+        at for at, row in enumerate(rows, 1) if row.get("REVERSE_EXPLAINED", 0) < PROPORTIONAL
+    ]
+    for at in allowed:
+        row = rows[at - 1]
+        if (
+            row["DIRECTION"] == "undetermined"
+            and min(len(loci[0]), len(loci[at])) >= LEAST_INSTRUMENTS
+        ):
+            others = partners(at_loci[at], at, allowed)
+            if others and _cause_together(
+                at_loci, [at, *others], noise, np.random.default_rng(seed)
+            ):
+                names = ", ".join(rows[other - 1]["BIOMARKER"] for other in sorted(others))
+                row |= {"DIRECTION": "upstream", "REASON": f"allowing for {names}"}
     return pl.DataFrame(rows, SCHEMA)
+
+
+def _cause_together(
+    at_loci: list[Floats], group: list[int], noise: Floats, rng: np.random.Generator
+) -> bool:
+    """Whether the first of `group` has an effect of its own, in a group that is upstream."""
+    traits = [0, *group]
+    (forward, slopes), (reverse, _) = (
+        fit_jointly(z[:, traits], noise[np.ix_(traits, traits)], resamples(len(z), REPLICATES, rng))
+        for z in (at_loci[group[0]], at_loci[0])
+    )
+    holds = (forward > PROPORTIONAL) & (forward > reverse + MARGIN)
+    return bool(
+        forward[0] > TOGETHER
+        and holds[1:].mean() >= CONFIDENCE
+        and abs(slopes[0]) > OWN_Z * slopes[1:].std()
+    )
 
 
 def standard_residual(values: Floats, design: Floats) -> Floats:

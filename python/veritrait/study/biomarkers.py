@@ -13,7 +13,7 @@ from veritrait.heritability.moments import genetic_correlation
 from veritrait.io.columns import Column, Kind
 from veritrait.io.types import Floats
 from veritrait.loci.clumping import INSTRUMENTS, log10_threshold
-from veritrait.statistics.regression import cosine, rank_normal, residualise
+from veritrait.statistics.regression import rank_normal, residualise
 
 SAMPLES = 50_000
 VARIANTS = 500_000
@@ -73,13 +73,16 @@ def genetics(
         )
         start += len(target)
     target, *scans = (pl.concat(tables) for tables in zip(*pieces, strict=True))
-    noise = [cosine(influence, standard_residual(x.values, scanned.basis)) for x in traits]
+    errors = np.array(
+        [standard_residual(x, scanned.basis) for x in (influence, *(x.values for x in traits))]
+    )
+    noise = errors @ errors.T
     named = {trait.name: scan for trait, scan in zip(traits, scans, strict=True)}
     called = sort_scans(scanned.selection, target, named, noise, INSTRUMENTS, seed)
     z = z_of(corrected)[::step]
     pairs = zip(
         np.hstack(spaced),
-        noise,
+        noise[0, 1:],
         called.select("BIOMARKER", "DIRECTION", "REASON").rows(),
         strict=True,
     )
