@@ -41,7 +41,8 @@ def main() -> None:
         )
         cells = [f"{x:,}" for x in (samples, variants, traits)]
         print(
-            f"| {name} | {' | '.join(cells)} | {found.seconds:.1f} s | {found.mebibytes:,.0f} MiB |",
+            f"| {name} | {' | '.join(cells)} | {found.seconds:.1f} s | "
+            f"{found.mebibytes:,.0f} MiB |",
             flush=True,
         )
         shutil.rmtree(folder)

@@ -86,7 +86,7 @@ DESIGNS = {
 
 
 def best_proxy(cohort: vt.Cohort, table: pl.DataFrame, design: Design) -> np.ndarray:
-    """For each pattern of gaps, a fit to everyone's true values on the scale where they are normal."""
+    """For each pattern of gaps, a fit to everyone's true values, on their normal scale."""
     names, truth = ["B1", "B2", "B3"], cohort.complete
     values = np.log(truth[names].to_numpy()) if "skew" in design.b else truth[names].to_numpy()
     y, known = truth["Y"].to_numpy(), ~np.isnan(table[names].to_numpy())
@@ -138,11 +138,10 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", vt.InputWarning)
     print(
-        "| Design | chi2, biomarker variants | chi2, all null | P < 1e-4 (expected) | Gain | Of the "
-        "best | Confirmed (false) | Proxy-specific (causal) | Failed the check |\n|---|"
-        + "--:|"
-        * 8
+        "| Design | chi2, biomarker variants | chi2, all null | P < 1e-4 (expected) | Gain | "
+        "Of the best | Confirmed (false) | Proxy-specific (causal) | Failed the check |"
     )
+    print("|---|" + "--:|" * 8)
     for name, design in DESIGNS.items():
         if not re.search(options.only, name):
             continue

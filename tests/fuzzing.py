@@ -27,7 +27,8 @@ AWKWARD = [
     b"\x21",
     b"\1",
 ]
-WORDS = b'1e999 -1e999 1e-99999 nan inf -1 0 99999999999999999999 . NA " , ; # 1e 0x1 \xc3\xa9 ^a$ *'.split()
+WORDS = b"1e999 -1e999 1e-99999 nan inf -1 0 99999999999999999999".split()
+WORDS += b'. NA " , ; # 1e 0x1 \xc3\xa9 ^a$ *'.split()
 WORDS += [b"", b"\t", b"\n", b" ", b"\r", b"1/99999999999", b"|", b":", b"\xc2\xb2"]
 
 
@@ -69,11 +70,13 @@ BED = {
     "g.fam": b"".join(b"f s%d 0 0 %d -9\n" % (at, 1 + at % 2) for at in range(SAMPLES)),
 }
 VCF = b"##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb\tc\n"
-VCF += b"1\t5\trs1\tA\tC,G\t.\t.\t.\tGT\t0/1\t2|1\t./.\nX\t9\t.\tA\tC\t.\t.\t.\tGT:DS\t1:0.9\t0/0:0\t.\n"
+VCF += b"1\t5\trs1\tA\tC,G\t.\t.\t.\tGT\t0/1\t2|1\t./.\n"
+VCF += b"X\t9\t.\tA\tC\t.\t.\t.\tGT:DS\t1:0.9\t0/0:0\t.\n"
 STATISTICS = [
     b"CHR\tBP\tSNP\tA1\tA2\tEAF\tN\tBETA\tSE\tP\n1\t100\trs1\tA\tG\t0.2\t90\t0.5\t0.1\t3e-400\n"
     b"23\t200\trs2\tC\tT\t0.4\t90\t-0.1\t0.1\t0.3\n",
-    b"#CHROM POS ID REF ALT A1 TEST OBS_CT OR LOG(OR)_SE LOG10_P\n1 100 rs1 G A A ADD 9 1.2 0.1 9\n",
+    b"#CHROM POS ID REF ALT A1 TEST OBS_CT OR LOG(OR)_SE LOG10_P\n"
+    b"1 100 rs1 G A A ADD 9 1.2 0.1 9\n",
     b"MarkerName,Allele1,Allele2,Weight,Zscore,P-value\nrs1,a,g,90,6.1,0\nrs2,c,t,90,1,0.3\n",
 ]
 

@@ -1,4 +1,4 @@
-"""The corrected scan under designs that break simpler methods. benches/validity.py is the long form."""
+"""The corrected scan under designs that break simpler methods: a short benches/validity.py."""
 
 import numpy as np
 import polars as pl

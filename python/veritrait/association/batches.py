@@ -14,7 +14,7 @@ from veritrait.io.selection import Segment, Selection
 
 FITS_PER_BATCH = 500_000
 WORK_PER_BATCH = 10**10
-"""Genotypes of a one-trait linear scan: a second or two for one thread, and all that a kill loses."""
+"""Genotypes of a linear scan: a second or two for one thread, and all that a kill loses."""
 STATUSES = pl.Series("STATUS", _core.STATUSES)
 
 
@@ -87,7 +87,8 @@ def batches(
             record.log("Dropped %s %s.", f"{count:,}", reason)
         if heterozygotes := record.tallies["counts"].get("haploid_heterozygotes"):
             record.log(
-                f"{heterozygotes:,} calls in haploid samples are heterozygous; each counts as 1 of 2."
+                f"{heterozygotes:,} calls in haploid samples are heterozygous; "
+                "each counts as 1 of 2."
             )
 
 

@@ -62,7 +62,7 @@ def scan_study(
     imbalance: Floats,
     estimator: Estimator,
 ) -> pl.DataFrame:
-    """The variants and their PLACE, with a struct column for each of `ANALYSES` and the z of each of `CHECKS`."""
+    """The variants and their PLACE, a struct for each of `ANALYSES`, and the z of `CHECKS`."""
     traits = {"observed": target.values, "proxy": proxy, "filled": filled, "imbalance": imbalance}
     traits |= estimator.traits
     columns, gauges = (

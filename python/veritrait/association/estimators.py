@@ -157,7 +157,7 @@ class Weighted:
         self._tails = {name: Saddlepoint(values) for name, values in skewed.items()}
 
     def _variance_ratios(self, fits: dict[str, Fits]) -> tuple[Floats, Floats]:
-        """The genotypes' variance in the labelled over that in everyone: plain, and weighted by w^2.
+        """The genotypes' variance in the labelled over everyone's: plain, and weighted by w^2.
 
         A plain scan assumes that both are 1. They are not if labelling depends on ancestry, on sex
         for chromosome X, or on a biomarker that the variant moves.

@@ -108,7 +108,7 @@ def scan_batches(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """The rows of `scan`, in frames of up to about 500,000: a group of traits, for some variants."""
+    """The rows of `scan`, in frames of up to 500,000: a group of traits, for some variants."""
     given = dict(locals())
     groups = _open(Record("scan", given), given)
     tables = (_tables(groups, at, Shard()) for at in range(len(groups.names)))

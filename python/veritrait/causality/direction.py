@@ -130,7 +130,7 @@ def sort_scans(
         )
         return Instruments(*values[:, ~np.isnan(values).any(axis=0)])
 
-    tables, rows = [target, *scans.values()], []
+    tables, rows = [target, *scans.values()], list[dict[str, Any]]()
     loci = [leads(table) for table in tables]
     for at, (name, scan) in enumerate(scans.items(), 1):
         pair = instruments(scan, target, loci[at]), instruments(target, scan, loci[0])
@@ -174,7 +174,7 @@ def _cause_together(
 
 
 def standard_residual(values: Floats, design: Floats) -> Floats:
-    """Of length 1, with 0 in the gaps: the product of two is the correlation of their scans' errors."""
+    """Of length 1, with 0 in the gaps. Two such give the correlation of their scans' errors."""
     has = ~np.isnan(values)
     residuals = has * residualise(np.nan_to_num(values), design, 1.0 * has)
     return residuals / max(float(np.linalg.norm(residuals)), 1e-300)

@@ -13,7 +13,7 @@ import polars as pl
 from veritrait._core import __version__
 
 SAMPLES = 64
-SAMPLE_BYTES = 4096
+SAMPLE_BYTES = 2**18
 
 
 def digest(*values: Any) -> str:
@@ -41,14 +41,17 @@ def digest(*values: Any) -> str:
 
 
 def sample_file(path: Path, stamps: bool) -> list[object]:
-    """A file's size and a few stretches of it, which copies on other machines share.
+    """A file's size and 16 MiB from all over it, which copies on other machines share.
 
     With `stamps`, also when it last changed, which no edit can leave as it was.
     """
     status = path.stat()
     with path.open("rb") as file:
-        starts = np.linspace(0, max(status.st_size - SAMPLE_BYTES, 0), SAMPLES).astype(int)
-        stretches = [os.pread(file.fileno(), SAMPLE_BYTES, start) for start in starts]
+        size = min(SAMPLE_BYTES, status.st_size // SAMPLES + 2)
+        starts = np.linspace(0, max(status.st_size - size, 0), SAMPLES).astype(int)
+        stretches = [
+            hashlib.sha256(os.pread(file.fileno(), size, start)).digest() for start in starts
+        ]
     times = [status.st_ino, status.st_mtime_ns, status.st_ctime_ns] if stamps else []
     return [status.st_size, *stretches, *times]
 

@@ -76,9 +76,9 @@ class Record:
 
     @contextmanager
     def capture(self, *, keep: bool = True, inherit: bool = False) -> Iterator[dict[str, Any]]:
-        """Collects the notes and tallies of some work, for `replay`; or, without `keep`, drops them.
+        """Collects some work's notes and tallies for `replay`; or, without `keep`, drops them.
 
-        The work starts with no notes, unless it may `inherit` those from before the first such work.
+        It starts with no notes, unless it may `inherit` those from before the first such work.
         """
         before, said = (self.notes, self.tallies, self.dropped, self.log), dict[str, Any]()
         if inherit and self._shared_notes is None:
@@ -96,7 +96,7 @@ class Record:
             self.replay(said)
 
     def replay(self, said: dict[str, Any]) -> None:
-        """Tallies replace any earlier ones, as they come from another pass over the same variants."""
+        """Tallies replace earlier ones, as they come from another pass over the same variants."""
         self.notes = list(dict.fromkeys(self.notes + said["notes"]))
         self.tallies = said["tallies"] if any(said["tallies"].values()) else self.tallies
 

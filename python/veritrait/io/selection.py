@@ -182,7 +182,7 @@ class Selection:
     def fingerprint(self, *, stamps: bool = False) -> str:
         """Changes with the people, the variants, the filters and the files. See `digest`."""
         files = [
-            sample_file(part.paths[0], stamps) if part.paths else part.source.read(_spread(part), 1)
+            sample_file(part.paths[0], stamps) if part.paths else part.contents
             for part in self.parts
         ]
         thresholds = [getattr(self.filters, name) for name in _core.EXCLUSIONS]
@@ -301,10 +301,6 @@ class Selection:
         for reason, count in self.count_exclusions(exclusions).items():
             self.record.drop(reason, count)
         return np.asarray(exclusions < 0)
-
-
-def _spread(part: Part) -> NDArray[np.uint32]:
-    return np.linspace(0, len(part.variants) - 1, min(len(part.variants), 8)).astype(np.uint32)
 
 
 def _union(parts: Sequence[Part]) -> tuple[pl.DataFrame, list[Indices]]:

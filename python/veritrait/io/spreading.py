@@ -49,7 +49,7 @@ def anchored(value: T) -> T:
         paths = [field.name for field in fields(value) if "path" in field.metadata]
         return replace(value, **{name: anchored(getattr(value, name)) for name in paths})
     if isinstance(value, str | os.PathLike):
-        return os.fspath(Path(value).absolute())  # type: ignore[return-value]
+        return os.path.join(Path.cwd(), value)  # type: ignore[return-value]  # noqa: PTH118
     return value
 
 

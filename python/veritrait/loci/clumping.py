@@ -55,7 +55,7 @@ def log10_threshold(p: float) -> float:
 def find_clumps(
     panel: Panel, stats: pl.DataFrame, settings: Clumping, shard: Shard = Shard()
 ) -> pl.DataFrame:
-    """`COLUMNS`, with RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
+    """`COLUMNS`, RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
     record = panel.selection.record
     if "PLACE" in stats.columns:
         pairs = stats.select(ROW_reference="PLACE").with_row_index("ROW")

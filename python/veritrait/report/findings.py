@@ -139,7 +139,7 @@ class Findings:
             f"{(own == 'unresolved').sum():,} unresolved."
         )
         if self.genetic_correlation is None or not self.trusted:
-            return f"How much of the proxy's genetic signal is not the target's cannot be told; {counts}"
+            return f"The proxy's genetic correlation with the target cannot be estimated; {counts}"
         value = self.genetic_correlation[0]
         return (
             f"About {1 - value**2:.0%} of the proxy's genetic signal is not the target's "

@@ -47,7 +47,12 @@ def _people(count: int) -> pl.DataFrame:
 
 class Simulated(Genotypes):
     def __init__(self, generator: Generator, variants: pl.DataFrame) -> None:
-        part = Part(generator.source(), VariantTable([variants]), _people(generator.samples))
+        part = Part(
+            generator.source(),
+            VariantTable([variants]),
+            _people(generator.samples),
+            contents=generator,
+        )
         super().__init__([part], partial(Simulated, generator, variants))
         self._generator = generator
 

@@ -81,7 +81,7 @@ def leading(
     rng: np.random.Generator,
     advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[Floats, Floats]:
-    """Eigenvalues and eigenvectors of Z Z' / M, by block Krylov iteration (Musco and Musco 2015)."""
+    """Eigenvalues and eigenvectors of Z Z' / M, by block Krylov iteration."""
     matrix, (samples, variants) = markers.matrix, markers.matrix.shape
     width = min(count + OVERSAMPLING, variants)
     space, scores = np.empty((variants, 0), np.float32), []

@@ -36,7 +36,7 @@ class DistantLd:
 
 
 def distant_ld(selection: Selection, people: Indices, design: Floats) -> DistantLd | None:
-    """`design` is a `basis` for these rows of `selection.people`. None if there are too few pairs to tell."""
+    """`design` is a `basis` for these rows of `selection.people`. None with too few pairs."""
     variants, count = common_variants(selection, VARIANTS), len(design)
     probes = np.unique(np.linspace(0, max(len(variants) - 1, 0), PROBES).astype(int))
     if len(variants) < 2:

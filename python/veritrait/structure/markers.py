@@ -60,7 +60,8 @@ def hold(
     if needed > (memory := available_mebibytes() * 2**20):
         raise InputError(
             f"holding {len(variants):,} variants of {len(people):,} samples takes "
-            f"{needed / 2**30:.0f} GiB, and this machine has {memory / 2**30:.0f}; use fewer variants"
+            f"{needed / 2**30:.0f} GiB, and this machine has {memory / 2**30:.0f}; "
+            "use fewer variants"
         )
     pieces, record = [], selection.record
     for (at,), group in variants.partition_by("SEGMENT", as_dict=True).items():

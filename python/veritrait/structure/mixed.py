@@ -27,6 +27,7 @@ ANCESTRY_SHARE = 0.005
 """A component with more of the genotypes' variance is allowed for variant by variant."""
 PLAUSIBLE_EXCESS = 0.05
 PAIRED_SAMPLES = 20_000
+PAIRS = 200_000
 PAIRED_MARKERS = 4_096
 
 
@@ -156,7 +157,9 @@ class MixedModel:
         middle, high = np.quantile(kinships, [0.5, 0.9]) if len(kinships) else (0, 0)
         least = max(SECOND_DEGREE, middle + 4.5 * (high - middle))
         pairs, kinships = matrix.relatives(0, len(some), least, None)
-        return some[pairs[:, 0]], some[pairs[:, 1]], 4 * kinships * (count / len(some)) ** 2
+        step = len(pairs) // PAIRS + 1
+        weights = 4 * kinships[::step] * step * (count / len(some)) ** 2
+        return some[pairs[::step, 0]], some[pairs[::step, 1]], weights
 
     def _excess(
         self, scores: Singles, variances: Floats, noise: Singles, echoes: Singles

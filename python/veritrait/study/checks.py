@@ -37,7 +37,7 @@ class Check:
 
 
 def check(scanned: Scanned, scans: pl.DataFrame, estimator: Estimator, imbalance: Floats) -> Check:
-    """It fails only on a difference that is both beyond chance and large enough to bias the scan."""
+    """It fails only on a difference that is beyond chance and large enough to bias the scan."""
     from scipy.special import chdtrc
 
     strong = scans.filter(pl.col("proxy").struct["LOG10P"] >= log10_threshold(SUGGESTIVE))

@@ -24,7 +24,7 @@ class Population:
     """A basis of the covariates and any strong ancestry, which being labelled may depend on."""
     distant_ld: DistantLd | None
     key: str | None
-    """A digest of the genotypes, the people and the model; None for genotypes in memory."""
+    """A digest of the genotypes, the people and the model; None if no stage is kept."""
 
     @property
     def uncorrected(self) -> bool:
@@ -42,7 +42,7 @@ def assess(
 ) -> Population:
     """`mixed` of None uses the mixed model if the genotypes show relatives or mixed ancestry."""
     record, key = selection.record, None
-    if all(part.paths for part in [*selection.parts, *genome.parts]):
+    if stages.are_kept:
         key = digest(genome.fingerprint(stamps=True), selection.people, among, covariates)
 
     def measure() -> pl.DataFrame:

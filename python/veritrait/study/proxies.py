@@ -93,8 +93,8 @@ class Proxies:
         )
         if chosen.is_empty():
             raise InputError(
-                f"no input is shown to be upstream of {data.target.name}: each trait needs at least "
-                "5 loci. `veritrait mr --pheno` gives the reasons; name the inputs, or use all"
+                f"no input is shown to be upstream of {data.target.name}: each trait needs at "
+                "least 5 loci. `veritrait mr --pheno` gives the reasons; or name the inputs"
             )
         return chosen
 

@@ -17,6 +17,10 @@ class Stages:
         self._folder, self._record = folder, record
         self._used: set[Path] = set()
 
+    @property
+    def are_kept(self) -> bool:
+        return self._folder is not None
+
     def get(self, name: str, inputs: object, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """`inputs` of None mean that some cannot be told from others, so nothing is kept."""
         record = self._record

@@ -31,6 +31,8 @@ class Part:
     samples: pl.DataFrame
     """IID, SEX (1 male, 2 female, 0 unknown), FOUNDER, WITHDRAWN, and FID if the file has it."""
     paths: tuple[Path, ...] = ()
+    contents: object = None
+    """If there are no files: the array or the generator, for a `digest`."""
 
 
 class Genotypes:
@@ -140,5 +142,10 @@ def from_array(
 
     source = _core.Source.callback(read, people, sites, dosages)
     table = table.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA)
-    part = Part(source, VariantTable([table]), sample_table(samples.cast(pl.String), "samples"))
+    part = Part(
+        source,
+        VariantTable([table]),
+        sample_table(samples.cast(pl.String), "samples"),
+        contents=values,
+    )
     return Genotypes([part], partial(from_array, values, samples=samples, variants=variants))
