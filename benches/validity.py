@@ -66,15 +66,20 @@ DESIGNS = {
     "MAF 0.1% to 1%": Design(
         genotypes={"maf": [0.001, 0.01]}, options={"filters": vt.Filters(maf=0)}
     ),
+    "The same, binary": Design(
+        y={"prevalence": 0.2},
+        genotypes={"maf": [0.001, 0.01]},
+        options={"filters": vt.Filters(maf=0)},
+    ),
     "Labelling by a covariate": Design(labelling={"depends_on": {"age": 1.0}}),
     "Labelling by a biomarker": Design(labelling=SELECTED),
     "The same, skewed": Design(y={"skew": 0.8}, b={"skew": 1.0}, labelling=SELECTED),
     "The same, with gaps": Design(labelling=SELECTED, gaps=GAPS),
     "Binary, 20% cases": Design(y={"prevalence": 0.2}),
     "Binary, labelling by a biomarker": Design(y={"prevalence": 0.2}, labelling=SELECTED),
-    "Binary, 1% cases": Design(y=RARE, samples=200_000),
+    "Binary, 1% cases": Design(y=RARE, samples=120_000),
     "Binary, 1% cases, MAF 1%": Design(
-        y=RARE, genotypes={"maf": 0.01}, samples=200_000, options={"filters": vt.Filters(maf=0)}
+        y=RARE, genotypes={"maf": 0.01}, samples=120_000, options={"filters": vt.Filters(maf=0)}
     ),
     "Many weak null loci": Design(sets={"own": 2_000}, samples=150_000),
     "The same, with LD": Design(

@@ -34,19 +34,20 @@ def effective_n(labelled: float, unlabelled: float, r2: float) -> float:
 class Estimator(Protocol):
     gain: Gain
     traits: dict[str, Floats]
-    """To scan, with the mixed model if there is one. The one named "contrast" compares a
-    variant's effect on the proxy in the labelled with that in the rest, and should be null."""
+    """To scan, with the mixed model if there is one."""
     gauges: dict[str, Floats]
     """To scan plainly, for their standard errors."""
     influence: Floats
     """Each person's term in the estimate: its z is nearly that of a plain scan of this."""
+    contrast: Floats
+    """Likewise for the difference in a variant's effect on the proxy between the two groups."""
     leverage: float
     """The standard errors of bias that the contrast brings, for each unit of its z."""
     implied: float
     """The effect on the target that a unit effect on the proxy implies."""
 
     def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
-        """The corrected scan. It may also calibrate the other `fits`, in place."""
+        """The corrected scan. In place, it also gives `fits` a calibrated "contrast"."""
         ...
 
 
@@ -82,15 +83,24 @@ class TwoScans:
         self.gain = Gain(
             *counts, self.implied, cosine(y, others[0]) ** 2, effective_n(*counts, self._r2)
         )
-        contrast = (labelled - share) * residualise(borrowed, np.column_stack([design, *extra]))
-        self.traits = {"residual": target - borrowed, "borrowed": borrowed, "contrast": contrast}
+        free = residualise(borrowed, np.column_stack([design, *extra]))
+        self.contrast = (labelled - share) * free
+        self.traits = {"residual": target - borrowed, "borrowed": borrowed}
+        self.traits |= {
+            name: np.where(own, free, np.nan)
+            for name, own in [("in", labelled), ("out", ~labelled)]
+        }
         self.gauges: dict[str, Floats] = {}
         self.influence = share * borrowed
         self.influence[labelled] += residual
-        self.leverage = float(contrast.std() / self.influence.std())
+        self.leverage = float(self.contrast.std() / self.influence.std())
 
     def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
         residual, borrowed = fits["residual"], fits["borrowed"]
+        fits["contrast"] = {
+            "BETA": fits["in"]["BETA"] - fits["out"]["BETA"],
+            "SE": np.hypot(fits["in"]["SE"], fits["out"]["SE"]),
+        }
         # With no slope the proxy plays no part, and has no result.
         beta, se = (borrowed[name] if self._r2 > 0 else 0 for name in ("BETA", "SE"))
         with np.errstate(invalid="ignore"):
@@ -132,7 +142,7 @@ class Weighted:
         else:
             y = residualise(y, design, weights)
         s = _centred(proxy, design, share)
-        contrast = (weights - share) * s
+        self.contrast = contrast = (weights - share) * s
         slope = _slope(weights * y, contrast)
         self.influence = weights * y - slope * contrast
         self._share = float(share.mean())
@@ -153,6 +163,10 @@ class Weighted:
             self.gauges["weights"] = np.where(
                 used, weights**2 / (weights[used] ** 2).mean(), np.nan
             )
+        self._chance = {
+            name: float(own**2 * (weights - share) @ (weights - share) / (values @ values or 1))
+            for own, (name, values) in zip((slope, 1), self.traits.items(), strict=True)
+        }
         skewed = self.traits | {"proxy": s}
         self._tails = {name: Saddlepoint(values) for name, values in skewed.items()}
 
@@ -174,10 +188,12 @@ class Weighted:
 
     def combine(self, fits: dict[str, Fits], chromosome: str) -> Fits:
         plain, weighted = self._variance_ratios(fits)
-        widening = np.sqrt(self._labelled_part * weighted + 1 - self._labelled_part)
-        for name in ("score", "contrast"):
-            fits[name]["SE"] = fits[name]["SE"] * widening
         score, frequency = fits["score"], fits["score"]["EAF"]
+        # If a variant moves the proxy, it also matters which of its carriers chance to be labelled.
+        shift = np.nan_to_num(fits["proxy"]["BETA"]) ** 2 * (1 - 2 * frequency * (1 - frequency))
+        for name, chance in self._chance.items():
+            variance = self._labelled_part * (weighted - 1) + 1 + chance * shift
+            fits[name]["SE"] = fits[name]["SE"] * np.sqrt(variance)
         for name in ("BETA", "SE"):
             score[name] = score[name] / (self._share * plain)
         score["BETA"][np.isnan(score["SE"])] = np.nan

@@ -53,7 +53,7 @@ def check(scanned: Scanned, scans: pl.DataFrame, estimator: Estimator, imbalance
         scanned.selection, panel.variants[found["VARIANTS"]], np.flatnonzero(scanned.among)
     )
     polygenic = markers.matrix.over_variants(direction.astype(np.float32)[:, None])[:, 0]
-    traits = {"contrast": estimator.traits["contrast"], "imbalance": imbalance}
+    traits = {"contrast": estimator.contrast, "imbalance": imbalance}
     for name, own in _leverages(estimator.leverage).items():
         # A bias is often in proportion to the effect on the proxy, so that direction has a test of
         # its own. Its variance is larger where the loci together make a skewed proxy's extremes.

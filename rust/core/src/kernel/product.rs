@@ -1,7 +1,9 @@
 //! G'X: a block of genotypes times quantised columns, in exact integers.
 
+#[cfg(target_arch = "x86_64")]
+use super::Level;
 use super::limbs::{CHUNK, CHUNK_STEPS, Limbs, Line, STEP, TILE_LIMBS, TILE_ROWS};
-use super::{Level, Simd, multiversion, portable};
+use super::{Simd, multiversion, portable};
 use crate::genotypes::{Block, MISSING, Row};
 
 /// A dosage is split into planes of this many bits, the most that `maddubs` cannot saturate on.
