@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
+import veritrait as vt
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from scipy.stats import binom
@@ -101,3 +102,28 @@ def assert_calibrated(chi2):
         0.05 + 2 * np.sqrt(2 / len(chi2)), 3.3 * np.sqrt(2 / len(chi2))
     )
     assert (chi2 > 6.635).sum() <= binom.isf(5e-4, len(chi2), 0.0115)
+
+
+def read(path):
+    return pl.read_csv(path, separator="\t", null_values="NA", infer_schema_length=None)
+
+
+def beside_gemma(mice, names, gemma, plink2, folder):
+    """Our mixed scan of the mice joined to GEMMA's, which leaves out each named chromosome."""
+    genotypes, trait = vt.GenotypeFiles(bfile=mice).open(), "Biochem.Triglycerides"
+    table = genotypes.samples.select("IID", "SEX").join(
+        read(f"{mice}.pheno.tsv").select("IID", trait), "IID", maintain_order="left"
+    )
+    ours = vt.scan(genotypes, table, pheno_name=trait, covar_name="SEX", mixed=True)
+    table.select(trait).write_csv(folder / "y", include_header=False, null_value="NA")
+    np.savetxt(folder / "x", np.column_stack([np.ones(len(table)), table["SEX"]]))
+    chromosomes, calls, theirs = genotypes.variants["CHR"].to_numpy(), genotypes.read(), []
+    centred = calls - calls.mean(axis=0)
+    for name in map(str, names):
+        others = centred[:, (chromosomes != name) & (chromosomes != "X")]
+        np.savetxt(folder / "k", others @ others.T / others.shape[1], "%.7f")
+        plink2("--bfile", mice, "--chr", name, "--make-bed", "--out", folder / "own")
+        files = ["-p", folder / "y", "-c", folder / "x", "-k", folder / "k"]
+        gemma("-bfile", folder / "own", *files, "-lmm", 1, "-outdir", folder, "-o", "peer")
+        theirs.append(read(folder / "peer.assoc.txt").select("beta", "p_wald", SNP="rs"))
+    return ours.join(pl.concat(theirs), "SNP")

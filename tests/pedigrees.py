@@ -31,3 +31,21 @@ def polygenic(rng, calls, causal):
     """A genetic value of variance 1."""
     value = calls[:, causal].astype(float) @ rng.normal(size=len(causal))
     return (value - value.mean()) / value.std()
+
+
+def partly_labelled(rng, calls, family, ancestry):
+    """A target, a table of it with gaps and of a downstream biomarker, and each one's variants.
+
+    Families share an environment and tend to be measured together, and one ancestry more often.
+    """
+    causal, own = np.split(rng.permutation(calls.shape[1])[:340], [40])
+    shared, recruited = rng.normal(size=(2, family[-1] + 1))[:, family]
+    y = (
+        0.6 * polygenic(rng, calls, causal)
+        + 0.4 * shared
+        + ancestry
+        + 0.6 * rng.normal(size=len(calls))
+    )
+    b = 0.6 * y + 0.6 * polygenic(rng, calls, own) + 0.4 * rng.normal(size=len(y))
+    labelled = rng.logistic(size=len(y)) < recruited + ancestry - 1.3
+    return y, np.column_stack([np.where(labelled, y, np.nan), b]), causal, own

@@ -9,14 +9,10 @@ import statsmodels.api as sm
 import veritrait as vt
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import assert_calibrated, chi2_of, least_squares, random_calls
+from oracles import assert_calibrated, beside_gemma, chi2_of, least_squares, random_calls, read
 from pedigrees import CHROMOSOMES, as_genotypes, families, polygenic
 from polars.testing import assert_frame_equal
 from veritrait.structure.relatives import independent_set
-
-
-def read(path):
-    return pl.read_csv(path, separator="\t", null_values="NA", infer_schema_length=None)
 
 
 @pytest.fixture(scope="module")
@@ -94,23 +90,7 @@ def test_the_unrelated_set_is_independent_and_maximal(pairs):
 
 
 def test_the_mixed_model_matches_gemma_on_the_mice(mice, gemma, plink2, tmp_path):
-    genotypes, trait = vt.GenotypeFiles(bfile=mice).open(), "Biochem.Triglycerides"
-    table = genotypes.samples.select("IID", "SEX").join(
-        read(f"{mice}.pheno.tsv").select("IID", trait), "IID", maintain_order="left"
-    )
-    ours = vt.scan(genotypes, table, pheno_name=trait, covar_name="SEX", mixed=True)
-    table.select(trait).write_csv(tmp_path / "y", include_header=False, null_value="NA")
-    np.savetxt(tmp_path / "x", np.column_stack([np.ones(len(table)), table["SEX"]]))
-    chromosomes, calls, theirs = genotypes.variants["CHR"].to_numpy(), genotypes.read(), []
-    centred = calls - calls.mean(axis=0)
-    for name in ("1", "7", "12", "19"):
-        others = centred[:, (chromosomes != name) & (chromosomes != "X")]
-        np.savetxt(tmp_path / "k", others @ others.T / others.shape[1], "%.7f")
-        plink2("--bfile", mice, "--chr", name, "--make-bed", "--out", tmp_path / "own")
-        files = ["-p", tmp_path / "y", "-c", tmp_path / "x", "-k", tmp_path / "k"]
-        gemma("-bfile", tmp_path / "own", *files, "-lmm", 1, "-outdir", tmp_path, "-o", "peer")
-        theirs.append(read(tmp_path / "peer.assoc.txt").select("beta", "p_wald", SNP="rs"))
-    both = ours.join(pl.concat(theirs), "SNP")
+    both = beside_gemma(mice, [1, 7, 12, 19], gemma, plink2, tmp_path)
     assert len(both) > 2000
     assert np.corrcoef(both["LOG10P"], -np.log10(both["p_wald"]))[0, 1] > 0.97
     assert np.polyfit(both["beta"], both["BETA"], 1)[0] == pytest.approx(1, abs=0.1)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import veritrait as vt
 from oracles import assert_calibrated, chi2_of, logistic
-from pedigrees import as_genotypes, families, polygenic
+from pedigrees import as_genotypes, families, partly_labelled
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 from veritrait.experiments.regressors import FirstColumnRegression
@@ -224,13 +224,8 @@ def test_a_variant_that_moves_the_labelling_biomarker_by_half_a_deviation_keeps_
 def test_relatives_on_both_sides_of_the_labelling_and_the_folds(fst):
     rng = np.random.default_rng(0)
     calls, family, ancestry = families(rng, 2500, 4, 4000, fst)
-    causal, own = np.split(rng.permutation(4000)[:340], [40])
-    y = 0.6 * polygenic(rng, calls, causal) + 0.4 * rng.normal(size=2500)[family] + ancestry
-    y += 0.6 * rng.normal(size=len(y))
-    b = 0.6 * y + 0.6 * polygenic(rng, calls, own) + 0.4 * rng.normal(size=len(y))
-    # Relatives tend to be measured together, and one ancestry more often.
-    labelled = rng.random(len(y)) < expit(rng.normal(size=2500)[family] + ancestry - 1.3)
-    table, null = np.column_stack([np.where(labelled, y, np.nan), b]), ~np.isin(range(4000), causal)
+    _, table, causal, own = partly_labelled(rng, calls, family, ancestry)
+    null = ~np.isin(range(4000), causal)
     study = vt.run(as_genotypes(calls), table, "V1", filters=vt.Filters(hwe=0))
     assert study.mixed and "mixed model" in study.summary[0] and not study.inflated
     assert_calibrated(chi2_of(study.corrected)[null])

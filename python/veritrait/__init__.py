@@ -28,7 +28,7 @@ _MODULES = {
     "io.columns": ["Columns"],
     "io.genotypes": ["GenotypeFiles", "Genotypes", "from_array"],
     "io.record": ["InputWarning"],
-    "io.selection": ["Filters"],
+    "io.filters": ["Filters"],
     "io.sumstats": ["read_sumstats"],
     "loci.clumping": ["Clumping", "clump"],
     "loci.overlapping": ["Overlap", "overlap"],
@@ -64,11 +64,11 @@ if TYPE_CHECKING:
     from veritrait.io.alleles import harmonise as harmonise
     from veritrait.io.cases import cases as cases
     from veritrait.io.columns import Columns as Columns
+    from veritrait.io.filters import Filters as Filters
     from veritrait.io.genotypes import GenotypeFiles as GenotypeFiles
     from veritrait.io.genotypes import Genotypes as Genotypes
     from veritrait.io.genotypes import from_array as from_array
     from veritrait.io.record import InputWarning as InputWarning
-    from veritrait.io.selection import Filters as Filters
     from veritrait.io.sumstats import read_sumstats as read_sumstats
     from veritrait.loci.clumping import Clumping as Clumping
     from veritrait.loci.clumping import clump as clump

@@ -10,7 +10,8 @@ from veritrait import _core
 from veritrait.association.design import Adjusted, Design, Fits
 from veritrait.io.columns import Kind
 from veritrait.io.outputs import examples
-from veritrait.io.selection import Segment, Selection
+from veritrait.io.segments import Segment
+from veritrait.io.selection import Selection
 
 FITS_PER_BATCH = 500_000
 WORK_PER_BATCH = 10**10

@@ -6,16 +6,10 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import (
-    Design,
-    Tables,
-    analysed,
-    normalised,
-    read_covariates,
-    read_traits,
-)
+from veritrait.association.design import Design, analysed, normalised
 from veritrait.association.mixed import Mixed
 from veritrait.association.predictions import loco_files, with_predictions
+from veritrait.association.reading import Tables, read_covariates, read_traits
 from veritrait.io.columns import Column, Columns, Kind
 from veritrait.io.digests import digest, sample_file
 from veritrait.io.genotypes import GenotypesLike

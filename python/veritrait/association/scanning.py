@@ -9,15 +9,15 @@ from typing import Any
 import polars as pl
 
 from veritrait.association.batches import batches
-from veritrait.association.design import open_inputs
 from veritrait.association.formats import Format, check_format
 from veritrait.association.groups import TraitGroups
+from veritrait.association.reading import open_inputs
 from veritrait.association.writing import merge_scan, write_scan
 from veritrait.forking import fork_safe
 from veritrait.io.columns import Columns
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters
 from veritrait.io.shards import Shard, ShardLike, Shards
 from veritrait.io.spreading import anchored, each, plan_shards
 from veritrait.io.types import FilePath, Names, Progress, TableLike

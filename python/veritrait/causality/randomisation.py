@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import normalised, open_inputs, read_design
+from veritrait.association.design import normalised
+from veritrait.association.reading import open_inputs, read_design
 from veritrait.causality.direction import sort_biomarkers
 from veritrait.causality.estimators import Instruments, egger, ivw, steiger, weighted_median
 from veritrait.forking import fork_safe
 from veritrait.io.alleles import align
 from veritrait.io.columns import Columns
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import write_result
 from veritrait.io.panel import Panel
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.tables import Table
 from veritrait.io.types import FilePath, Names, Progress, TableLike

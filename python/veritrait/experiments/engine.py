@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import open_inputs, read_design
+from veritrait.association.reading import open_inputs, read_design
 from veritrait.experiments.cohort_analyses import ANALYSES, Setting
 from veritrait.experiments.cohort_figures import draw_analysis
 from veritrait.experiments.figures import draw_grid
@@ -21,10 +21,10 @@ from veritrait.experiments.imputers import compare_imputers
 from veritrait.experiments.specification import PRESETS, Specification, cells
 from veritrait.forking import fork_safe
 from veritrait.io.columns import Columns
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters
 from veritrait.io.settings import read_toml, validate
 from veritrait.io.types import FilePath, Names, Progress, TableLike
 from veritrait.loci.clumping import Clumping

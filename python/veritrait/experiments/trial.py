@@ -12,8 +12,9 @@ from veritrait.experiments.regressors import FirstColumnRegression, LeastSquares
 from veritrait.experiments.specification import Analysis, Cell
 from veritrait.imputation.proxy import ImputerLike, cross_fit
 from veritrait.io.columns import Column, Kind
+from veritrait.io.filters import Filters
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.types import Floats
 from veritrait.simulation.cohort import Realisation, realise
 from veritrait.simulation.truth import cosines

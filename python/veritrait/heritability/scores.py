@@ -11,12 +11,13 @@ from veritrait._core import InputError
 from veritrait.forking import fork_safe
 from veritrait.heritability.reference import write_scores
 from veritrait.io.chromosomes import AUTOSOMAL
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike, Part
 from veritrait.io.genotypes.plink import read_centimorgans
 from veritrait.io.outputs import Outputs
 from veritrait.io.panel import Panel, by_chromosome
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.shards import Shard, ShardLike
 from veritrait.io.spreading import Divisible, Share
 from veritrait.io.types import FilePath, Floats, Progress

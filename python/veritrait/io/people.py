@@ -12,7 +12,7 @@ from veritrait._core import InputError
 from veritrait.io.outputs import examples
 from veritrait.io.record import Record
 from veritrait.io.text import read_utf8
-from veritrait.io.types import FilePath, Flags, Indices
+from veritrait.io.types import FilePath, Indices
 
 ID_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]
 """In order of preference."""
@@ -113,8 +113,8 @@ def read_list(source: FilePath | Sequence[str], record: Record) -> list[list[str
     return [words for line in lines if (words := re.findall(r"[^\s,;]+", line))]
 
 
-def listed(people: pl.DataFrame, source: FilePath | Sequence[str], record: Record) -> Flags:
-    """Which of `people` are in a list of IIDs, or of FIDs and IIDs, with or without a header."""
+def read_people(source: FilePath | Sequence[str], record: Record) -> tuple[pl.DataFrame, str]:
+    """A list of IIDs, or of FIDs and IIDs, with or without a header; and what to call it."""
     rows = read_list(source, record)
     label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the list of IDs"
     at = next((at for at, row in enumerate(rows[:20]) if has_ids(row)), None)
@@ -133,4 +133,4 @@ def listed(people: pl.DataFrame, source: FilePath | Sequence[str], record: Recor
         role: pl.Series([row[place] for row in rows], dtype=pl.String)
         for role, place in places.items()
     }
-    return locate(people, pl.DataFrame(ids).unique(), label) >= 0
+    return pl.DataFrame(ids).unique(), label

@@ -1,10 +1,9 @@
 """Which samples and variants an analysis uses."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -14,121 +13,14 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import parse_choice
 from veritrait.io.digests import digest, sample_file
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike, Part, open_parts
 from veritrait.io.genotypes.part import MALE
 from veritrait.io.outputs import examples
-from veritrait.io.people import listed, locate, read_list
-from veritrait.io.phenotypes import take
+from veritrait.io.people import locate, read_list, read_people
 from veritrait.io.record import Record
-from veritrait.io.types import FilePath, Flags, Floats, Indices, Names
-
-IdList = FilePath | Sequence[str] | None
-Inheritance = Literal["diploid", "X", "Y", "MT"]
-INHERITANCES: dict[str, Inheritance] = {"X": "X", "Y": "Y", "MT": "MT"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Filters:
-    """Sample and variant filters, with PLINK's names and meanings. Lists are files or IDs."""
-
-    keep: IdList = field(
-        default=None, metadata={"help": "Use only these samples.", "ids": True, "path": True}
-    )
-    remove: IdList = field(
-        default=None, metadata={"help": "Leave out these samples.", "ids": True, "path": True}
-    )
-    extract: IdList = field(
-        default=None, metadata={"help": "Use only these variants.", "ids": True, "path": True}
-    )
-    exclude: IdList = field(
-        default=None, metadata={"help": "Leave out these variants.", "ids": True, "path": True}
-    )
-    chr: Names = field(default=(), metadata={"help": "Use only these chromosomes, as in 1-22,X."})
-    from_bp: int | None = field(default=None, metadata={"help": "The first position to use."})
-    to_bp: int | None = field(default=None, metadata={"help": "The last position to use."})
-    maf: float | None = field(default=None, metadata={"help": "The least minor allele frequency."})
-    mac: float | None = field(default=None, metadata={"help": "The least minor allele count."})
-    geno: float | None = field(
-        default=None, metadata={"help": "The largest share of missing calls."}
-    )
-    hwe: float | None = field(default=None, metadata={"help": "The least exact Hardy-Weinberg P."})
-    min_info: float | None = field(default=None, metadata={"help": "The least INFO (MaCH r2)."})
-
-    def __post_init__(self) -> None:
-        for name, most in {"maf": 0.5, "mac": np.inf, "geno": 1, "hwe": 1, "min_info": 2}.items():
-            value = getattr(self, name)
-            if value is not None and not 0 <= value <= most:
-                flag = name.replace("_", "-")
-                raise InputError(f"--{flag} is {value}; it must be between 0 and {most}")
-
-    def with_defaults(self, defaults: Mapping[str, Any]) -> "Filters":
-        return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
-
-    @property
-    def needs_genotypes(self) -> bool:
-        return any(getattr(self, name) is not None for name in _core.EXCLUSIONS)
-
-
-@dataclass(frozen=True)
-class Segment:
-    """Consecutive variants of one file that are inherited alike."""
-
-    part: Part
-    inheritance: Inheritance
-    variants: NDArray[np.uint32]
-    people: Indices
-    """For each sample of the file, its row in `Selection.people`."""
-    kept: Flags
-    haploid: Flags
-
-    @property
-    def founders(self) -> Flags:
-        return self.part.samples["FOUNDER"].to_numpy()
-
-    @property
-    def chromosome(self) -> str:
-        """Of its first variant."""
-        runs = self.part.variants.chromosome_runs(self.variants[:1])
-        return runs[0][0] if runs else self.part.variants.chromosomes[0]
-
-    def exclusions(self, filters: Filters, record: Record) -> NDArray[np.int8]:
-        """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
-        scanner, advance = (
-            self.scanner(filters, record.threads),
-            record.stage("Filtering", len(self.variants)),
-        )
-        return np.asarray(scanner.scan(self.part.source, self.variants, advance)["exclusions"])
-
-    def scanner(
-        self,
-        filters: Filters,
-        threads: int,
-        covariates: Sequence[Floats] = (),
-        traits: Sequence[Floats] = (),
-        binary: Sequence[bool] = (),
-        offsets: Sequence[Floats] = (),
-    ) -> _core.Scanner:
-        """Columns have a value for each of `Selection.people`."""
-        in_order = np.array_equal(self.people, np.arange(len(self.people)))
-
-        def ordered(columns: Sequence[Floats]) -> list[Floats]:
-            size = len(self.people)
-            return [
-                np.ascontiguousarray(x[:size]) if in_order else take(x, self.people)
-                for x in columns
-            ]
-
-        return _core.Scanner(
-            self.kept,
-            self.founders,
-            self.haploid,
-            ordered(covariates),
-            ordered(traits),
-            binary,
-            filters,
-            threads,
-            ordered(offsets),
-        )
+from veritrait.io.segments import INHERITANCES, Inheritance, Segment
+from veritrait.io.types import Flags, Indices
 
 
 class Selection:
@@ -142,6 +34,11 @@ class Selection:
                 [word for row in read_list(source, record) for word in row], dtype=pl.String
             )
             for name in ("extract", "exclude")
+            if (source := getattr(filters, name)) is not None
+        }
+        self._people_lists = {
+            name: read_people(source, record)
+            for name in ("keep", "remove")
             if (source := getattr(filters, name)) is not None
         }
         narrows = self._chromosomes or "extract" in self._lists or filters.from_bp or filters.to_bp
@@ -162,11 +59,16 @@ class Selection:
 
     def whole_genome(self, genotypes: GenotypesLike | None = None) -> "Selection":
         """The same people's variants but for `exclude`, here or in other `genotypes`."""
-        filters = self.filters
-        wide = Filters(keep=filters.keep, remove=filters.remove, exclude=filters.exclude)
-        return Selection(
+        wide = Filters(
+            exclude=self._lists["exclude"].to_list() if "exclude" in self._lists else None
+        )
+        genome = Selection(
             self._genome if genotypes is None else genotypes, wide, self.record.aside()
         )
+        genome.kept = np.append(self.kept, False)[
+            locate(genome.people, self.people, "--model-genotypes")
+        ]
+        return genome
 
     def rows_in(self, other: "Selection", among: Flags) -> Indices:
         """Where the people `among` these are among `other.people`."""
@@ -216,10 +118,10 @@ class Selection:
         """Who `keep` and `remove` leave out."""
         out = np.zeros(len(people), bool)
         if self.filters.keep is not None:
-            out = ~listed(people, self.filters.keep, self.record)
+            out = locate(people, *self._people_lists["keep"]) < 0
             self.record.drop(f"{noun} not in --keep", out.sum())
         if self.filters.remove is not None:
-            removed = listed(people, self.filters.remove, self.record)
+            removed = locate(people, *self._people_lists["remove"]) >= 0
             if not removed.any():
                 self.record.warn(f"--remove names none of the {noun}; check its IDs.")
             self.record.drop(f"{noun} in --remove", (removed & ~out).sum())

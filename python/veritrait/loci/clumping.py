@@ -12,11 +12,12 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.forking import fork_safe
 from veritrait.io.alleles import match
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import write_result
 from veritrait.io.panel import Panel, by_chromosome
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.shards import Shard, ShardLike
 from veritrait.io.spreading import Divisible, Share
 from veritrait.io.sumstats import load_sumstats

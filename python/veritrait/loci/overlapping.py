@@ -11,11 +11,12 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.forking import fork_safe
 from veritrait.io.alleles import NoMatchError, align
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, with_p, write_tsv
 from veritrait.io.panel import Panel
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.types import FilePath, Progress, TableLike
 from veritrait.loci.clumping import COLUMNS, Clumping, find_clumps

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from veritrait.association.estimators import Gain
-from veritrait.io.selection import Filters
+from veritrait.io.filters import Filters
 from veritrait.loci.clumping import Clumping
 from veritrait.loci.overlapping import Overlap
 from veritrait.report.style import VERDICT_COLOURS

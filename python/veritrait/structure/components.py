@@ -9,11 +9,12 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.forking import fork_safe
 from veritrait.io.chromosomes import AUTOSOMAL
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import write_result
 from veritrait.io.panel import Panel, by_chromosome
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.shards import Shard
 from veritrait.io.types import FilePath, Floats, Progress
 from veritrait.structure.markers import QUALITY, Markers, hold, thin

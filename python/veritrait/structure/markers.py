@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.chromosomes import AUTOSOMAL
+from veritrait.io.filters import Filters
 from veritrait.io.panel import Panel
 from veritrait.io.resources import available_mebibytes
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.types import Indices
 
 Singles = NDArray[np.float32]

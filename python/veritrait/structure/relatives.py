@@ -11,11 +11,12 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.forking import fork_safe
 from veritrait.io.chromosomes import AUTOSOMAL
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, write_tsv
 from veritrait.io.panel import Panel
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.shards import Shard, ShardLike
 from veritrait.io.spreading import Divisible, Share
 from veritrait.io.types import FilePath, Flags, Progress

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import analysed, as_trait, load_tables, read_covariates
+from veritrait.association.design import analysed
+from veritrait.association.reading import as_trait, load_tables, read_covariates
 from veritrait.io.columns import Column, Columns, Kind, as_list
 from veritrait.io.people import WITHDRAWN
 from veritrait.io.phenotypes import Loaded, PersonTable, take

@@ -6,10 +6,11 @@ from typing import Any
 from veritrait.forking import fork_safe
 from veritrait.imputation.proxy import ImputerLike
 from veritrait.io.columns import Columns
+from veritrait.io.filters import Filters
 from veritrait.io.genotypes import GenotypesLike
 from veritrait.io.outputs import Outputs, file_names, with_p, write_tsv
 from veritrait.io.record import Record
-from veritrait.io.selection import Filters, Selection
+from veritrait.io.selection import Selection
 from veritrait.io.types import FilePath, Names, Progress, TableLike
 from veritrait.loci.clumping import Clumping
 from veritrait.report.page import render, render_index
