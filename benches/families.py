@@ -46,9 +46,7 @@ def main() -> None:
         both = beside_gemma(mice, range(1, 20), program("gemma"), program("plink2"), Path(folder))
     r = np.corrcoef(both["LOG10P"], -np.log10(both["p_wald"]))[0, 1]
     print(f"-log10 P correlates at {r:.3f} with GEMMA's over {len(both):,} variants.\n")
-    print(
-        "| Cohort | Plain scan | Mixed | Mixed, 5% cases | `run`, corrected |\n|---|--:|--:|--:|--:|"
-    )
+    print("| Cohort | Plain | Mixed | Mixed, 5% cases | `run`, corrected |\n|---|--:|--:|--:|--:|")
     for name, design in DESIGNS.items():
         found = np.hstack([null_chi2(design, 100 + at) for at in range(int([*sys.argv, 8][1]))])
         cells = [f"{own.mean():.2f} ({1000 * (own > 10.828).mean():.1f})" for own in found]

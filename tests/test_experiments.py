@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import veritrait as vt
 from sklearn.linear_model import Ridge
-from veritrait.experiments.imputers import copy_mask
+from veritrait.experiments.hidden_cells import copy_mask
 
 NO_FDR = 0.02
 """About one chance hit in twenty studies, each with ten or more true ones."""

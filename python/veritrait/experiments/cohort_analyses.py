@@ -103,10 +103,9 @@ def environment(setting: Setting) -> Rows:
     panel = Panel(selection, screened=True)
     (discovery,) = setting.scan([Column(target.name, target.kind, within(training, target.values))])
     weights = clump_and_threshold(panel, discovery, [SCORE_P], setting.clumping)
+    by_chromosome = np.concatenate([*weighted_sums(panel, weights, weights.columns[-1:])])
     sources = {
-        "polygenic score": np.sum([*weighted_sums(panel, weights, weights.columns[-1:])], axis=0)[
-            0
-        ],
+        "polygenic score": by_chromosome.sum(axis=0),
         "covariates": _polynomial(covariates, target.values, training),
     }
     cells = list(itertools.product(sources, NOISE_SHARES, range(1, setting.replicates + 1)))

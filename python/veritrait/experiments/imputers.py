@@ -3,6 +3,7 @@
 import copy
 import importlib.util
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,20 +12,25 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.experiments.hidden_cells import (
+    LEAST_CELLS,
+    HiddenCells,
+    copy_mask,
+    mean_scores,
+    trait_scores,
+)
 from veritrait.imputation import baselines
 from veritrait.imputation.columns import Layout, device_named
-from veritrait.imputation.metrics import bootstrap_weights, r2, ranking, with_interval
 from veritrait.imputation.proxy import ImputerLike
 from veritrait.imputation.recipe import Preset, plan
 from veritrait.imputation.source import LEAST_ROWS, read_source
 from veritrait.io.columns import Columns, as_list
 from veritrait.io.record import Record
-from veritrait.io.types import Flags, Floats, Names, TableLike
+from veritrait.io.types import Floats, Names, TableLike
 
 SHARES = [0.01, 0.05, 0.1, 0.2, 0.5]
 MAIN_SHARE = 0.1
 """Where the per-trait tests and the ablations are made."""
-LEAST_CELLS = 20
 OURS = "veritrait"
 PRESETS: dict[str, Preset] = {OURS: "default", "published": "published"}
 COPY_RATES, UNIFORM_RATES, EFFORTS = (
@@ -32,24 +38,6 @@ COPY_RATES, UNIFORM_RATES, EFFORTS = (
     [0.1, 0.3, 0.5, 0.7, 0.9],
     [0.1, 0.3, 1, 3],
 )
-
-
-def copy_mask(table: Floats, share: float, rng: np.random.Generator) -> Flags:
-    """Gives random rows the gaps of others until `share` of the observed cells are hidden.
-
-    Columns without gaps are never hidden, so a table may not reach the share.
-    """
-    gaps, hidden = np.isnan(table), np.zeros(table.shape, bool)
-    wanted = share * (~gaps).sum()
-    donors = np.flatnonzero(gaps.any(axis=1))
-    for _ in range(12):
-        rows = rng.permutation(len(table))
-        new = gaps[rng.choice(donors, len(rows))] & ~gaps[rows] & ~hidden[rows]
-        taken = np.searchsorted(new.sum(axis=1).cumsum(), wanted - hidden.sum()) + 1
-        hidden[rows[:taken]] |= new[:taken]
-        if hidden.sum() >= wanted:
-            break
-    return hidden
 
 
 @dataclass
@@ -83,51 +71,6 @@ class Autoencoder:
         filled = table.copy()
         self.model.fill(filled, device_named(self.device), self.threads)
         return filled
-
-
-@dataclass(frozen=True)
-class Test:
-    """Hidden cells, and bootstrap replicates of them that every method shares."""
-
-    table: Floats
-    hidden: Flags
-    layouts: list[Layout]
-    seed: int
-
-    @property
-    def shown(self) -> Floats:
-        return np.where(self.hidden, np.nan, self.table)
-
-    def score(self, filled: Floats) -> dict[str, dict[str, Floats]]:
-        """By measure and trait, the estimate and then its replicates."""
-        scores: dict[str, dict[str, Floats]] = {"r2": {}, "auroc": {}, "aupr": {}}
-        for at, layout in enumerate(self.layouts):
-            cells = self.hidden[:, at]
-            actual, predicted = self.table[cells, at], np.nan_to_num(filled[cells, at])
-            if len(actual) >= LEAST_CELLS and np.ptp(actual):
-                weights = bootstrap_weights(len(actual), np.random.default_rng([self.seed, at]))
-                scores["r2"][layout.name] = r2(actual, predicted, weights)
-                if layout.count:
-                    scores["auroc"][layout.name], scores["aupr"][layout.name] = ranking(
-                        actual, predicted, weights
-                    )
-        return scores
-
-
-def _means(scores: dict[str, dict[str, Floats]]) -> dict[str, float]:
-    row: dict[str, float] = {"traits": len(scores["r2"])}
-    for measure, by_trait in scores.items():
-        if by_trait:
-            stacked = np.stack(list(by_trait.values()))
-            stacked = np.where(np.isnan(stacked), stacked[:, :1], stacked).mean(axis=0)
-            # Each r2 is biased upwards in a replicate, so the interval is centred on the estimate.
-            stacked[1:] += stacked[0] - stacked[1:].mean()
-            row |= _lower(with_interval(measure, stacked))
-    return row
-
-
-def _lower(row: dict[str, float]) -> dict[str, float]:
-    return {name.lower(): value for name, value in row.items()}
 
 
 def _timed(imputer: ImputerLike, table: Floats) -> tuple[Floats, float]:
@@ -181,7 +124,9 @@ def compare_imputers(
         "default", [layout.count for layout in layouts], device, seed, record.threads
     )
     rivals = _rivals(methods, ours, record)
-    tests = {share: Test(matrix, copy_mask(matrix, share, rng), layouts, seed) for share in SHARES}
+    tests = {
+        share: HiddenCells(matrix, copy_mask(matrix, share, rng), layouts, seed) for share in SHARES
+    }
     ablations = len(COPY_RATES) + len(UNIFORM_RATES) + len(EFFORTS)
     advance = record.stage("Imputing", len(SHARES) * len(rivals) + ablations)
     summary, results, losses, main = [], [], [], {}
@@ -195,18 +140,8 @@ def compare_imputers(
                 "share": share,
                 "hidden_share": test.hidden.sum() / (~np.isnan(matrix)).sum(),
             }
-            summary.append(labels | _means(scores) | {"seconds": seconds})
-            for trait in scores["r2"]:
-                measured = (
-                    _lower(with_interval(m, each[trait]))
-                    for m, each in scores.items()
-                    if trait in each
-                )
-                results.append(
-                    labels
-                    | {"trait": trait}
-                    | {key: value for row in measured for key, value in row.items()}
-                )
+            summary.append(labels | mean_scores(scores) | {"seconds": seconds})
+            results += [labels | row for row in trait_scores(scores)]
             if share == MAIN_SHARE:
                 main[name] = scores["r2"]
                 if not main[name]:
@@ -216,14 +151,8 @@ def compare_imputers(
                     )
                 if isinstance(imputer, Autoencoder):
                     losses += [
-                        dict(
-                            zip(
-                                ["method", "step", "training", "validation"],
-                                (name, *point),
-                                strict=True,
-                            )
-                        )
-                        for point in imputer.model.curve
+                        {"method": name, "step": step, "training": fit, "validation": held}
+                        for step, fit, held in imputer.model.curve
                     ]
             advance(1)
     tables = {"results": results, "summary": summary, "wins": _wins(main), "losses": losses}
@@ -273,7 +202,7 @@ def _wins(scores: dict[str, dict[str, Floats]]) -> list[dict[str, Any]]:
 
 
 def _ablate(
-    ours: Autoencoder, test: Test, rng: np.random.Generator, advance: Any
+    ours: Autoencoder, test: HiddenCells, rng: np.random.Generator, advance: Callable[[int], None]
 ) -> list[dict[str, Any]]:
     """Both scorings use one fit, which sees neither's cells. Uniform cells are in other rows."""
     known = ~np.isnan(test.shown)
@@ -298,7 +227,7 @@ def _ablate(
             if setting != "effort" or each is test:
                 rows.append(
                     {"setting": setting, "value": float(value), "scoring": scoring}
-                    | _means(each.score(filled))
+                    | mean_scores(each.score(filled))
                     | {"seconds": seconds}
                 )
         advance(1)

@@ -84,7 +84,9 @@ def impute(
         # Staged first, so that a bad path does not wait for the training.
         names = {"": out, ".quality.tsv": out, ".draws.tsv": out if draws else None}
         files = {
-            end: outputs.stage(f"{name}{end}") for end, name in names.items() if name is not None
+            end: outputs.stage(f"{name}{end}", private=end != ".quality.tsv")
+            for end, name in names.items()
+            if name is not None
         }
         model_file = None if save_model is None else outputs.stage(save_model)
         fitted = fitted or train(source, preset, draws, effort, device, seed, record, executor)

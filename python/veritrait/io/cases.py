@@ -78,7 +78,7 @@ def cases(
             f"{name}: {(listed & ~excluded).sum():,} cases, {(~listed).sum():,} controls, "
             f"and {(listed & excluded).sum():,} left missing by an exclusion."
         )
-    return write_result(loaded.people.with_columns(traits), out, record)
+    return write_result(loaded.people.with_columns(traits), out, record, private=True)
 
 
 def _columns(codes: Codes, people: PersonTable, record: Record) -> list[str]:

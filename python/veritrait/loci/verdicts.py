@@ -1,13 +1,10 @@
 """Says of each locus whether it belongs to the target."""
 
-from typing import Literal
-
 import numpy as np
 import polars as pl
 
 from veritrait.io.types import Flags, Floats
 
-Verdict = Literal["confirmed", "proxy-specific", "unresolved"]
 FDR = 0.05
 GENOME_WIDE_Z = 5.451310438
 """Two-sided P of 5e-8."""

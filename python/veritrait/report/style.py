@@ -9,9 +9,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442",
-)  # fmt: skip
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+RED, PURPLE, SKY = "#D55E00", "#CC79A7", "#56B4E9"
 GREY, INK = "#7A828C", "#1F2933"
 PALETTE = [BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, INK]
 ANALYSIS_COLOURS = {"corrected": BLUE, "observed": GREY, "proxy": ORANGE, "filled": PURPLE}
