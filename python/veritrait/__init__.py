@@ -1,11 +1,14 @@
 """Machine-learning-assisted GWAS that says which loci are real."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from veritrait._core import InputError as InputError
 from veritrait._core import __version__ as __version__
 
+# By default torch's idle threads spin for so long that two jobs on a node starve each other.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 # A fork must be noticed even if no command has been imported yet.
 import_module("veritrait.forking")
 

@@ -163,6 +163,8 @@ class Weighted:
             self.gauges["weights"] = np.where(
                 used, weights**2 / (weights[used] ** 2).mean(), np.nan
             )
+        if s.any():
+            self.gauges["spread"] = s**2 / (s**2).mean()
         self._chance = {
             name: float(own**2 * (weights - share) @ (weights - share) / (values @ values or 1))
             for own, (name, values) in zip((slope, 1), self.traits.items(), strict=True)
@@ -191,8 +193,13 @@ class Weighted:
         score, frequency = fits["score"], fits["score"]["EAF"]
         # If a variant moves the proxy, it also matters which of its carriers chance to be labelled.
         shift = np.nan_to_num(fits["proxy"]["BETA"]) ** 2 * (1 - 2 * frequency * (1 - frequency))
-        for name, chance in self._chance.items():
-            variance = self._labelled_part * (weighted - 1) + 1 + chance * shift
+        extra = {name: chance * shift for name, chance in self._chance.items()}
+        if "spread" in fits:
+            # A skewed proxy, such as a rare disease's risk, also varies more where it is higher.
+            wider = (1 - 2 * frequency) * fits["spread"]["BETA"]
+            extra["contrast"] = np.fmax(extra["contrast"], wider)
+        for name, own in extra.items():
+            variance = self._labelled_part * (weighted - 1) + 1 + own
             fits[name]["SE"] = fits[name]["SE"] * np.sqrt(variance)
         for name in ("BETA", "SE"):
             score[name] = score[name] / (self._share * plain)

@@ -12,8 +12,6 @@ from veritrait._core import available_threads
 def main() -> None:
     # No command's speed rests on NumPy's BLAS, whose idle threads would spin against ours.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # By default torch's idle threads spin for so long that two jobs on a node starve each other.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # Huge pages spare polars most of its page faults.
     os.environ.setdefault("POLARS_THP", "1")
     # polars sizes its pool when imported, and knows neither --threads nor SLURM.
