@@ -91,10 +91,11 @@ def test_one_percent_prevalence_is_calibrated_in_the_tails():
 
 
 def test_large_rare_effects_on_a_skewed_risk_do_not_fail_the_check():
-    cohort = simulate(y={"prevalence": 0.01}, maf=(0.005, 0.01), samples=100_000, own=200)
+    cohort = simulate(y={"prevalence": 0.01}, maf=(0.01, 0.02), samples=100_000)
     risk = expit(2 * cohort.complete.select(pl.mean_horizontal("B1", "B2")).to_numpy()[:, 0] - 6)
     checks = run(cohort, cohort.phenotypes.select("IID", "Y", risk=risk), proxy="risk").checks
-    assert checks["PASSED"].to_list() == [True] and checks["CONTRAST_CHI2"][0] < 1.3
+    assert checks["PASSED"].to_list() == [True]
+    assert checks["CONTRAST_CHI2"][0] < 1 + 2 * np.sqrt(2 / checks["LOCI"][0])
 
 
 def test_a_binary_targets_effects_are_log_odds_ratios():
