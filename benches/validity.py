@@ -161,7 +161,7 @@ def main() -> None:
         cells = [""] * 3 if design.genotypes.get("ld") else cells
         gain = (signal["corrected"] - signal["observed"]).item()
         cells.append(f"{gain / (signal['observed'].item() - 1):+.0%}")
-        has_best = "best" in signal.columns and design.b.get("parents", True)
+        has_best = "best" in signal.columns and design.b.get("parents", True) and gain > 0
         cells.append(
             f"{gain / (signal['best'] - signal['observed']).item():.0%}" if has_best else ""
         )

@@ -359,6 +359,7 @@ def test_a_variant_table_on_disk_gives_the_same_results(data, tmp_path, monkeypa
     expected = results()
     for module, limit, size in [
         (variants, "PAGE", 37),
+        (variants, "HELD_PAGES", 1),
         (variants, "TEXT_BYTES", 999),
         (text, "CHUNK_BYTES", 30_000),
     ]:

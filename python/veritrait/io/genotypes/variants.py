@@ -15,7 +15,8 @@ VARIANT_SCHEMA = pl.Schema(
     {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "A1": pl.String, "A2": pl.String}
 )
 PAGE = 100_000
-"""Rows. A table of one page stays in memory."""
+HELD_PAGES = 10
+"""Enough for an array's variants, which then never go to disk."""
 TEXT_BYTES = 2**23
 
 
@@ -25,21 +26,21 @@ class VariantTable:
     def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
         self._renamed: Mapping[str, str] = {}
         self._spool: Spool | None = None
+        self._held: list[pl.DataFrame] = []
         self._places: list[tuple[int, int]] = []
-        self._held, sizes, runs = (0, pl.DataFrame(schema=VARIANT_SCHEMA)), [0], []
+        self._latest, sizes, runs = (-1, pl.DataFrame(schema=VARIANT_SCHEMA)), [0], []
         for page in (page for frame in frames for page in frame.iter_slices(PAGE)):
-            if len(sizes) > 1:
-                self._store(self._held[1])
-            self._held = len(sizes) - 1, page
+            self._store(page)
             sizes.append(len(page))
             runs += page["CHR"].rle().struct.unnest().rows()
-        if self._spool:
-            self._store(self._held[1])
         self._starts = np.cumsum(sizes)
         self._run_ends = np.cumsum([length for length, _ in runs])
         self._run_names: list[str] = [name for _, name in runs]
 
     def _store(self, page: pl.DataFrame) -> None:
+        if len(self._held) < HELD_PAGES:
+            self._held.append(page)
+            return
         self._spool, buffer = self._spool or Spool(), io.BytesIO()
         page.write_ipc_stream(buffer, compression="lz4", compat_level=pl.CompatLevel.oldest())
         self._places.append((self._spool.append(buffer.getbuffer()), buffer.tell()))
@@ -69,10 +70,12 @@ class VariantTable:
         return other
 
     def _page(self, index: int) -> pl.DataFrame:
-        held, page = self._held
-        if held != index and self._spool:
-            page = pl.read_ipc_stream(self._spool.read(*self._places[index]))
-            self._held = index, page
+        latest, page = self._latest
+        if index < len(self._held):
+            page = self._held[index]
+        elif index != latest and self._spool:
+            page = pl.read_ipc_stream(self._spool.read(*self._places[index - len(self._held)]))
+            self._latest = index, page
         return page.with_columns(pl.col("CHR").replace(self._renamed)) if self._renamed else page
 
     def pages(self) -> Iterator[pl.DataFrame]:
