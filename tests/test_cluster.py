@@ -255,7 +255,12 @@ def test_commands_work_after_fork(prefix, tmp_path):
 @pytest.fixture(scope="module")
 def cluster():
     with LocalCluster(
-        2, 1, host="127.0.0.1", dashboard_address=None, memory_limit=0, silence_logs=60
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        memory_limit=0,
+        silence_logs=60,
     ) as started:
         yield started
 
