@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, final
+from typing import Any, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,36 @@ class Source:
     ) -> tuple[NDArray[np.float64], list[float], list[float]]: ...
     def write_bed(self, path: PathLike[str], threads: int, advance: _Advance) -> None: ...
 
+@type_check_only
+class TraitFits(TypedDict):
+    """One trait's results, with an entry for each variant that passed the filters."""
+
+    N: NDArray[np.uint32]
+    EAF: NDArray[np.float64]
+    INFO: NDArray[np.float64]
+    BETA: NDArray[np.float64]
+    SE: NDArray[np.float64]
+    P: NDArray[np.float64]
+    LOG10P: NDArray[np.float64]
+    SPREAD: NDArray[np.float64]
+    """For a linear fit, the genotypes' sum of squares after the covariates. Otherwise NaN."""
+    STATUS: NDArray[np.uint8]
+    """An index into `STATUSES`."""
+
+@type_check_only
+class ScanResult(TypedDict):
+    exclusions: NDArray[np.int8]
+    """For each variant asked for, an index into `EXCLUSIONS`, or -1 if it passed."""
+    haploid_heterozygotes: int
+    traits: list[TraitFits]
+    sums: list[NDArray[np.float64]]
+    """For each column w of `weights`, the sum of w c over the kept samples with every covariate.
+
+    c is the genotype less its mean among those samples, or 0 if it is missing. A NaN weight is 0.
+    """
+    square_sums: list[NDArray[np.float64]]
+    """Likewise the sum of w c^2, for each column of `square_weights`."""
+
 @final
 class Scanner:
     def __new__(
@@ -68,11 +98,13 @@ class Scanner:
         filters: object,
         threads: int,
         offsets: Sequence[NDArray[np.float64]] = ...,
+        weights: Sequence[NDArray[np.float64]] = ...,
+        square_weights: Sequence[NDArray[np.float64]] = ...,
     ) -> Scanner: ...
     def null_models(self) -> list[tuple[int, list[int], int, int]]: ...
     def scan(
         self, source: Source, variants: NDArray[np.uint32], advance: _Advance
-    ) -> dict[str, Any]: ...
+    ) -> ScanResult: ...
 
 @final
 class GenotypeMatrix:

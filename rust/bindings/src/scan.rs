@@ -30,11 +30,11 @@ pub struct Scanner {
 struct Columns {
     samples: Vec<u32>,
     statuses: Vec<u8>,
-    floats: [Vec<f64>; 6],
+    floats: [Vec<f64>; 7],
 }
 
 impl Columns {
-    const FLOATS: [&str; 6] = ["EAF", "INFO", "BETA", "SE", "P", "LOG10P"];
+    const FLOATS: [&str; 7] = ["EAF", "INFO", "BETA", "SE", "P", "LOG10P", "SPREAD"];
 
     fn new<'a>(fits: impl ExactSizeIterator<Item = &'a Fit>) -> Self {
         let mut columns = Self::default();
@@ -42,7 +42,8 @@ impl Columns {
         for fit in fits {
             columns.samples.push(fit.samples);
             columns.statuses.push(fit.status as u8);
-            let values = [fit.frequency, fit.info, fit.beta, fit.se, fit.p(), fit.log10p];
+            let values =
+                [fit.frequency, fit.info, fit.beta, fit.se, fit.p(), fit.log10p, fit.spread];
             columns.floats.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
         }
         columns
@@ -65,7 +66,10 @@ fn slices<'a>(columns: &'a [PyReadonlyArray1<f64>]) -> PyResult<Vec<&'a [f64]>> 
 #[pymethods]
 impl Scanner {
     #[new]
-    #[pyo3(signature = (kept, founders, haploid, covariates, traits, binary, filters, threads, offsets=Vec::new()))]
+    #[pyo3(signature = (
+        kept, founders, haploid, covariates, traits, binary, filters, threads,
+        offsets=Vec::new(), weights=Vec::new(), square_weights=Vec::new(),
+    ))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         py: Python<'_>,
@@ -78,6 +82,8 @@ impl Scanner {
         filters: Filters,
         threads: usize,
         offsets: Vec<PyReadonlyArray1<f64>>,
+        weights: Vec<PyReadonlyArray1<f64>>,
+        square_weights: Vec<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
         let Filters { geno, hwe, maf, mac, min_info } = filters;
         let design = Design {
@@ -88,6 +94,8 @@ impl Scanner {
             traits: slices(&traits)?,
             binary: &binary,
             offsets: slices(&offsets)?,
+            weights: slices(&weights)?,
+            square_weights: slices(&square_weights)?,
             filters: scan::Filters { geno, hwe, maf, mac, min_info },
         };
         Ok(Self {
@@ -117,8 +125,8 @@ impl Scanner {
         let traits = self.inner.null_models().len();
         let (results, columns) = run(py, self.threads, advance.as_ref(), |progress| {
             let results = self.inner.scan(&*source.0, variants, progress)?;
-            let own = |at| Columns::new(results.fits.iter().skip(at).step_by(traits));
-            let columns: Vec<_> = (0..traits).into_par_iter().map(own).collect();
+            let of_trait = |at| Columns::new(results.fits.iter().skip(at).step_by(traits));
+            let columns: Vec<_> = (0..traits).into_par_iter().map(of_trait).collect();
             Ok((results, columns))
         })?;
         let out = PyDict::new(py);
@@ -128,8 +136,12 @@ impl Scanner {
         out.set_item("haploid_heterozygotes", results.haploid_heterozygotes)?;
         out.set_item(
             "traits",
-            columns.into_iter().map(|own| own.into_dict(py)).collect::<PyResult<Vec<_>>>()?,
+            columns.into_iter().map(|fits| fits.into_dict(py)).collect::<PyResult<Vec<_>>>()?,
         )?;
+        for (key, sums) in [("sums", results.sums), ("square_sums", results.square_sums)] {
+            let arrays = sums.into_iter().map(|column| column.into_pyarray(py));
+            out.set_item(key, arrays.collect::<Vec<_>>())?;
+        }
         Ok(out)
     }
 }

@@ -23,6 +23,16 @@ pub struct Products {
 impl Products {
     /// Multiplies `block` by `limbs`. A missing genotype counts as its variant's entry in `fills`.
     pub fn new(simd: Simd, block: &Block, fills: &[u32], limbs: &Limbs) -> Self {
+        Self::coded(simd, block, fills, 2, limbs)
+    }
+
+    /// Each column's sum over the heterozygotes of a block of calls.
+    pub fn heterozygotes(simd: Simd, calls: &Block, limbs: &Limbs) -> Self {
+        Self::coded(simd, calls, &vec![0; calls.len()], 0, limbs)
+    }
+
+    /// A call of two ALT alleles counts as `homozygote`.
+    fn coded(simd: Simd, block: &Block, fills: &[u32], homozygote: u8, limbs: &Limbs) -> Self {
         assert_eq!(block.samples(), limbs.samples);
         let largest = block.rows().map(|row| 2 * row.unit()).max().unwrap_or(2);
         let planes = (largest.ilog2() / PLANE_BITS + 1) as usize;
@@ -42,7 +52,7 @@ impl Products {
                 match block.row(index / planes) {
                     Row::Calls { words, .. } => {
                         let packed = bytemuck::cast_slice(&words[start / 32..][..2 * steps]);
-                        unpack(simd, packed, [2, fill as u8, 1, 0], tile, slot);
+                        unpack(simd, packed, [homozygote, fill as u8, 1, 0], tile, slot);
                     }
                     Row::Dosages { values, .. } => {
                         let shift = (index % planes) as u32 * PLANE_BITS;

@@ -41,6 +41,8 @@ pub struct Fit {
     pub se: f64,
     /// Minus log10 of the two-sided P value.
     pub log10p: f64,
+    /// For a linear fit, the genotypes' sum of squares after the covariates.
+    pub spread: f64,
     pub status: Status,
 }
 
@@ -52,6 +54,7 @@ impl Fit {
         beta: f64::NAN,
         se: f64::NAN,
         log10p: f64::NAN,
+        spread: f64::NAN,
         status: Status::Pending,
     };
 

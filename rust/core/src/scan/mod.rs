@@ -8,6 +8,7 @@ mod hardy_weinberg;
 mod linear;
 mod logistic;
 mod pattern;
+mod sums;
 pub mod tails;
 
 use rayon::prelude::*;
@@ -19,6 +20,7 @@ pub use self::fit::{Fit, Status};
 use self::linear::{Linear, Precision};
 use self::logistic::Logistic;
 use self::pattern::Pattern;
+use self::sums::Weights;
 use crate::genotypes::{Source, Subset};
 use crate::{Error, Progress, Result};
 
@@ -37,6 +39,9 @@ pub struct Design<'a> {
     pub binary: &'a [bool],
     /// Empty, or for each trait the log odds that a logistic model holds fixed.
     pub offsets: Vec<&'a [f64]>,
+    /// The w of [`Results::sums`] and of [`Results::square_sums`]. NaN counts as 0.
+    pub weights: Vec<&'a [f64]>,
+    pub square_weights: Vec<&'a [f64]>,
     pub filters: Filters,
 }
 
@@ -51,7 +56,6 @@ pub struct NullModel {
     pub status: Status,
 }
 
-#[derive(Default)]
 pub struct Results {
     /// For each variant asked for.
     pub exclusions: Vec<Option<Exclusion>>,
@@ -59,6 +63,23 @@ pub struct Results {
     pub fits: Vec<Fit>,
     /// Heterozygous calls in haploid samples, over the variants that passed.
     pub haploid_heterozygotes: u64,
+    /// By column of weights, then by variant that passed: the sum of w c over the kept samples with
+    /// every covariate, where c is the genotype less its mean among them, or 0 if it is missing.
+    pub sums: Vec<Vec<f64>>,
+    /// Likewise the sum of w c^2.
+    pub square_sums: Vec<Vec<f64>>,
+}
+
+impl Results {
+    fn append(&mut self, later: Self) {
+        self.exclusions.extend(later.exclusions);
+        self.fits.extend(later.fits);
+        self.haploid_heterozygotes += later.haploid_heterozygotes;
+        let columns = self.sums.iter_mut().chain(&mut self.square_sums);
+        for (column, rest) in columns.zip(later.sums.into_iter().chain(later.square_sums)) {
+            column.extend(rest);
+        }
+    }
 }
 
 pub struct Scanner {
@@ -70,13 +91,17 @@ pub struct Scanner {
     patterns: Vec<Pattern>,
     linear: Linear,
     logistic: Vec<Logistic>,
+    weights: Weights,
+    square_weights: Weights,
     null_models: Vec<NullModel>,
 }
 
 impl Scanner {
     pub fn new(design: &Design, progress: &Progress) -> Result<Self> {
         let samples = design.kept.len();
-        let mut columns = design.covariates.iter().chain(&design.traits).chain(&design.offsets);
+        let Design { covariates, traits, offsets, weights, square_weights, .. } = design;
+        let mut columns =
+            [covariates, traits, offsets, weights, square_weights].into_iter().flatten();
         if columns.any(|column| column.len() != samples)
             || design.binary.len() != design.traits.len()
         {
@@ -108,6 +133,8 @@ impl Scanner {
         Ok(Self {
             samples,
             screen: Screen::new(design),
+            weights: Weights::new(weights, &analysed)?,
+            square_weights: Weights::new(square_weights, &analysed)?,
             analysed,
             basis,
             patterns,
@@ -135,11 +162,15 @@ impl Scanner {
         self.linear.prepare(&self.basis, &self.patterns, Precision::Coarse);
         let blocks = variants.par_chunks(source.block_size()).with_max_len(1);
         let parts = blocks.map(|variants| self.scan_block(source, variants, progress));
-        let mut results = Results::default();
+        let mut results = Results {
+            exclusions: Vec::new(),
+            fits: Vec::new(),
+            haploid_heterozygotes: 0,
+            sums: vec![Vec::new(); self.weights.columns()],
+            square_sums: vec![Vec::new(); self.square_weights.columns()],
+        };
         for part in parts.collect::<Result<Vec<_>>>()? {
-            results.exclusions.extend(part.exclusions);
-            results.fits.extend(part.fits);
-            results.haploid_heterozygotes += part.haploid_heterozygotes;
+            results.append(part);
         }
         let passed = variants.iter().zip(&results.exclusions).filter(|pair| pair.1.is_none());
         let passed: Vec<u32> = passed.map(|pair| *pair.0).collect();
@@ -178,8 +209,10 @@ impl Scanner {
         for model in &self.logistic {
             model.fit(&block, &self.basis, &self.patterns, &mut rows, progress)?;
         }
+        let sums = self.weights.sums(&block);
+        let square_sums = self.square_weights.square_sums(&block);
         progress.advance(variants.len())?;
-        Ok(Results { exclusions, fits, haploid_heterozygotes })
+        Ok(Results { exclusions, fits, haploid_heterozygotes, sums, square_sums })
     }
 
     /// Redoes the linear fits whose estimated rounding error was too large.

@@ -167,6 +167,7 @@ impl<'a> Solver<'a> {
                 Status::ConstantTrait
             } else {
                 (fit.beta, fit.se, fit.log10p) = (beta, se, tails::student(t, df));
+                fit.spread = unexplained;
                 Status::Fitted
             };
         }
