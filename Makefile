@@ -27,6 +27,6 @@ bench: build
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet 'pip>=26.3.1'
 	$(BIN)/pip install --quiet --group dev
 	touch $@

@@ -14,7 +14,7 @@ import polars as pl
 import veritrait as vt
 from timing import measure
 from veritrait.cli.terminal import as_text
-from veritrait.simulation.model import PRESETS
+from veritrait.simulation.causal_model import PRESETS
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 PAPER = ["direction", "recovery", "sharing", "decoupling", "sibling"]

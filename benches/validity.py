@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import veritrait as vt
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from veritrait.study.demonstration import are_true
+from veritrait.workflows.demo import are_true
 
 SAMPLES = 60_000
 SELECTED = {"depends_on": {"B1": 1.0}}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from veritrait.cli import main
-from veritrait.io.record import logger
+from veritrait.runtime.log import logger
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "docs/tutorial.md"

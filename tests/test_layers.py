@@ -8,25 +8,30 @@ from pathlib import Path
 import veritrait
 
 METHODS = [
-    "association",
-    "causality",
-    "heritability",
-    "imputation",
     "loci",
-    "simulation",
     "structure",
+    "heritability",
+    "causality",
+    "imputation",
+    "simulation",
+    "phenotyping",
 ]
 LAYERS = [
     ["__main__"],
     ["cli"],
     ["__init__"],
-    ["experiments", "merging"],
-    ["study"],
+    ["experiments", "workflows"],
     ["report"],
+    ["study"],
+    ["correction"],
+    ["association"],
+    ["whole_genome"],
     METHODS,
-    ["statistics"],
+    ["dataset"],
     ["io"],
-    ["forking"],
+    ["runtime"],
+    ["statistics"],
+    ["aliases"],
     ["_core"],
 ]
 DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -15,14 +15,14 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
-        python: ["3.11", "3.14"]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
+      - run: rustup default 1.100 && rustup component add clippy rustfmt
       - name: Install the oracles
         if: matrix.os == 'ubuntu-24.04'
         run: |
@@ -42,11 +42,12 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           args: --release --locked --sdist --out dist
           manylinux: "2_28"
+          rust-toolchain: "1.100"
       - name: Run the demo from the wheel, outside the checkout
         run: |
           pip install dist/*.whl

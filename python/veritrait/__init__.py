@@ -1,97 +1,93 @@
 """Machine-learning-assisted GWAS that says which loci are real."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from veritrait import runtime as runtime
 from veritrait._core import InputError as InputError
 from veritrait._core import __version__ as __version__
 
-# By default torch's idle threads spin for so long that two jobs on a node starve each other.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-# A fork must be noticed even if no command has been imported yet.
-import_module("veritrait.forking")
-
 # Each name is imported when first used, so that a scan never waits for torch or matplotlib.
 _MODULES = {
-    "association.pooling": ["pool"],
-    "association.scanning": ["scan", "scan_batches"],
-    "causality.randomisation": ["mr"],
-    "experiments.engine": ["Experiment", "experiment"],
-    "experiments.planning": ["plan"],
-    "heritability.correcting": ["correct"],
-    "heritability.estimation": ["h2", "rg"],
-    "heritability.scores": ["ldscore"],
+    "association.pool": ["pool"],
+    "association.scan": ["scan", "scan_batches"],
+    "workflows.mr": ["mr"],
+    "experiments.experiment": ["Experiment", "experiment"],
+    "experiments.plan": ["plan"],
+    "correction.correct": ["correct"],
+    "heritability.ldsc": ["h2", "rg"],
+    "heritability.ldscore": ["ldscore"],
     "imputation.baselines": ["baseline"],
-    "imputation.estimator": ["Imputer"],
-    "imputation.imputing": ["Imputed", "impute"],
+    "imputation.imputer": ["Imputer"],
+    "imputation.impute": ["Imputed", "impute"],
     "imputation.proxy": ["ImputerLike"],
-    "io.alleles": ["harmonise"],
-    "io.cases": ["cases"],
-    "io.columns": ["Columns"],
-    "io.genotypes": ["GenotypeFiles", "Genotypes", "from_array"],
-    "io.record": ["InputWarning"],
-    "io.filters": ["Filters"],
+    "dataset.alleles": ["harmonise"],
+    "phenotyping.cases": ["cases"],
+    "dataset.columns": ["Columns"],
+    "dataset.files": ["GenotypeFiles"],
+    "io.genotypes.part": ["Genotypes", "from_array"],
+    "runtime.log": ["InputWarning"],
+    "dataset.filters": ["Filters"],
     "io.sumstats": ["read_sumstats"],
-    "loci.clumping": ["Clumping", "clump"],
-    "loci.overlapping": ["Overlap", "overlap"],
-    "loci.scoring": ["score"],
-    "merging": ["merge"],
-    "simulation.cohort": ["Cohort", "simulate"],
-    "simulation.model": ["GenotypeModel", "Missing", "Model", "Trait"],
-    "study.demonstration": ["Demo", "demo"],
-    "structure.components": ["pca"],
-    "structure.relatives": ["Kinship", "kinship"],
-    "study.running": ["run"],
+    "loci.clump": ["Clumping", "clump"],
+    "loci.overlap": ["Overlap", "overlap"],
+    "loci.score": ["score"],
+    "workflows.merge": ["merge"],
+    "simulation.simulate": ["Cohort", "simulate"],
+    "simulation.causal_model": ["GenotypeModel", "Missing", "Model", "Trait"],
+    "workflows.demo": ["Demo", "demo"],
+    "structure.pca": ["pca"],
+    "structure.kinship": ["Kinship", "kinship"],
+    "workflows.run": ["run"],
     "study.target": ["Study"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
-    from veritrait.association.pooling import pool as pool
-    from veritrait.association.scanning import scan as scan
-    from veritrait.association.scanning import scan_batches as scan_batches
-    from veritrait.causality.randomisation import mr as mr
-    from veritrait.experiments.engine import Experiment as Experiment
-    from veritrait.experiments.engine import experiment as experiment
-    from veritrait.experiments.planning import plan as plan
-    from veritrait.heritability.correcting import correct as correct
-    from veritrait.heritability.estimation import h2 as h2
-    from veritrait.heritability.estimation import rg as rg
-    from veritrait.heritability.scores import ldscore as ldscore
+    from veritrait.association.pool import pool as pool
+    from veritrait.association.scan import scan as scan
+    from veritrait.association.scan import scan_batches as scan_batches
+    from veritrait.correction.correct import correct as correct
+    from veritrait.dataset.alleles import harmonise as harmonise
+    from veritrait.dataset.columns import Columns as Columns
+    from veritrait.dataset.files import GenotypeFiles as GenotypeFiles
+    from veritrait.dataset.filters import Filters as Filters
+    from veritrait.experiments.experiment import Experiment as Experiment
+    from veritrait.experiments.experiment import experiment as experiment
+    from veritrait.experiments.plan import plan as plan
+    from veritrait.heritability.ldsc import h2 as h2
+    from veritrait.heritability.ldsc import rg as rg
+    from veritrait.heritability.ldscore import ldscore as ldscore
     from veritrait.imputation.baselines import baseline as baseline
-    from veritrait.imputation.estimator import Imputer as Imputer
-    from veritrait.imputation.imputing import Imputed as Imputed
-    from veritrait.imputation.imputing import impute as impute
+    from veritrait.imputation.impute import Imputed as Imputed
+    from veritrait.imputation.impute import impute as impute
+    from veritrait.imputation.imputer import Imputer as Imputer
     from veritrait.imputation.proxy import ImputerLike as ImputerLike
-    from veritrait.io.alleles import harmonise as harmonise
-    from veritrait.io.cases import cases as cases
-    from veritrait.io.columns import Columns as Columns
-    from veritrait.io.filters import Filters as Filters
-    from veritrait.io.genotypes import GenotypeFiles as GenotypeFiles
-    from veritrait.io.genotypes import Genotypes as Genotypes
-    from veritrait.io.genotypes import from_array as from_array
-    from veritrait.io.record import InputWarning as InputWarning
+    from veritrait.io.genotypes.part import Genotypes as Genotypes
+    from veritrait.io.genotypes.part import from_array as from_array
     from veritrait.io.sumstats import read_sumstats as read_sumstats
-    from veritrait.loci.clumping import Clumping as Clumping
-    from veritrait.loci.clumping import clump as clump
-    from veritrait.loci.overlapping import Overlap as Overlap
-    from veritrait.loci.overlapping import overlap as overlap
-    from veritrait.loci.scoring import score as score
-    from veritrait.merging import merge as merge
-    from veritrait.simulation.cohort import Cohort as Cohort
-    from veritrait.simulation.cohort import simulate as simulate
-    from veritrait.simulation.model import GenotypeModel as GenotypeModel
-    from veritrait.simulation.model import Missing as Missing
-    from veritrait.simulation.model import Model as Model
-    from veritrait.simulation.model import Trait as Trait
-    from veritrait.structure.components import pca as pca
-    from veritrait.structure.relatives import Kinship as Kinship
-    from veritrait.structure.relatives import kinship as kinship
-    from veritrait.study.demonstration import Demo as Demo
-    from veritrait.study.demonstration import demo as demo
-    from veritrait.study.running import run as run
+    from veritrait.loci.clump import Clumping as Clumping
+    from veritrait.loci.clump import clump as clump
+    from veritrait.loci.overlap import Overlap as Overlap
+    from veritrait.loci.overlap import overlap as overlap
+    from veritrait.loci.score import score as score
+    from veritrait.phenotyping.cases import cases as cases
+    from veritrait.runtime.log import InputWarning as InputWarning
+    from veritrait.simulation.causal_model import GenotypeModel as GenotypeModel
+    from veritrait.simulation.causal_model import Missing as Missing
+    from veritrait.simulation.causal_model import Model as Model
+    from veritrait.simulation.causal_model import Trait as Trait
+    from veritrait.simulation.simulate import Cohort as Cohort
+    from veritrait.simulation.simulate import simulate as simulate
+    from veritrait.structure.kinship import Kinship as Kinship
+    from veritrait.structure.kinship import kinship as kinship
+    from veritrait.structure.pca import pca as pca
     from veritrait.study.target import Study as Study
+    from veritrait.workflows.demo import Demo as Demo
+    from veritrait.workflows.demo import demo as demo
+    from veritrait.workflows.merge import merge as merge
+    from veritrait.workflows.mr import mr as mr
+    from veritrait.workflows.run import run as run
 else:
     __all__ = ["InputError", *_HOMES]
 

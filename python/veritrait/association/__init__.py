@@ -1,1 +1,1 @@
-"""Association scans, and the scan corrected for an imputed trait."""
+"""Association scans."""

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from veritrait.io.columns import Column, Kind
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats
+from veritrait._core import InputError
+from veritrait.aliases import Floats
+from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.phenotypes import Sheet, analysed
+from veritrait.dataset.selection import Selection
 from veritrait.statistics.regression import rank_normal
 
 Fits = dict[str, Any]
@@ -29,7 +29,7 @@ class Adjusted:
     """Changes its results in place, given those of its companions."""
 
     @classmethod
-    def plain(cls, trait: Column, chromosome: str = "") -> "Adjusted":
+    def plain(cls, trait: Column, chromosome: str = "") -> Adjusted:
         return cls(trait.values, trait.kind == Kind.BINARY)
 
 
@@ -51,12 +51,12 @@ class Design:
         return [adjuster(chromosome) for adjuster in self.adjusters]
 
 
-def analysed(selection: Selection, covariates: dict[str, Floats]) -> Flags:
-    """The kept people who have every covariate."""
-    complete: Flags = selection.kept.copy()
-    for values in covariates.values():
-        complete &= ~np.isnan(values)
-    return complete
+def read_design(selection: Selection, sheet: Sheet) -> Design:
+    """The target comes before the other traits."""
+    if len(sheet.targets) != 1:
+        raise InputError(f"--target picks {len(sheet.targets)} columns; name exactly one")
+    names = list(dict.fromkeys(sheet.targets + sheet.names))
+    return Design(sheet.traits(names, sheet.rows_of(selection)), sheet.covariates(selection))
 
 
 def normalised(selection: Selection, design: Design) -> Design:

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.outputs import with_p, write_tsv
+from veritrait.io.writers import with_p, write_tsv
 
 Format = Literal["tsv", "parquet", "plink2", "gwas-ssf"]
 

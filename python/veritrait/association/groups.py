@@ -1,22 +1,26 @@
 """A scan's traits, in groups that fit in memory. No trait's result depends on its group."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import Design, analysed, normalised
+from veritrait.aliases import FilePath
+from veritrait.association.design import Design, normalised
 from veritrait.association.mixed import Mixed
-from veritrait.association.predictions import loco_files, with_predictions
-from veritrait.association.reading import Tables, read_covariates, read_traits
-from veritrait.io.columns import Column, Columns, Kind
-from veritrait.io.digests import digest, sample_file
-from veritrait.io.genotypes import GenotypesLike
-from veritrait.io.resources import available_mebibytes
-from veritrait.io.selection import Selection
-from veritrait.io.types import FilePath
-from veritrait.structure.mixed import GROUPS, MARKERS
+from veritrait.association.offsets import with_predictions
+from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.files import GenotypesLike
+from veritrait.dataset.phenotypes import Sheet, analysed
+from veritrait.dataset.selection import Selection
+from veritrait.io.loco import loco_files
+from veritrait.runtime import log
+from veritrait.runtime.digests import digest, sample_file
+from veritrait.runtime.executors import PATH
+from veritrait.runtime.resources import available_mebibytes
+from veritrait.whole_genome.infinitesimal import GROUPS, MARKERS
 
 LIBRARIES = 330 * 2**20
 """Bytes that Python, its libraries and a chunk of a table take."""
@@ -26,28 +30,31 @@ BYTES_PER_ROW = 330
 """Of the variants and results in hand, which are at most about a million."""
 
 
+@dataclass(frozen=True)
+class Adjustments:
+    """What is done to the traits before they are scanned."""
+
+    rank_normalise: bool
+    mixed: bool
+    model_genotypes: GenotypesLike | None = field(metadata=PATH)
+    pred: FilePath | None = field(metadata=PATH)
+
+
 class TraitGroups:
     def __init__(
-        self,
-        selection: Selection,
-        tables: Tables,
-        settings: Columns,
-        *,
-        rank_normalise: bool,
-        mixed: bool,
-        model_genotypes: GenotypesLike | None,
-        pred: FilePath | None,
-        memory: float | None,
+        self, selection: Selection, tables: Sheet, adjustments: Adjustments, memory: float | None
     ) -> None:
-        if (mixed or model_genotypes is not None) and pred is not None:
-            raise InputError("give either --mixed or --pred: each is a whole-genome model")
-        self.selection, self._tables, self._settings = selection, tables, settings
-        self._rank_normalise, self._pred = rank_normalise, pred
+        self.selection = selection
+        self._tables = tables
+        self._rank_normalise = adjustments.rank_normalise
+        self._pred = adjustments.pred
         self._genome = None
-        if mixed or model_genotypes is not None:
-            self._genome = selection.whole_genome(model_genotypes)
+        if adjustments.mixed or adjustments.model_genotypes is not None:
+            if adjustments.pred is not None:
+                raise InputError("give either --mixed or --pred: each is a whole-genome model")
+            self._genome = selection.whole_genome(adjustments.model_genotypes)
         self._rows = tables.rows_of(selection)
-        self._covariates = read_covariates(selection, tables, settings)
+        self._covariates = tables.covariates(selection)
         self._among = analysed(selection, self._covariates)
         budget = self._budget(memory)
         # Every trait is checked now, so that none fails after hours of work on the others.
@@ -55,7 +62,7 @@ class TraitGroups:
         self._digests: list[str] = []
         self._held = None
         if size < len(tables.names):
-            tables.traits.table.expect(tables.names)
+            tables.cells.table.expect(tables.names)
         for start in range(0, len(tables.names), size):
             traits = self._read(tables.names[start : start + size])
             for trait in traits:
@@ -66,7 +73,7 @@ class TraitGroups:
             else:
                 self._digests += map(digest, traits)
         if not rows:
-            raise InputError(f"{tables.traits.table.label} has no trait to scan")
+            raise InputError(f"{tables.cells.table.label} has no trait to scan")
         linear = "linear" if self._genome is None else "linear mixed"
         logistic = "logistic" if self._genome is None else "binary mixed"
         self.summary = pl.DataFrame(rows, ["TRAIT", "BINARY", "N"], orient="row").with_columns(
@@ -82,9 +89,7 @@ class TraitGroups:
             self.names[-1].append(name)
             room -= cost
         if len(self.names) > 1:
-            selection.record.log(
-                f"To fit in memory, the traits are scanned in {len(self.names)} groups."
-            )
+            log.info(f"To fit in memory, the traits are scanned in {len(self.names)} groups.")
 
     def _bytes(self, complete: bool, binary: bool) -> float:
         """For one trait. One with gaps, or a binary one, needs its own copy of the covariates."""
@@ -97,12 +102,12 @@ class TraitGroups:
         )
         return (
             len(self._rows) * (each + adjusted * 4 * GROUPS)
-            + 60_000 * self.selection.record.threads
+            + 60_000 * self.selection.resources.threads
         )
 
     def _budget(self, memory: float | None) -> float:
         """The bytes left for traits."""
-        people, variants = len(self._rows), self.selection.record.counts["variants"]
+        people, variants = len(self._rows), self.selection.variants_read
         fixed: float = LIBRARIES + people * (400 + 36 * len(self._covariates))
         fixed += BYTES_PER_VARIANT * variants + BYTES_PER_ROW * min(variants, 10**6)
         if self._genome is not None:
@@ -118,7 +123,7 @@ class TraitGroups:
         return memory * 2**20 - fixed
 
     def _read(self, names: list[str]) -> list[Column]:
-        return read_traits(self._tables, names, self._rows, self._settings)
+        return self._tables.traits(names, self._rows)
 
     @cached_property
     def _mixed(self) -> Mixed:
@@ -131,10 +136,8 @@ class TraitGroups:
         selection, design = self.selection, Design(traits, self._covariates)
         design = normalised(selection, design) if self._rank_normalise else design
         if self._genome is not None:
-            design = self._mixed.design(design.traits, selection.record)
-            selection.record.results.setdefault("heritability", {}).update(
-                self._mixed.heritabilities
-            )
+            design = self._mixed.design(design.traits)
+            log.record().results.setdefault("heritability", {}).update(self._mixed.heritabilities)
         return design if self._pred is None else with_predictions(selection, design, self._pred)
 
     def fingerprint(self, *, stamps: bool = False) -> str:

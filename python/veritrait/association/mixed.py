@@ -5,15 +5,15 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from veritrait.aliases import Flags, Floats
+from veritrait.association.calibration import RiskStrata, calibrate, set_p
 from veritrait.association.design import Adjusted, Adjuster, Design, Fits
-from veritrait.association.scores import RiskStrata, calibrate, set_p
-from veritrait.io.columns import Column, Kind
-from veritrait.io.record import Record
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats
+from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.selection import Selection
+from veritrait.runtime import log
 from veritrait.statistics.regression import basis, expit, logistic, residualise, scatter
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
-from veritrait.structure.mixed import MixedModel
+from veritrait.whole_genome.infinitesimal import MixedModel
 
 
 class Mixed:
@@ -23,10 +23,11 @@ class Mixed:
         self, selection: Selection, genome: Selection, among: Flags, covariates: dict[str, Floats]
     ) -> None:
         self.model = MixedModel(genome, selection.rows_in(genome, among))
+        self._resources = selection.resources
         self.among, self.covariates = among, covariates
         self.heritabilities: dict[str, float] = {}
         self._axes: WeakValueDictionary[tuple[bytes, int], Floats] = WeakValueDictionary()
-        selection.record.note(f"The mixed model uses {self.model.markers:,} variants.")
+        log.note(f"The mixed model uses {self.model.markers:,} variants.")
 
     def adjuster(self, trait: Column) -> Adjuster:
         has = self.among & ~np.isnan(trait.values)
@@ -45,11 +46,7 @@ class Mixed:
                 values, np.hstack([design, self.model.ancestry[has[self.among]] * len(has) ** 0.5])
             )
             gauges, values = [scatter(own, has) for own in strata.gauges], values - chances
-            skewed = (
-                strata,
-                Saddlepoint(values),
-                Risk.of(chances, np.ones(len(values))),
-            )
+            skewed = (strata, Saddlepoint(values), Risk.of(chances, np.ones(len(values))))
         fitted = self.model.whiten(scatter(values, has)[self.among], design)
         self.heritabilities[trait.name] = fitted.heritability
         group_of, parameters = self.model.group_of, design.shape[1] + 1
@@ -82,8 +79,8 @@ class Mixed:
             finish=partial(finish, chromosome),
         )
 
-    def design(self, traits: list[Column], record: Record) -> Design:
-        advance, adjusters = record.stage("Fitting the mixed model", len(traits)), []
+    def design(self, traits: list[Column]) -> Design:
+        advance, adjusters = self._resources.stage("Fitting the mixed model", len(traits)), []
         for trait in traits:
             adjusters.append(self.adjuster(trait))
             advance(1)

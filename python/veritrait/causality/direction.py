@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from veritrait.association.batches import batches
-from veritrait.association.design import Design, analysed
-from veritrait.causality.estimators import Instruments, ivw
+from veritrait.aliases import Floats
+from veritrait.association.design import Design
+from veritrait.association.scanner import batches
+from veritrait.causality.instruments import Instruments, ivw
 from veritrait.causality.joint import OWN_Z, TOGETHER, fit_jointly, partners, resamples
-from veritrait.io.panel import Panel
-from veritrait.io.selection import Selection
-from veritrait.io.types import Floats
-from veritrait.loci.clumping import Clumping, find_clumps, log10_threshold
+from veritrait.dataset.panel import Panel
+from veritrait.dataset.phenotypes import analysed
+from veritrait.dataset.selection import Selection
+from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
 from veritrait.statistics.regression import basis, residualise
 
 LEAST_INSTRUMENTS = 5

@@ -6,7 +6,7 @@ Together they do, as in multivariable Mendelian randomisation, and still not at 
 
 import numpy as np
 
-from veritrait.io.types import Floats
+from veritrait.aliases import Floats
 
 TOGETHER = 0.9
 """The share of the target's signal that they must explain: more than one cause need, as several

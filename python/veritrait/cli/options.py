@@ -5,8 +5,8 @@ from concurrent.futures import Executor
 from typing import Annotated, Any
 
 from veritrait import GenotypeFiles, InputError
+from veritrait.aliases import Names
 from veritrait.cli.parser import Positional
-from veritrait.io.types import Names
 
 Pheno = Annotated[str, "A table of traits with an ID column."]
 Covar = Annotated[str | None, "A table of covariates with an ID column."]

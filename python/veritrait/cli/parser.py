@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
 
 import veritrait
-from veritrait.io.types import Names
+from veritrait.aliases import Names
 
 Command = Callable[..., str]
 Parser = argparse.ArgumentParser
@@ -125,7 +125,7 @@ def parse(commands: Sequence[Command], words: Sequence[str]) -> argparse.Namespa
     finder = Parser("veritrait", add_help=False, allow_abbrev=False)
     finder.add_argument("--config")
     if described and (path := finder.parse_known_args(words)[0].config):
-        from veritrait.cli.settings import as_words
+        from veritrait.cli.config import as_words
 
         words = [*words, *as_words(path, described[words[0]], words)]
     return root.parse_args(words or ["--help"])

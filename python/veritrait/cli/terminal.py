@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.record import InputWarning, logger
-from veritrait.io.types import Progress
+from veritrait.aliases import Progress
+from veritrait.runtime.log import InputWarning, logger
 
 
 class _Stderr(logging.Handler):

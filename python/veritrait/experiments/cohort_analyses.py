@@ -8,20 +8,21 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.batches import whole_tables
-from veritrait.association.design import Design, analysed, normalised
+from veritrait.aliases import Flags, Floats
+from veritrait.association.design import Design, normalised
+from veritrait.association.scanner import whole_tables
+from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.panel import Panel
+from veritrait.dataset.phenotypes import analysed
+from veritrait.dataset.selection import Selection
 from veritrait.experiments.regressors import LeastSquares
-from veritrait.heritability.estimation import estimate_rg, munge
+from veritrait.heritability.ldsc import estimate_rg, munge
+from veritrait.heritability.ldscore import score_panel
 from veritrait.heritability.reference import read_reference
-from veritrait.heritability.scores import score_panel
-from veritrait.io.columns import Column, Kind
-from veritrait.io.panel import Panel
-from veritrait.io.record import Record
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats
-from veritrait.loci.clumping import Clumping, find_clumps
-from veritrait.loci.overlapping import compare
-from veritrait.loci.scoring import clump_and_threshold, weighted_sums
+from veritrait.loci.clump import Clumping, find_clumps
+from veritrait.loci.overlap import compare
+from veritrait.loci.score import clump_and_threshold, weighted_sums
+from veritrait.runtime import log
 
 CORRELATIONS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95]
 NOISE_SHARES = [0.1, 0.3, 0.5, 0.7, 0.9]
@@ -45,7 +46,7 @@ class Setting:
 
     def against_target(self, traits: list[Column], scans: list[pl.DataFrame]) -> Rows:
         """For each trait after the first: its overlap with the first, and their r2."""
-        panel, threads = Panel(self.selection, screened=True), self.selection.record.threads
+        panel, threads = Panel(self.selection, screened=True), self.selection.resources.threads
         clumps, rows = [find_clumps(panel, scan, self.clumping) for scan in scans], []
         for trait, scan, own in list(zip(traits, scans, clumps, strict=True))[1:]:
             summary = compare([scans[0], scan], [clumps[0], own], "members", threads).summary()
@@ -103,7 +104,9 @@ def environment(setting: Setting) -> Rows:
     panel = Panel(selection, screened=True)
     (discovery,) = setting.scan([Column(target.name, target.kind, within(training, target.values))])
     weights = clump_and_threshold(panel, discovery, [SCORE_P], setting.clumping)
-    by_chromosome = np.concatenate([*weighted_sums(panel, weights, weights.columns[-1:])])
+    by_chromosome = np.concatenate(
+        [*weighted_sums(panel, weights, weights.columns[-1:], len(known))]
+    )
     sources = {
         "polygenic score": by_chromosome.sum(axis=0),
         "covariates": _polynomial(covariates, target.values, training),
@@ -115,13 +118,16 @@ def environment(setting: Setting) -> Rows:
         setting.noised(within(testing, sources[name]), np.sqrt(1 - share))
         for name, share, _ in cells
     ]
-    scans, quiet = setting.scan(traits), Record("experiment", silent=True)
-    reference = read_reference(score_panel(panel), None, quiet)
-    first, rows = munge(_with_z(scans[0]), reference, None, quiet), []
+    scans = setting.scan(traits)
+    reference = read_reference(score_panel(panel), None)
+    rows = []
+    with log.quietly():
+        first = munge(_with_z(scans[0]), reference, None)
     for (name, share, at), scan, row in zip(
         cells, scans[1:], setting.against_target(traits, scans), strict=True
     ):
-        fit = estimate_rg(first, munge(_with_z(scan), reference, None, quiet), reference, quiet)
+        with log.quietly():
+            fit = estimate_rg(first, munge(_with_z(scan), reference, None), reference)
         genetic = {"rg": fit.get("RG"), "rg_se": fit.get("SE"), "rg_reason": fit["REASON"]}
         rows.append({"proxy": name, "noise_share": share, "replicate": at} | row | genetic)
     return rows

@@ -52,7 +52,7 @@ def draw_analysis(name: str, results: pl.DataFrame) -> dict[str, bytes]:
         return images(drawn)
 
 
-def _bars(axes: "Axes", results: pl.DataFrame) -> None:
+def _bars(axes: Axes, results: pl.DataFrame) -> None:
     parts = {
         "target loci that the proxy overlaps": (results["target_overlapped"], BLUE),
         "target loci that it misses": (results["target_loci"] - results["target_overlapped"], GREY),

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from veritrait.report.style import BLUE, GREY, INK, ORANGE
-from veritrait.simulation.model import Model
+from veritrait.simulation.causal_model import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ def _places(model: Model, edges: list[tuple[Node, Node]]) -> dict[Node, tuple[fl
     return places
 
 
-def draw_diagram(axes: "Axes", model: Model, target: str, inputs: list[str]) -> None:
+def draw_diagram(axes: Axes, model: Model, target: str, inputs: list[str]) -> None:
     edges = _edges(model)
     places, boxes = _places(model, edges), {}
     for (is_set, name), place in places.items():

@@ -83,7 +83,7 @@ def draw_grid(
 
 
 def draw_line(
-    axes: "Axes", rows: pl.DataFrame, x: str, measure: str, colour: Any, below: int = 0
+    axes: Axes, rows: pl.DataFrame, x: str, measure: str, colour: Any, below: int = 0
 ) -> Any:
     """A line with `below` others to come has larger points, so that lines which coincide show."""
     value = pl.col(measure).cast(pl.Float64)
@@ -108,7 +108,7 @@ def draw_line(
     )[0]
 
 
-def frame_panel(axes: "Axes", results: pl.DataFrame, x: str, measure: str) -> None:
+def frame_panel(axes: Axes, results: pl.DataFrame, x: str, measure: str) -> None:
     """Every panel of a measure has the same limits, whichever cells it has."""
     values = results[measure].drop_nulls().cast(pl.Float64).to_numpy()
     top = values.max(initial=1)

@@ -13,8 +13,9 @@ from veritrait.experiments.regressors import proxy_model
 from veritrait.experiments.specification import Cell, Specification
 from veritrait.experiments.trial import trial
 from veritrait.imputation.proxy import ImputerLike
-from veritrait.io.record import Record
-from veritrait.io.spreading import each
+from veritrait.runtime import log
+from veritrait.runtime.executors import results_of
+from veritrait.runtime.resources import Resources
 from veritrait.simulation.traits import ImpossibleModelError
 
 COMMON = ["hits", "tpr", "fdr", "phenotypic_correlation", "genetic_correlation"]
@@ -28,25 +29,27 @@ def run_grid(
     regressor: Any,
     seed: int,
     executor: Executor | None,
-    record: Record,
+    resources: Resources,
 ) -> Tables:
     _check_figure(specification, grid)
     imputer = proxy_model(specification.proxy, regressor, seed)
     # torch's seed and threads are global, so its fits run one at a time.
-    workers = 1 if imputer is None or regressor is not None else record.threads
-    threads = 1 if executor else record.threads // workers
+    workers = 1 if imputer is None or regressor is not None else resources.threads
+    threads = 1 if executor else resources.threads // workers
     tasks = [partial(_run_cell, specification, cell, imputer, seed, threads) for cell in grid]
-    advance, rows, impossible = record.stage("Simulating", len(grid)), [], []
-    with ThreadPoolExecutor(workers) as pool, closing(each(executor or pool, tasks)) as outcomes:
+    advance, rows, impossible = resources.stage("Simulating", len(grid)), [], []
+    with (
+        ThreadPoolExecutor(workers) as pool,
+        closing(results_of(executor or pool, tasks, advance)) as outcomes,
+    ):
         for cell, outcome in zip(grid, outcomes, strict=True):
-            advance(1)
             if isinstance(outcome, str):
                 impossible.append(cell.labels | {"reason": outcome})
             else:
                 rows += outcome
     if not rows:
         raise InputError(f"no cell of the grid can be simulated: {impossible[0]['reason']}")
-    record.drop("cells of the grid whose heritabilities are impossible", len(impossible))
+    log.drop("cells of the grid whose heritabilities are impossible", len(impossible))
     results = pl.DataFrame(rows, infer_schema_length=None)
     summary = (
         results.drop("replicate").group_by(*grid[0].labels, "analysis", maintain_order=True).mean()
@@ -65,9 +68,10 @@ def _run_cell(
         # Every cell of a replicate has the same random numbers, which steadies their differences.
         stream = np.random.SeedSequence([seed, replicate])
         try:
-            found = trial(
-                cell, specification.target, specification.analyses, imputer, stream, threads
-            )
+            with log.quietly():
+                found = trial(
+                    cell, specification.target, specification.analyses, imputer, stream, threads
+                )
         except ImpossibleModelError as error:
             # Keeping only the feasible replicates would select on their effects.
             return str(error)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veritrait.imputation.columns import Layout
+from veritrait.aliases import Flags, Floats
+from veritrait.imputation.layout import Layout
 from veritrait.imputation.metrics import bootstrap_weights, r2, ranking, with_interval
-from veritrait.io.types import Flags, Floats
 
 LEAST_CELLS = 20
 Scores = dict[str, dict[str, Floats]]

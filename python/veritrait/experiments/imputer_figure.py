@@ -16,7 +16,7 @@ R2 = "Mean r\N{SUPERSCRIPT TWO}"
 
 
 def _curve(
-    axes: "Axes",
+    axes: Axes,
     rows: pl.DataFrame,
     x: str,
     measure: str,
@@ -99,7 +99,7 @@ def draw_comparison(tables: dict[str, pl.DataFrame]) -> dict[str, bytes]:
         return images(drawn)
 
 
-def _wins(axes: "Axes", wins: pl.DataFrame) -> None:
+def _wins(axes: Axes, wins: pl.DataFrame) -> None:
     winner = pl.col("winner")
     counts = wins.group_by("rival", maintain_order=True).agg(
         won=(winner == OURS).sum(),

@@ -12,6 +12,8 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.aliases import Floats, Names, TableLike
+from veritrait.dataset.columns import Columns
 from veritrait.experiments.hidden_cells import (
     LEAST_CELLS,
     HiddenCells,
@@ -20,13 +22,13 @@ from veritrait.experiments.hidden_cells import (
     trait_scores,
 )
 from veritrait.imputation import baselines
-from veritrait.imputation.columns import Layout, device_named
+from veritrait.imputation.layout import Layout, device_named
 from veritrait.imputation.proxy import ImputerLike
 from veritrait.imputation.recipe import Preset, plan
 from veritrait.imputation.source import LEAST_ROWS, read_source
-from veritrait.io.columns import Columns, as_list
-from veritrait.io.record import Record
-from veritrait.io.types import Floats, Names, TableLike
+from veritrait.io.names import as_list
+from veritrait.runtime import log
+from veritrait.runtime.resources import Resources
 
 SHARES = [0.01, 0.05, 0.1, 0.2, 0.5]
 MAIN_SHARE = 0.1
@@ -85,15 +87,11 @@ def _timed(imputer: ImputerLike, table: Floats) -> tuple[Floats, float]:
 
 
 def _numeric(
-    table: TableLike | None,
-    rows: int | None,
-    columns: Columns,
-    rng: np.random.Generator,
-    record: Record,
+    table: TableLike | None, rows: int | None, columns: Columns, rng: np.random.Generator
 ) -> tuple[Floats, list[Layout]]:
     if table is None:
         raise InputError("`experiment imputers` needs a table; give it with --table")
-    source = read_source(table, columns, None, record)
+    source = read_source(table, columns, None)
     matrix = source.matrix[rng.permutation(len(source.matrix))[:rows]]
     # The baselines know nothing of labels.
     kept = [
@@ -101,7 +99,7 @@ def _numeric(
         for at, layout in enumerate(source.layouts)
         if layout.count <= 2 and not np.isnan(matrix[:, at]).all()
     ]
-    record.drop("columns that are categorical or empty", len(source.layouts) - len(kept))
+    log.drop("columns that are categorical or empty", len(source.layouts) - len(kept))
     if len(matrix) < LEAST_ROWS or not np.isnan(matrix[:, kept]).any():
         raise InputError(
             f"copy-masking needs a table with at least {LEAST_ROWS} rows and gaps of its own"
@@ -116,19 +114,19 @@ def compare_imputers(
     columns: Columns,
     device: str,
     seed: int,
-    record: Record,
+    resources: Resources,
 ) -> dict[str, pl.DataFrame]:
     rng = np.random.default_rng(seed)
-    matrix, layouts = _numeric(table, rows, columns, rng, record)
+    matrix, layouts = _numeric(table, rows, columns, rng)
     ours = Autoencoder(
-        "default", [layout.count for layout in layouts], device, seed, record.threads
+        "default", [layout.count for layout in layouts], device, seed, resources.threads
     )
-    rivals = _rivals(methods, ours, record)
+    rivals = _rivals(methods, ours)
     tests = {
         share: HiddenCells(matrix, copy_mask(matrix, share, rng), layouts, seed) for share in SHARES
     }
     ablations = len(COPY_RATES) + len(UNIFORM_RATES) + len(EFFORTS)
-    advance = record.stage("Imputing", len(SHARES) * len(rivals) + ablations)
+    advance = resources.stage("Imputing", len(SHARES) * len(rivals) + ablations)
     summary, results, losses, main = [], [], [], {}
     for share, test in tests.items():
         for name, prototype in rivals.items():
@@ -162,15 +160,13 @@ def compare_imputers(
     }
 
 
-def _rivals(
-    methods: Names | dict[str, Any] | None, ours: Autoencoder, record: Record
-) -> dict[str, ImputerLike]:
+def _rivals(methods: Names | dict[str, Any] | None, ours: Autoencoder) -> dict[str, ImputerLike]:
     if isinstance(methods, dict):
         return {OURS: ours} | methods
     names = as_list(methods) or [*PRESETS, *baselines.NAMES]
     if not methods and not importlib.util.find_spec("sklearn"):
         names = [name for name in names if name not in baselines.FROM_SCIKIT_LEARN]
-        record.note("KNN, MICE and MissForest are left out: they need the `baselines` extra.")
+        log.note("KNN, MICE and MissForest are left out: they need the `baselines` extra.")
     return {
         name: replace(ours, preset=PRESETS[name])
         if name in PRESETS

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from veritrait._core import InputError
+from veritrait.aliases import Floats
 from veritrait.experiments.specification import Proxy
 from veritrait.imputation.proxy import ImputerLike
-from veritrait.io.types import Floats
 
 
 class LeastSquares:

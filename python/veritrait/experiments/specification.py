@@ -14,7 +14,7 @@ from pydantic import Field
 from veritrait._core import InputError
 from veritrait.io.settings import Section, read_toml, validate
 from veritrait.simulation import model as models
-from veritrait.simulation.model import Model
+from veritrait.simulation.causal_model import Model
 
 PRESETS = Path(__file__).with_name("presets")
 MAX_RUNS = 1_000_000
@@ -111,7 +111,7 @@ def _substituted(value: Any, point: dict[str, float]) -> Any:
         return value
     try:
         return _evaluate(ast.parse(value[1:].strip(), mode="eval").body, point)
-    except (SyntaxError, KeyError, ArithmeticError, ValueError):
+    except SyntaxError, KeyError, ArithmeticError, ValueError:
         raise InputError(
             f"{value!r} cannot be evaluated at {point}; a formula may use the grid's names, "
             "numbers, + - * / **, sqrt and round"

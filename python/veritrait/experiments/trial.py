@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from veritrait import _core
-from veritrait.association.correction import Scanned, scan_study, table_of
-from veritrait.association.estimators import TwoScans
-from veritrait.association.labelling import Labelling
+from veritrait.aliases import Floats
+from veritrait.correction.analyses import Scanned, scan_study, table_of
+from veritrait.correction.estimator import TwoScans
+from veritrait.correction.labelling import Labelling
+from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.filters import Filters
+from veritrait.dataset.selection import Selection
 from veritrait.experiments.regressors import FirstColumnRegression, LeastSquares
 from veritrait.experiments.specification import Analysis, Cell
 from veritrait.imputation.proxy import ImputerLike, cross_fit
-from veritrait.io.columns import Column, Kind
-from veritrait.io.filters import Filters
-from veritrait.io.record import Record
-from veritrait.io.selection import Selection
-from veritrait.io.types import Floats
-from veritrait.simulation.cohort import Realisation, realise
+from veritrait.runtime.resources import Resources
+from veritrait.simulation.simulate import Realisation, realise
 from veritrait.simulation.truth import cosines
 
 ALPHA = 0.05
@@ -32,15 +32,15 @@ def trial(
     threads: int,
 ) -> list[dict[str, Any]]:
     """A row for each analysis."""
-    model, record = cell.model, Record("experiment", {"threads": threads}, silent=True)
+    model, resources = cell.model, Resources(threads)
     made = realise(model, seed, None, threads)
-    proxy = _proxy(made, target, cell.inputs, imputer, int(seed.generate_state(1)[0]), record)
+    proxy = _proxy(made, target, cell.inputs, imputer, int(seed.generate_state(1)[0]), resources)
     covariates = {
         name: made.complete[name]
         for name, trait in model.expanded().items()
         if trait.role == "covariate"
     }
-    log10p, extra = _scan(made, made.observed[target], proxy, covariates, analyses, record)
+    log10p, extra = _scan(made, made.observed[target], proxy, covariates, analyses, resources)
 
     drawn, at = made.drawn, made.drawn.names.index(target)
     # The proxy's genetic value is that of its best linear approximation.
@@ -76,7 +76,7 @@ def _proxy(
     inputs: list[str],
     imputer: ImputerLike | None,
     seed: int,
-    record: Record,
+    resources: Resources,
 ) -> Floats:
     table = np.stack([made.observed[name] for name in (target, *inputs)])
     is_ols = isinstance(imputer, FirstColumnRegression) and isinstance(
@@ -89,7 +89,7 @@ def _proxy(
         Column(name, Kind.QUANTITATIVE, made.observed[name]) for name in (target, *inputs)
     )
     everyone, labelled = np.ones(table.shape[1], bool), ~np.isnan(first.values)
-    return cross_fit(others, first, everyone, labelled, imputer, seed, "auto", record)
+    return cross_fit(others, first, everyone, labelled, imputer, seed, "auto", resources)
 
 
 def _scan(
@@ -98,7 +98,7 @@ def _scan(
     proxy: Floats,
     covariates: dict[str, Floats],
     analyses: list[Analysis],
-    record: Record,
+    resources: Resources,
 ) -> tuple[dict[str, Floats], dict[str, float]]:
     if analyses == ["proxy"]:
         # The scanner itself: a hundred variants take less time than building their table.
@@ -111,11 +111,11 @@ def _scan(
             [proxy],
             [False],
             Filters(),
-            record.threads,
+            resources.threads,
         )
         fits = scanner.scan(part.source, np.arange(len(part.variants), dtype=np.uint32), None)
         return {"proxy": fits["traits"][0]["LOG10P"]}, {}
-    labelled, selection = ~np.isnan(target), Selection(made.genotypes, Filters(), record)
+    labelled, selection = ~np.isnan(target), Selection(made.genotypes, Filters(), resources)
     scanned = Scanned(selection, selection.kept, covariates)
     labelling = Labelling.at_random(labelled, scanned.basis[:, :1])
     estimator = TwoScans(target, proxy, scanned.basis, labelling)

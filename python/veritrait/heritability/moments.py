@@ -7,8 +7,8 @@ intercepts fixed and no weights.
 
 import numpy as np
 
-from veritrait.heritability.regression import BLOCKS, Estimate, correlation
-from veritrait.io.types import Floats
+from veritrait.aliases import Floats
+from veritrait.heritability.ld_regression import BLOCKS, Estimate, correlation
 
 HERITABLE_Z = 2.5
 

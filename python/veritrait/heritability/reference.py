@@ -7,13 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.chromosomes import standardise
-from veritrait.io.genotypes.opening import chromosomes_of
-from veritrait.io.outputs import Outputs, table_writer
-from veritrait.io.record import Record
+from veritrait.aliases import FilePath
+from veritrait.io.chromosomes import chromosomes_of, standardise
 from veritrait.io.tables import Table
 from veritrait.io.text import read_utf8
-from veritrait.io.types import FilePath
+from veritrait.io.writers import table_writer
+from veritrait.runtime.outputs import Outputs
 
 COMMON = 0.05
 SUFFIXES = [".l2.ldscore.gz", ".l2.ldscore"]
@@ -58,12 +57,12 @@ def _stems(given: FilePath) -> tuple[list[str], str]:
     )
 
 
-def _read_scores(given: ReferenceLike, record: Record) -> pl.DataFrame:
+def _read_scores(given: ReferenceLike) -> pl.DataFrame:
     if isinstance(given, pl.DataFrame):
         return given.select("CHR", "BP", "SNP", "L2")
     (stems, suffix), frames = _stems(given), []
     for stem in stems:
-        table = Table(stem + suffix, record)
+        table = Table(stem + suffix)
         scores = [name for name in table.names if name.endswith("L2")]
         if len(scores) != 1 or not {"CHR", "SNP", "BP"} <= set(table.names):
             raise InputError(
@@ -71,10 +70,7 @@ def _read_scores(given: ReferenceLike, record: Record) -> pl.DataFrame:
                 f"{len(scores)} of those; partitioned scores are not supported"
             )
         cells = table.read(["CHR", "BP", "SNP", *scores], text=["CHR", "SNP"])
-        numbers = {
-            "BP": table.positions(cells["BP"]),
-            "L2": table.strict_numbers(cells[scores[0]]),
-        }
+        numbers = {"BP": table.positions(cells["BP"]), "L2": table.strict_numbers(cells[scores[0]])}
         frames.append(
             cells.select("CHR", "SNP")
             .with_columns(**numbers)
@@ -96,15 +92,13 @@ def _count_common(given: ReferenceLike) -> float:
     return total
 
 
-def read_reference(ref_ld: ReferenceLike, w_ld: ReferenceLike | None, record: Record) -> Reference:
+def read_reference(ref_ld: ReferenceLike, w_ld: ReferenceLike | None) -> Reference:
     """Without `w_ld`, the reference scores serve as the weights."""
-    scores = _read_scores(ref_ld, record)
+    scores = _read_scores(ref_ld)
     if w_ld is None or (isinstance(w_ld, str) and isinstance(ref_ld, str) and w_ld == ref_ld):
         variants = scores.with_columns(WEIGHT_L2="L2")
     else:
-        weights = (
-            _read_scores(w_ld, record).select("SNP", WEIGHT_L2="L2").unique("SNP", keep="first")
-        )
+        weights = _read_scores(w_ld).select("SNP", WEIGHT_L2="L2").unique("SNP", keep="first")
         variants = scores.join(weights, "SNP", maintain_order="left")
     if variants.is_empty():
         raise InputError("--ref-ld and --w-ld have no variant in common")

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from veritrait._core import InputError
+from veritrait.aliases import Floats
 from veritrait.imputation.proxy import ImputerLike
-from veritrait.io.types import Floats
 
 FROM_SCIKIT_LEARN = ["knn", "mice", "missforest"]
 NAMES = ["mean", "softimpute", *FROM_SCIKIT_LEARN]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veritrait.io.types import Floats
+from veritrait.aliases import Flags, Floats
 
 REPLICATES = 100
 
@@ -22,7 +22,8 @@ def r2(actual: Floats, predicted: Floats, weights: Floats) -> Floats:
     varies = spread_y > 1e-12 * yy if np.ptp(predicted) else np.zeros(len(weights), bool)
     with np.errstate(divide="ignore", invalid="ignore"):
         squared = np.where(varies, (xy - mx * my) ** 2 / (spread_x * spread_y), 0)
-    return np.where((spread_x > 1e-12 * xx) & (np.ptp(actual) > 0), squared, np.nan)
+    is_defined: Flags = (spread_x > 1e-12 * xx) & (np.ptp(actual) > 0)
+    return np.asarray(np.where(is_defined, squared, np.nan))
 
 
 def ranking(actual: Floats, predicted: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -100,9 +100,8 @@ class Model:
         steps = steps[~np.isnan(steps)]
         if not len(steps):
             return np.asarray(values)
-        return np.where(
-            np.isnan(values), np.nan, steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, values)]
-        )
+        nearest = steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, values)]
+        return np.asarray(np.where(np.isnan(values), np.nan, nearest))
 
 
 def _pick(chances: NDArray[np.float64], noise: float | NDArray[np.float64]) -> NDArray[np.float64]:

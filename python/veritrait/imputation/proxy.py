@@ -14,11 +14,11 @@ from typing import Protocol
 import numpy as np
 
 from veritrait._core import InputError
-from veritrait.imputation.columns import as_matrix, device_named
+from veritrait.aliases import Flags, Floats, Indices
+from veritrait.dataset.columns import Column
+from veritrait.imputation.layout import as_matrix, device_named
 from veritrait.imputation.recipe import plan
-from veritrait.io.columns import Column
-from veritrait.io.record import Record
-from veritrait.io.types import Flags, Floats, Indices
+from veritrait.runtime.resources import Resources
 
 FOLDS = 5
 MASK_DRAWS = 16
@@ -53,7 +53,7 @@ def cross_fit(
     imputer: ImputerLike | None,
     seed: int,
     device: str,
-    record: Record,
+    resources: Resources,
 ) -> Floats:
     """Predicts each scanned row with a model that never saw its fold; NaN for the other rows.
 
@@ -63,7 +63,7 @@ def cross_fit(
     rng, observed = np.random.default_rng([seed, 3]), ~np.isnan(table)
     folds = deal_folds(observed[:, 0], seed)
     if imputer is None:
-        predict = _fit_autoencoders(table, levels, folds, seed, device, record)
+        predict = _fit_autoencoders(table, levels, folds, seed, device, resources)
     else:
         predict = _fit_copies(imputer, table, folds)
 
@@ -71,7 +71,7 @@ def cross_fit(
     groups = [np.flatnonzero(scanned & ~labelled), np.flatnonzero(scanned & labelled)]
     groups = [group if len(group) else np.flatnonzero(scanned) for group in groups]
     proxy = np.where(scanned, 0.0, np.nan)
-    advance = record.stage("Predicting", FOLDS * MASK_DRAWS)
+    advance = resources.stage("Predicting", FOLDS * MASK_DRAWS)
     for fold in range(FOLDS):
         rows = np.flatnonzero(scanned & (folds == fold))
         own = observed[rows]
@@ -88,7 +88,7 @@ def cross_fit(
 
 
 def _fit_autoencoders(
-    table: Floats, levels: list[int], folds: Indices, seed: int, name: str, record: Record
+    table: Floats, levels: list[int], folds: Indices, seed: int, name: str, resources: Resources
 ) -> Predictor:
     import torch
 
@@ -111,15 +111,15 @@ def _fit_autoencoders(
             np.append(np.tile(own, repeats), rng.permutation(others)[: repeats * len(own)])
         )
 
-    with isolated(device, seed, record.threads):
+    with isolated(device, seed, resources.threads):
         encoding = Encoding.fit(table, levels)
         trainer = Trainer(encoding, encoding.encode(table, device), recipe, focus=0)
         trainer.use_rows([training_rows(fold) for fold in range(FOLDS)])
-        trainer.train(recipe.steps, record.stage("Training", recipe.steps))
+        trainer.train(recipe.steps, resources.stage("Training", recipe.steps))
     networks = [trainer.network.member(fold) for fold in range(FOLDS)]
 
     def predict(fold: int, rows: Indices, visible: Flags) -> Floats:
-        with isolated(device, seed, record.threads):
+        with isolated(device, seed, resources.threads):
             outputs = networks[fold].predict(
                 trainer.data, torch.from_numpy(rows), torch.from_numpy(visible), slice(1)
             )

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from veritrait.imputation.columns import Layout
+from veritrait.aliases import Flags, Floats
+from veritrait.dataset.columns import Kind
+from veritrait.imputation.layout import Layout
 from veritrait.imputation.metrics import bootstrap_weights, r2, ranking, with_interval
-from veritrait.io.columns import Kind
-from veritrait.io.types import Flags, Floats
 
 if TYPE_CHECKING:
     from veritrait.imputation.holdout import HeldOut
@@ -26,7 +26,7 @@ SCHEMA = pl.Schema(
 
 
 def quality_table(
-    layouts: list[Layout], filled: Floats, gaps: Flags, held_out: dict[int, "HeldOut"], seed: int
+    layouts: list[Layout], filled: Floats, gaps: Flags, held_out: dict[int, HeldOut], seed: int
 ) -> pl.DataFrame:
     rng = np.random.default_rng([seed, 3])
     rows = [
@@ -37,7 +37,7 @@ def quality_table(
 
 
 def _assess(
-    layout: Layout, filled: Floats, gaps: Flags, held: "HeldOut | None", rng: np.random.Generator
+    layout: Layout, filled: Floats, gaps: Flags, held: HeldOut | None, rng: np.random.Generator
 ) -> dict[str, Any]:
     known, imputed = filled[~gaps], filled[gaps & ~np.isnan(filled)]
     kind = "ordinal" if layout.kind == Kind.ZERO_ONE_TWO else layout.kind.value

@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.imputation.columns import NOT_TRAITS, Layout, check_size, device_named, why_unusable
+from veritrait.aliases import Floats, TableLike
+from veritrait.dataset.columns import Columns, check_settings
+from veritrait.dataset.person_table import PersonTable
+from veritrait.imputation.layout import NOT_TRAITS, Layout, check_size, device_named, why_unusable
 from veritrait.imputation.quality import quality_table
 from veritrait.imputation.recipe import Preset, Recipe, plan
-from veritrait.io.columns import Columns, check_settings
-from veritrait.io.outputs import examples
-from veritrait.io.phenotypes import PersonTable
-from veritrait.io.record import Record
-from veritrait.io.spreading import each
-from veritrait.io.types import Floats, TableLike
+from veritrait.runtime import log
+from veritrait.runtime.executors import results_of
+from veritrait.runtime.log import examples
+from veritrait.runtime.resources import Resources
 
 if TYPE_CHECKING:
     from veritrait.imputation.model import Model
@@ -38,11 +39,11 @@ class Source:
     matrix: Floats
 
     def fill(
-        self, model: "Model", device: str, seed: int, record: Record
+        self, model: Model, device: str, seed: int, resources: Resources
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The filled table and its quality. It fills `matrix` in place, to spare memory."""
         gaps = np.isnan(self.matrix)
-        model.fill(self.matrix, device_named(device), record.threads)
+        model.fill(self.matrix, device_named(device), resources.threads)
         columns = {
             each.name: each.write(each.name, self.matrix[:, at])
             for at, each in enumerate(self.layouts)
@@ -53,11 +54,9 @@ class Source:
         return table, quality_table(self.layouts, self.matrix, gaps, model.held_out, seed)
 
 
-def read_source(
-    table: TableLike, settings: Columns, layouts: list[Layout] | None, record: Record
-) -> Source:
+def read_source(table: TableLike, settings: Columns, layouts: list[Layout] | None) -> Source:
     """With a model's `layouts`, reads its columns as it knows them."""
-    people = PersonTable(table, record, "the table")
+    people = PersonTable(table, "the table")
     check_settings(settings, people.names)
     if layouts is None:
         names = [name for name in people.names if name.lower() not in NOT_TRAITS]
@@ -80,7 +79,7 @@ def read_source(
         if layouts is not None:
             layout, matrix[len(used)] = layouts[at], layouts[at].read(some, settings)
         elif reason := why_unusable(column := some.column(name, settings)):
-            record.note(f"{name} is left as it is: it is {reason}.")
+            log.note(f"{name} is left as it is: it is {reason}.")
             continue
         else:
             layout, matrix[len(used)] = Layout.of(column), column.values
@@ -92,7 +91,7 @@ def read_source(
     untouched = (
         people.table.read(others, text=others).filter(loaded.present) if others else pl.DataFrame()
     )
-    record.counts |= {"rows": len(loaded.cells), "columns": len(used)}
+    log.counts(rows=len(loaded.cells), columns=len(used))
     return Source(
         people.table.names, list(people.id_names.values()), untouched, used, matrix[: len(used)].T
     )
@@ -105,9 +104,9 @@ def train(
     effort: float,
     device: str,
     seed: int,
-    record: Record,
+    resources: Resources,
     executor: Executor | None = None,
-) -> "Model":
+) -> Model:
     rows, levels = len(source.matrix), [layout.count for layout in source.layouts]
     check_size(levels)
     if preset not in get_args(Preset):
@@ -124,16 +123,13 @@ def train(
 
     recipe = plan(preset, rows, len(levels), effort, draws)
     if executor:
-        alone, threads = replace(recipe, members=1), record.arguments["threads"]
+        alone, threads = replace(recipe, members=1), log.record().arguments["threads"]
         fit_one = partial(_fit_member, source.matrix, levels, alone, device, seed, threads)
-        advance, members = record.stage("Training", draws), []
-        for member in each(executor, (partial(fit_one, at) for at in range(draws))):
-            members.append(member)
-            advance(1)
-        return join(members)
-    advance = record.stage("Training", recipe.steps)
+        tasks = [partial(fit_one, at) for at in range(draws)]
+        return join(list(results_of(executor, tasks, resources.stage("Training", draws))))
+    advance = resources.stage("Training", recipe.steps)
     chosen = device_named(device)
-    record.results |= {"device": chosen.type, "recipe": recipe}
+    log.results(device=chosen.type, recipe=recipe)
     return fit(
         source.matrix,
         levels,
@@ -141,7 +137,7 @@ def train(
         chosen,
         bootstrap=draws > 0,
         seed=seed,
-        threads=record.threads,
+        threads=resources.threads,
         advance=advance,
     )
 
@@ -154,7 +150,7 @@ def _fit_member(
     seed: int,
     threads: int | None,
     member: int,
-) -> "Model":
+) -> Model:
     """The device is chosen on the worker, which may have a GPU where the caller has none."""
     from veritrait.imputation.model import fit
 

@@ -10,13 +10,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from veritrait._core import InputError
-from veritrait.imputation.columns import Layout
+from veritrait.dataset.columns import Kind
 from veritrait.imputation.encoding import Encoding
 from veritrait.imputation.holdout import Noise
+from veritrait.imputation.layout import Layout
 from veritrait.imputation.model import Model
 from veritrait.imputation.network import build
 from veritrait.imputation.recipe import Recipe
-from veritrait.io.columns import Kind
 
 FORMAT_VERSION = 1
 KEY = "veritrait"

@@ -1,10 +1,13 @@
 """One spelling for each chromosome."""
 
+import glob
+import re
+
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.columns import as_list
-from veritrait.io.types import Names
+from veritrait.aliases import Names
+from veritrait.io.names import as_list
 
 NUMBERED = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
 """PLINK's numbers for the human chromosomes that are not autosomes."""
@@ -52,3 +55,15 @@ def sort_key(name: str) -> tuple[int, int, str]:
     if name.isdecimal():
         return 0, int(name), ""
     return (1, named.index(name), "") if name in named else (2, 0, name)
+
+
+def chromosomes_of(pattern: str) -> list[str]:
+    """What `{chr}` stands for in the files that exist, or one empty name if it is not there."""
+    if "{chr}" not in pattern:
+        return [""]
+    pieces = pattern.split("{chr}")
+    name = r"((?i:(?:chr)?(?:\d+|X|Y|XY|MT?|PAR[12])))"
+    shape = re.compile(name.join(map(re.escape, pieces)))
+    paths = glob.glob("*".join(map(glob.escape, pieces)))  # noqa: PTH207
+    found = {match[1] for path in paths if (match := shape.fullmatch(path))}
+    return sorted(found, key=lambda name: sort_key(bare(name)))

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from veritrait._core import InputError
+from veritrait.aliases import FilePath
 from veritrait.io.text import read_utf8
-from veritrait.io.types import FilePath
 
 
 class Section(BaseModel):
@@ -38,7 +38,7 @@ def parse_toml(path: FilePath) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from None
 
 
-def validate(kind: type[S], content: Mapping[str, Any], label: object) -> S:
+def validate[S: Section](kind: type[S], content: Mapping[str, Any], label: object) -> S:
     try:
         return kind.model_validate(content)
     except ValidationError as error:

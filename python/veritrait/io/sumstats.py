@@ -8,13 +8,14 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.forking import fork_safe
+from veritrait.aliases import Names, TableLike
 from veritrait.io.chromosomes import standardise
-from veritrait.io.columns import require
-from veritrait.io.outputs import SMALLEST_LOG10P, examples
-from veritrait.io.record import Record
+from veritrait.io.names import require
 from veritrait.io.tables import Table
-from veritrait.io.types import Names, TableLike
+from veritrait.io.writers import SMALLEST_LOG10P
+from veritrait.runtime import log
+from veritrait.runtime.command import command
+from veritrait.runtime.log import examples
 
 # Header names in order of preference, in lower case and without punctuation.
 TEXT = {
@@ -47,7 +48,7 @@ SAIGE = {"A1": ["allele2"], "A2": ["allele1"], "EAF": ["afallele2"], "Z": []}
 COLUMNS = ["CHR", "BP", "SNP", "A1", "A2", "EAF", "N", "BETA", "SE", "Z", "P", "LOG10P", "INFO"]
 
 
-@fork_safe
+@command
 def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None) -> pl.DataFrame:
     """Reads the output of PLINK, regenie, SAIGE, BOLT-LMM, fastGWA, METAL, LDSC or GWAS-SSF.
 
@@ -60,24 +61,24 @@ def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None)
         trait), SE, Z, P, LOG10P (-log10 P, exact where P underflows) and INFO. What the file
         does not give, and cannot be derived, is null.
     """
-    return load_sumstats(source, fields or {}, Record("read_sumstats"))
+    return load_sumstats(source, fields or {})
 
 
 def load_sumstats(
-    source: TableLike, fields: Mapping[str, str], record: Record, *, with_p: bool = True
+    source: TableLike, fields: Mapping[str, str], *, with_p: bool = True
 ) -> pl.DataFrame:
-    table = _open(source, fields, "the summary statistics", record)
+    table = _open(source, fields, "the summary statistics")
     names = _choose(table, fields)
     _require(table, names, "P values", "P", {"P"}, {"LOG10P"}, {"Z"}, {"BETA", "SE"}, {"OR", "SE"})
     frame = _read(table, names)
-    return _tidied(_with_log10p(frame, table, names) if with_p else frame, record).select(COLUMNS)
+    return _tidied(_with_log10p(frame, table, names) if with_p else frame).select(COLUMNS)
 
 
 def load_weights(
-    source: TableLike, wanted: Names | None, fields: Mapping[str, str], record: Record
+    source: TableLike, wanted: Names | None, fields: Mapping[str, str]
 ) -> pl.DataFrame:
     """CHR, BP, SNP, A1, A2 and EAF, and then the columns of weights."""
-    table = _open(source, fields, "the weights", record)
+    table = _open(source, fields, "the weights")
     names = _choose(table, fields)
     _require(table, names, "effect alleles", "A1", {"A1"})
     frame = _read(table, names)
@@ -100,10 +101,10 @@ def load_weights(
         each.alias(f"{each.name}_SCORE") if each.name in (*COLUMNS[:6], "TEST") else each
         for each in columns
     ]
-    return _tidied(frame.select(*COLUMNS[:6], "TEST").with_columns(columns), record).drop("TEST")
+    return _tidied(frame.select(*COLUMNS[:6], "TEST").with_columns(columns)).drop("TEST")
 
 
-def _open(source: TableLike, fields: Mapping[str, str], label: str, record: Record) -> Table:
+def _open(source: TableLike, fields: Mapping[str, str], label: str) -> Table:
     def is_header(names: Sequence[str]) -> bool:
         return (
             len(
@@ -113,7 +114,7 @@ def _open(source: TableLike, fields: Mapping[str, str], label: str, record: Reco
             > 1
         )
 
-    return Table(source, record, label=label, is_header=is_header)
+    return Table(source, label=label, is_header=is_header)
 
 
 def _read(table: Table, names: Mapping[str, str]) -> pl.DataFrame:
@@ -134,13 +135,13 @@ def _read(table: Table, names: Mapping[str, str]) -> pl.DataFrame:
     return _with_effects(frame)
 
 
-def _tidied(frame: pl.DataFrame, record: Record) -> pl.DataFrame:
+def _tidied(frame: pl.DataFrame) -> pl.DataFrame:
     frame = frame.filter(pl.col("SNP").is_not_null() | pl.col("BP").is_not_null())
     # regenie names its tests ADD-WGR-FIRTH and the like.
     test = pl.col("TEST")
     additive = test.is_null() | (test.str.contains("^ADD($|-)") & ~test.str.contains("-INT"))
     tested = frame.filter(additive)
-    record.drop("rows of summary statistics for other terms than ADD", len(frame) - len(tested))
+    log.drop("rows of summary statistics for other terms than ADD", len(frame) - len(tested))
     return tested.with_columns(standardise(tested["CHR"]), pl.col("BP").cast(pl.Int64))
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
+from veritrait.aliases import TableLike
 from veritrait.io.delimited import HEAD_LINES, MISSING, Delimited, IsHeader, find_header, trimmed
-from veritrait.io.outputs import examples
-from veritrait.io.record import Record
-from veritrait.io.spool import Spool
-from veritrait.io.types import TableLike
+from veritrait.runtime import log
+from veritrait.runtime.log import examples
+from veritrait.runtime.spool import Spool
 
 MAX_POSITION = 10**15
 
@@ -25,7 +25,6 @@ class Table:
     def __init__(
         self,
         source: TableLike,
-        record: Record,
         *,
         label: str = "the table",
         is_header: IsHeader | None = None,
@@ -36,7 +35,7 @@ class Table:
         if isinstance(source, str | os.PathLike):
             self.label = os.fspath(source)
             self._source = _open(Path(source), is_header, names)
-            record.read(Path(source))
+            log.read(Path(source))
         else:
             self._source = _from_memory(source).lazy()
         if isinstance(self._source, Delimited):

@@ -14,7 +14,7 @@ def read_utf8(path: Path) -> bytes:
     return b"".join(chunks(path))
 
 
-def chunks(path: Path) -> Generator[bytes, None, None]:
+def chunks(path: Path) -> Generator[bytes]:
     """Pieces that end where a row does."""
     path.stat()
     try:
@@ -27,7 +27,7 @@ def chunks(path: Path) -> Generator[bytes, None, None]:
                     pieces.append(line)
                     quotes += line.count(b'"')
                 yield _decoded(b"".join(filter(None, pieces)), path)
-    except (PermissionError, InputError):
+    except PermissionError, InputError:
         raise
     except Exception as error:  # Each compression library has an error class of its own.
         raise InputError(f"{path}: cannot be read ({error}); is it truncated?") from error

@@ -1,1 +1,1 @@
-"""Loci: clumping, overlap between studies, and verdicts."""
+"""Loci: clumping, overlap between studies, and polygenic scores."""

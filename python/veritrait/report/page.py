@@ -6,10 +6,10 @@ import math
 import polars as pl
 
 from veritrait._core import __version__
-from veritrait.loci.clumping import log10_threshold
-from veritrait.report.findings import Findings
+from veritrait.loci.clump import log10_threshold
 from veritrait.report.plots import effects, manhattan, qq
 from veritrait.report.style import VERDICT_COLOURS
+from veritrait.study.result import Findings
 
 MAX_ROWS = 2000
 """Of a table; the files beside the report have the rest."""

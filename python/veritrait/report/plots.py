@@ -39,7 +39,7 @@ class GenomeAxis:
         x = pl.col("BP") + pl.col("CHR").replace_strict(self.offsets, return_dtype=pl.Float64)
         return table.with_columns(X=x, ODD=pl.col("CHR").is_in(list(self.offsets)[1::2]))
 
-    def label(self, axes: "Axes") -> None:
+    def label(self, axes: Axes) -> None:
         ticks, last = {}, -self.length
         for name, centre in self.centres.items():
             if centre - last > 0.012 * len(name) * self.length:
@@ -48,7 +48,7 @@ class GenomeAxis:
         axes.set(xlim=(0, self.length), xlabel="Chromosome")
 
 
-def _mark(axes: "Axes", x: pl.Series, y: pl.Series, verdict: str) -> None:
+def _mark(axes: Axes, x: pl.Series, y: pl.Series, verdict: str) -> None:
     marker, colour = MARKERS[verdict], VERDICT_COLOURS[verdict]
     axes.plot(x, y, marker, ms=5.5, mew=0.5, mec="white", color=colour, label=verdict)
 

@@ -36,7 +36,7 @@ STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def figure(width: float, height: float) -> Iterator["Figure"]:
+def figure(width: float, height: float) -> Iterator[Figure]:
     """A figure, in inches, that leaves pyplot's state alone. Save it inside the block."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -45,13 +45,13 @@ def figure(width: float, height: float) -> Iterator["Figure"]:
         yield Figure((width, height), layout="constrained")
 
 
-def png(drawn: "Figure") -> bytes:
+def png(drawn: Figure) -> bytes:
     buffer = io.BytesIO()
     drawn.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
     return buffer.getvalue()
 
 
-def images(drawn: "Figure") -> dict[str, bytes]:
+def images(drawn: Figure) -> dict[str, bytes]:
     """By suffix: a picture to look at, and a vector file for a talk or a paper."""
     buffer = io.BytesIO()
     drawn.savefig(buffer, format="pdf", metadata={"CreationDate": None})

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.genotypes import Genotypes, Part
-from veritrait.io.genotypes.part import FEMALE, MALE, sample_table
+from veritrait.aliases import FilePath, Floats
+from veritrait.io.genotypes.part import FEMALE, MALE, Genotypes, Part, sample_table
 from veritrait.io.genotypes.simulated import SUFFIX, Generator
 from veritrait.io.genotypes.variants import VariantTable
-from veritrait.io.outputs import Outputs, write_tsv
-from veritrait.io.record import Record
-from veritrait.io.types import FilePath, Floats
-from veritrait.simulation.model import GenotypeModel
+from veritrait.io.writers import write_tsv
+from veritrait.runtime.outputs import Outputs
+from veritrait.runtime.resources import Resources
+from veritrait.simulation.causal_model import GenotypeModel
 
 SEGMENT = 10_000
 """Bases within which no haplotype recombines."""
@@ -56,15 +56,17 @@ class Simulated(Genotypes):
         super().__init__([part], partial(Simulated, generator, variants))
         self._generator = generator
 
-    def write(self, prefix: FilePath, with_bed: bool, outputs: Outputs, record: Record) -> None:
+    def write(
+        self, prefix: FilePath, with_bed: bool, outputs: Outputs, resources: Resources
+    ) -> None:
         bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
         variants = self.variants.select("CHR", "SNP", pl.lit(0).alias("CM"), "BP", "A1", "A2")
         write_tsv(variants, outputs.stage(bim), header=False)
         samples = self.samples.select("FID", "IID", PAT=0, MAT=0, SEX="SEX", PHENO=-9)
         write_tsv(samples, outputs.stage(fam), header=False)
         if with_bed:
-            advance = record.stage("Writing genotypes", len(variants))
-            self.parts[0].source.write_bed(outputs.stage(bed), record.threads, advance)
+            advance = resources.stage("Writing genotypes", len(variants))
+            self.parts[0].source.write_bed(outputs.stage(bed), resources.threads, advance)
         elif bed.exists():
             raise InputError(
                 f"{bed} exists, and would be read in place of the new genotypes; remove it"

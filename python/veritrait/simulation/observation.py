@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from veritrait.io.types import Floats
-from veritrait.simulation.model import Missing, Model
+from veritrait.aliases import Floats
+from veritrait.simulation.causal_model import Missing, Model
 from veritrait.simulation.traits import Drawn, is_case
 
 

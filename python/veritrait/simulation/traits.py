@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from veritrait._core import InputError
-from veritrait.io.genotypes import Genotypes
-from veritrait.io.types import Floats, Indices
-from veritrait.simulation.model import Correlation, Model, Trait
+from veritrait.aliases import Floats, Indices
+from veritrait.io.genotypes.part import Genotypes
+from veritrait.simulation.causal_model import Correlation, Model, Trait
 
 ROUNDING = 1e-9
 
@@ -136,12 +136,7 @@ def _scale_to(variance: float, fixed: Floats, free: Floats) -> float:
 
 
 def _genetic_scales(
-    name: str,
-    trait: Trait,
-    inherited: Floats,
-    own: Floats,
-    passed_on: Floats,
-    direct: Floats,
+    name: str, trait: Trait, inherited: Floats, own: Floats, passed_on: Floats, direct: Floats
 ) -> tuple[float, float]:
     """The factors for the parents and for the trait's own variants."""
     wanted, from_parents = trait.heritability, _variance(inherited)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from veritrait.io.types import Floats
+from veritrait.aliases import Floats
 from veritrait.simulation.traits import Drawn
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from veritrait.io.types import Flags, Floats
+from veritrait.aliases import Flags, Floats
 
 RIDGE = 1e-3
 """Keeps a logistic fit finite where a column predicts the outcome perfectly."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veritrait.io.types import Floats
+from veritrait.aliases import Floats
 
 BINS = 300
 FREQUENCIES = 48
@@ -79,7 +79,7 @@ class Risk:
     cases: float
 
     @classmethod
-    def of(cls, chances: Floats, weights: Floats) -> "Risk":
+    def of(cls, chances: Floats, weights: Floats) -> Risk:
         variances = weights * chances * (1 - chances)
         total = float(variances.sum())
         return cls(total / weights.sum(), float(variances @ chances) / total, total)

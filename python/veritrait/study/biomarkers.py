@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from veritrait.association.batches import batches
-from veritrait.association.correction import Scanned, z_of
-from veritrait.association.labelling import linear_terms
+from veritrait.aliases import Floats
+from veritrait.association.scanner import batches
 from veritrait.causality.direction import sort_scans, standard_residual
+from veritrait.correction.analyses import Scanned, z_of
+from veritrait.correction.labelling import linear_terms
+from veritrait.dataset.columns import Column, Kind
 from veritrait.heritability.moments import genetic_correlation
-from veritrait.io.columns import Column, Kind
-from veritrait.io.types import Floats
-from veritrait.loci.clumping import INSTRUMENTS, log10_threshold
+from veritrait.loci.clump import INSTRUMENTS, log10_threshold
 from veritrait.statistics.regression import rank_normal, residualise
 
 SAMPLES = 50_000

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from veritrait.association.correction import scan_study
-from veritrait.association.estimators import Estimator, TwoScans, Weighted
-from veritrait.association.labelling import Labelling, fit_labelling, ignoring_drivers
-from veritrait.association.scores import RiskStrata
-from veritrait.io.columns import Kind
-from veritrait.io.outputs import examples
-from veritrait.io.types import Floats
+from veritrait.aliases import Floats
+from veritrait.association.calibration import RiskStrata
+from veritrait.correction.analyses import scan_study
+from veritrait.correction.checks import Check, check
+from veritrait.correction.estimator import Estimator, TwoScans, Weighted
+from veritrait.correction.labelling import Labelling, fit_labelling, ignoring_drivers
+from veritrait.dataset.columns import Kind
+from veritrait.runtime import log
+from veritrait.runtime.log import examples
 from veritrait.statistics.regression import residualise
-from veritrait.study.checks import Check, check
 from veritrait.study.proxies import Proxies, complete
 
 
@@ -47,25 +48,25 @@ class Estimate:
 
 
 def estimate(proxies: Proxies) -> Estimate:
-    record, checks = proxies.population.scanned.selection.record, []
+    checks = []
     for method in _methods(proxies):
         estimator, scans = _scan(method, proxies)
-        with record.capture(keep=False):
+        with log.quietly():
             found = check(proxies.population.scanned, scans, estimator, method.labelling.imbalance)
         checks.append((method.describe(), found))
         if found.passed:
             break
-        record.note(
+        log.note(
             f"The method '{method.describe()}' failed the check of the labelled against the rest: "
             f"over {found.loci:,} loci, mean chi2 is {found.contrast_chi2:.2f} for effects on the "
             f"proxy and {found.imbalance_chi2:.2f} for frequencies."
         )
     if drivers := method.labelling.drivers:
-        record.note(
+        log.note(
             f"Who is labelled depends on {examples(drivers, 20)}, which can bias the observed scan."
         )
     if unused := estimator.gain.labelled - int(method.labelling.used.sum()):
-        record.note(f"{unused:,} labelled people lack one of those, and count as unlabelled.")
+        log.note(f"{unused:,} labelled people lack one of those, and count as unlabelled.")
     return Estimate(method, estimator, scans, checks)
 
 

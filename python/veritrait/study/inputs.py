@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.imputation.columns import NOT_TRAITS, why_unusable
-from veritrait.io.columns import Column, Kind, field_of
-from veritrait.io.outputs import examples
-from veritrait.io.record import Record
-from veritrait.io.types import Flags, Floats
+from veritrait.aliases import Flags, Floats
+from veritrait.dataset.columns import Column, Kind
+from veritrait.imputation.layout import NOT_TRAITS, why_unusable
+from veritrait.io.names import field_of
+from veritrait.runtime import log
+from veritrait.runtime.log import examples
 
 NEAR_COPY = 0.95
 LEAST_SHARE = 0.01
@@ -46,12 +47,7 @@ def _correlation(first: Floats, second: Floats) -> float | None:
 
 
 def choose_inputs(
-    read: Callable[[str], Column],
-    names: list[str],
-    named: bool,
-    target: Column,
-    unlabelled: Flags,
-    record: Record,
+    read: Callable[[str], Column], names: list[str], named: bool, target: Column, unlabelled: Flags
 ) -> Inputs:
     """`named` says that the user listed the inputs, so only those that cannot work are left out."""
     labelled = ~np.isnan(target.values)
@@ -82,12 +78,12 @@ def choose_inputs(
                 "R": r,
             }
             if r and abs(r) > NEAR_COPY:
-                record.warn(
+                log.warn(
                     f"The input {name} has r = {r:.3f} with {target.name}. If it is derived from "
                     "the target, leave it out with --exclude-inputs."
                 )
         else:
-            record.note(f"{name} is not used as an input: it is {reason}.")
+            log.note(f"{name} is not used as an input: it is {reason}.")
         rows.append(row)
     schema = {"INPUT": pl.String, "USED": pl.Boolean, "REASON": pl.String}
     return Inputs(

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from veritrait.io.panel import Panel
-from veritrait.io.selection import Selection
-from veritrait.loci.clumping import Clumping, find_clumps
-from veritrait.loci.overlapping import Overlap, compare, overlaps
-from veritrait.loci.verdicts import judge
-from veritrait.study.checks import GROUPS_DIFFER, differing
+from veritrait.correction.checks import GROUPS_DIFFER, differing
+from veritrait.correction.verdicts import judge
+from veritrait.dataset.panel import Panel
+from veritrait.dataset.selection import Selection
+from veritrait.loci.clump import Clumping, find_clumps
+from veritrait.loci.overlap import Overlap, compare, overlaps
 from veritrait.study.estimation import Estimate
 
 COLUMNS = [
@@ -45,7 +45,7 @@ def find_loci(
     """
     from scipy.special import ndtri
 
-    panel, threads = Panel(selection, screened=True), selection.record.threads
+    panel, threads = Panel(selection, screened=True), selection.resources.threads
     clumps = {name: find_clumps(panel, table, clumping) for name, table in tables.items()}
     extra = clumps["corrected"].filter(
         ~overlaps(clumps["corrected"], clumps["proxy"], "members", threads)

@@ -6,15 +6,16 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from veritrait.association.correction import Scanned
+from veritrait.aliases import Flags, Floats
 from veritrait.association.mixed import Mixed
-from veritrait.io.digests import digest
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats
+from veritrait.correction.analyses import Scanned
+from veritrait.dataset.selection import Selection
+from veritrait.runtime import log
+from veritrait.runtime.digests import digest
+from veritrait.runtime.stages import Stages
 from veritrait.statistics.regression import basis, scatter
-from veritrait.structure.distant_ld import DistantLd, distant_ld
-from veritrait.structure.mixed import UnfitMarkers
-from veritrait.study.stages import Stages
+from veritrait.whole_genome.distant_ld import DistantLd, distant_ld
+from veritrait.whole_genome.infinitesimal import UnfitMarkers
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def assess(
     stages: Stages,
 ) -> Population:
     """`mixed` of None uses the mixed model if the genotypes show relatives or mixed ancestry."""
-    record, key = selection.record, None
+    key = None
     if stages.are_kept:
         key = digest(genome.fingerprint(stamps=True), selection.people, among, covariates)
 
@@ -72,12 +73,12 @@ def assess(
             ]
             scanned = Scanned(selection, among, covariates, model)
             if structured:
-                record.note(
+                log.note(
                     "The genotypes show relatives or mixed ancestry, so the mixed model is used."
                 )
         except UnfitMarkers as error:
             if mixed:
                 raise
-            record.note(f"The genotypes show relatives or mixed ancestry, but {error}.")
+            log.note(f"The genotypes show relatives or mixed ancestry, but {error}.")
     whole = key and digest(key, selection.fingerprint(stamps=True), scanned.mixed is None)
     return Population(scanned, basis([*covariates.values(), *ancestry], among), found, whole)

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.association.design import analysed
-from veritrait.association.reading import as_trait, load_tables, read_covariates
-from veritrait.io.columns import Column, Columns, Kind, as_list
-from veritrait.io.people import WITHDRAWN
-from veritrait.io.phenotypes import Loaded, PersonTable, take
-from veritrait.io.selection import Selection
-from veritrait.io.types import Flags, Floats, Indices, Names, TableLike
+from veritrait.aliases import Flags, Floats, Indices, Names, TableLike
+from veritrait.dataset.columns import Column, Columns, Kind
+from veritrait.dataset.person_table import Loaded, take
+from veritrait.dataset.phenotypes import Phenotypes, analysed, as_trait
+from veritrait.dataset.phenotypes import Sheet as Read
+from veritrait.dataset.selection import Selection
+from veritrait.io.ids import WITHDRAWN
+from veritrait.io.names import as_list
+from veritrait.runtime import log
 from veritrait.statistics.regression import rank_normal
 from veritrait.study.inputs import Inputs, choose_inputs
 
@@ -80,22 +82,19 @@ class Sheet:
         exclude_inputs: Names | None,
         settings: Columns,
     ) -> None:
-        self._record, self._upstream = selection.record, as_list(inputs) == [UPSTREAM]
-        self._named, outside = bool(inputs) and not self._upstream, list[str]()
-
-        def choose(table: PersonTable, covariates: list[str]) -> list[str]:
-            if self._upstream and UPSTREAM in table.names:
-                raise InputError(
-                    f"--inputs {UPSTREAM} could mean the column of that name or the inputs that "
-                    "cause the target; rename the column"
-                )
-            outside.extend(table.pick(proxies, "--proxy"))
-            names = table.pick(inputs, "--inputs") if self._named else table.names
-            unwanted = {*outside, *table.pick(exclude_inputs, "--exclude-inputs")}
-            return [name for name in names if name not in unwanted]
-
-        tables = load_tables(pheno, targets, choose, covar, covar_name, settings, self._record)
-        self.targets, self._names = tables.targets, tables.names
+        self._upstream = as_list(inputs) == [UPSTREAM]
+        self._named = bool(inputs) and not self._upstream
+        tables = Read(Phenotypes(pheno, None, covar, covar_name, settings, targets))
+        table = tables.table
+        if self._upstream and UPSTREAM in table.names:
+            raise InputError(
+                f"--inputs {UPSTREAM} could mean the column of that name or the inputs that "
+                "cause the target; rename the column"
+            )
+        outside = table.pick(proxies, "--proxy")
+        names = table.pick(inputs, "--inputs") if self._named else table.names
+        unwanted = {*outside, *table.pick(exclude_inputs, "--exclude-inputs")}
+        self.targets, self._names = tables.targets, [x for x in names if x not in unwanted]
         if not self.targets:
             raise InputError("--target names no column")
         if outside and (len(outside) != len(self.targets) or set(outside) & set(self.targets)):
@@ -103,8 +102,8 @@ class Sheet:
         if outside and self._upstream:
             raise InputError("--inputs upstream builds a proxy, so it cannot go with --proxy")
         rows = tables.rows_of(selection)
-        self._covariates = read_covariates(selection, tables, settings) or _sex(selection)
-        loaded, rows = _without_excluded(selection, tables.traits, rows)
+        self._covariates = tables.covariates(selection) or _sex(selection)
+        loaded, rows = _without_excluded(selection, tables.cells, rows)
         loaded = loaded.with_columns(self._names + outside)
         self._column = cache(lambda name: loaded.column(name, settings))
         self._rows = np.where(analysed(selection, self._covariates), rows, -1)
@@ -133,23 +132,21 @@ class Sheet:
         return rows
 
     def prepare(self, name: str, rank_normalise: bool) -> Prepared:
-        record, rows, target = self._record, self._scanned_rows(name), self._column(name)
+        rows, target = self._scanned_rows(name), self._column(name)
         if neither := int((rows != self._rows).sum()):
-            record.note(
-                f"{neither:,} people have neither {name} nor its proxy, and are not scanned."
-            )
+            log.note(f"{neither:,} people have neither {name} nor its proxy, and are not scanned.")
         scanned = np.zeros(len(target.values), bool)
         scanned[rows[rows >= 0]] = True
         if rank_normalised := rank_normalise and target.kind != Kind.BINARY:
             target = replace(target, values=rank_normal(target.values))
-            record.note(f"{name} is rank-normalised among the people who have it.")
+            log.note(f"{name} is rank-normalised among the people who have it.")
         names, unlabelled = [x for x in self._names if x != name], scanned & np.isnan(target.values)
-        inputs = choose_inputs(self._column, names, self._named, target, unlabelled, record)
+        inputs = choose_inputs(self._column, names, self._named, target, unlabelled)
         outside = self._column(self._outside[name]) if self._outside else None
         if outside is None:
             inputs.require_some(name)
             if extra := int((~scanned).sum()):
-                record.note(
+                log.note(
                     f"{extra:,} people without genotypes or covariates help train the proxy, but "
                     "are not scanned."
                 )
@@ -179,11 +176,9 @@ def _sex(selection: Selection) -> dict[str, Floats]:
     )
     unknown = np.isnan(sex[selection.kept])
     if unknown.all() or len(np.unique(sex[selection.kept])) < 2:
-        selection.record.note("No covariates were given, so the scans are not adjusted.")
+        log.note("No covariates were given, so the scans are not adjusted.")
         return {}
-    selection.record.note(
-        "No covariates were given, so the scans adjust for the sex in the genotype file."
-    )
+    log.note("No covariates were given, so the scans adjust for the sex in the genotype file.")
     # People of unknown sex form a group of their own rather than being lost.
     return {"sex": np.nan_to_num(sex)} | (
         {"sex=unknown": np.isnan(sex).astype(float)} if unknown.any() else {}

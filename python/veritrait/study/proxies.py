@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
+from veritrait.aliases import Flags, Floats, Indices
 from veritrait.causality.direction import sort_biomarkers
+from veritrait.dataset.columns import Column, Kind
 from veritrait.imputation.proxy import FOLDS, ImputerLike, cross_fit, deal_folds
-from veritrait.io.columns import Column, Kind
-from veritrait.io.types import Flags, Floats, Indices
-from veritrait.loci.clumping import INSTRUMENTS
+from veritrait.loci.clump import INSTRUMENTS
+from veritrait.runtime.stages import Stages
 from veritrait.statistics.regression import cosine, rank_normal, standardised
 from veritrait.study.biomarkers import most_scanned
 from veritrait.study.population import Population
 from veritrait.study.preparation import Prepared
-from veritrait.study.stages import Stages
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ class Proxies:
         return proxy
 
     def _learn(self, inputs: list[Column], labelled: Flags) -> Floats:
-        data, record = self.data, self.population.scanned.selection.record
+        data, resources = self.data, self.population.scanned.selection.resources
         predictors = data.predictors(inputs)
         groups = data.in_table(np.ones(len(labelled), bool)), data.in_table(labelled)
 
         def learn() -> pl.DataFrame:
             proxy = cross_fit(
-                predictors, data.target, *groups, self.imputer, self.seed, self.device, record
+                predictors, data.target, *groups, self.imputer, self.seed, self.device, resources
             )
             return pl.DataFrame({"PROXY": proxy})
 

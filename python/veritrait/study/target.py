@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from veritrait.association.correction import ANALYSES, inflation, table_of, z_of
+from veritrait.correction.analyses import ANALYSES, inflation, table_of, z_of
+from veritrait.correction.checks import GROUPS_DIFFER, differing
+from veritrait.dataset.columns import Kind
 from veritrait.heritability.moments import genetic_correlation
-from veritrait.io.columns import Kind
-from veritrait.loci.clumping import COLUMNS as CLUMP_COLUMNS
-from veritrait.loci.clumping import Clumping
-from veritrait.report.findings import Approach, Findings
+from veritrait.loci.clump import COLUMNS as CLUMP_COLUMNS
+from veritrait.loci.clump import Clumping
+from veritrait.runtime import log
 from veritrait.statistics.regression import cosine, residualise
 from veritrait.study.biomarkers import contributions, genetics, most_scanned
-from veritrait.study.checks import GROUPS_DIFFER, differing
 from veritrait.study.estimation import Estimate, estimate
 from veritrait.study.loci import find_loci
 from veritrait.study.proxies import Proxies, complete
+from veritrait.study.result import Approach, Findings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,14 +29,14 @@ class Study(Findings):
 def study_target(proxies: Proxies, clumping: Clumping) -> Study:
     data, population, found = proxies.data, proxies.population, estimate(proxies)
     scanned, estimator, method = population.scanned, found.estimator, found.method
-    selection, record = scanned.selection, scanned.selection.record
+    selection = scanned.selection
     tables = {name: table_of(found.scans, name) for name in ANALYSES}
     flagged = pl.when(pl.Series(differing(found.scans, estimator.leverage)))
     tables["corrected"] = tables["corrected"].with_columns(
         STATUS=flagged.then(pl.lit(GROUPS_DIFFER)).otherwise("STATUS")
     )
     correlation = cosine(estimator.influence, residualise(method.proxy, scanned.basis))
-    with record.capture(keep=False):
+    with log.quietly():
         loci = find_loci(selection, tables, found, correlation, clumping, population.uncorrected)
         inputs = _describe_inputs(proxies, found, tables["corrected"])
     checks = pl.DataFrame(
@@ -75,7 +76,7 @@ def study_target(proxies: Proxies, clumping: Clumping) -> Study:
         mixed=scanned.mixed is not None,
         inflated=population.uncorrected,
         approach=approach,
-        record=record.content(),
+        resources=log.record().content(),
         individual=_individual(proxies, found),
     )
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.aliases import Names, Progress
 from veritrait.cli.options import (
     Covar,
     CovarName,
@@ -21,8 +22,7 @@ from veritrait.cli.options import (
 )
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
-from veritrait.io.types import Names, Progress
-from veritrait.loci.clumping import INSTRUMENTS
+from veritrait.loci.clump import INSTRUMENTS
 
 RefLd = Annotated[str, "The prefix of LD scores, split by chromosome or not."]
 SampleSize = Annotated[float | None, "The sample size, in place of the files'."]

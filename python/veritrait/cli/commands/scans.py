@@ -6,6 +6,7 @@ import polars as pl
 
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.aliases import Names, Progress
 from veritrait.association.formats import Format
 from veritrait.cli.options import (
     Covar,
@@ -24,8 +25,7 @@ from veritrait.cli.options import (
 )
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_pairs, as_text
-from veritrait.io.types import Names, Progress
-from veritrait.loci.overlapping import Rule
+from veritrait.loci.overlap import Rule
 
 
 def scan(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.aliases import Names, Progress
 from veritrait.cli.options import (
     Covar,
     CovarName,
@@ -20,7 +21,6 @@ from veritrait.cli.options import (
 )
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
-from veritrait.io.types import Names, Progress
 
 
 def simulate(

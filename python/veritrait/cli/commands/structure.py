@@ -4,6 +4,7 @@ from typing import Annotated
 
 import veritrait
 from veritrait import Filters, GenotypeFiles
+from veritrait.aliases import Progress
 from veritrait.cli.options import (
     File,
     Prefix,
@@ -15,7 +16,6 @@ from veritrait.cli.options import (
     passed_on,
     written,
 )
-from veritrait.io.types import Progress
 
 
 def pca(

@@ -7,6 +7,7 @@ import polars as pl
 
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
+from veritrait.aliases import Names, Progress
 from veritrait.cli.options import (
     Covar,
     CovarName,
@@ -23,7 +24,6 @@ from veritrait.cli.options import (
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
 from veritrait.imputation.recipe import Preset
-from veritrait.io.types import Names, Progress
 
 
 def demo(

@@ -11,26 +11,24 @@ from veritrait._core import InputError
 from veritrait.io.chromosomes import standardise
 from veritrait.io.genotypes.part import Part, sample_table
 from veritrait.io.genotypes.variants import parse_variants
-from veritrait.io.record import Record
 from veritrait.io.tables import Table
+from veritrait.runtime import log
 
 Region = Callable[[pl.DataFrame], pl.Series]
 """Flags the wanted rows of a table of CHR, BP and SNP."""
 
 
-def open_bgen(
-    path: Path, sample: Path | None, ref_last: bool, region: Region | None, record: Record
-) -> Part:
+def open_bgen(path: Path, sample: Path | None, ref_last: bool, region: Region | None) -> Part:
     index = Path(f"{path}.bgi")
-    offsets = _indexed(path, index, region, record) if region and index.exists() else None
+    offsets = _indexed(path, index, region) if region and index.exists() else None
     source, variants, ids = _core.Source.bgen(path, offsets, ref_last)
     if sample is None and path.with_suffix(".sample").exists():
-        beside = _read_sample(path.with_suffix(".sample"), record)
+        beside = _read_sample(path.with_suffix(".sample"))
         if not ids or beside["IID"].to_list() == ids:
             sample = path.with_suffix(".sample")
     if sample is None and not ids:
         raise InputError(f"{path} holds no sample IDs; give its .sample file with --sample")
-    columns = _read_sample(sample, record) if sample else pl.DataFrame({"IID": ids})
+    columns = _read_sample(sample) if sample else pl.DataFrame({"IID": ids})
     if len(columns) != source.samples:
         raise InputError(
             f"{sample} lists {len(columns):,} samples but {path} has {source.samples:,}; "
@@ -42,8 +40,8 @@ def open_bgen(
     return Part(source, parse_variants(variants), samples, (path, sample) if sample else (path,))
 
 
-def _read_sample(path: Path, record: Record) -> pl.DataFrame:
-    table = Table(path, record, is_header=lambda row: row[0].upper().startswith("ID"))
+def _read_sample(path: Path) -> pl.DataFrame:
+    table = Table(path, is_header=lambda row: row[0].upper().startswith("ID"))
     names = {name.lower(): name for name in table.names}
     roles = ["FID", "IID"] if list(names)[1:2] == ["id_2"] else ["IID"]
     chosen = dict(zip(table.names, roles, strict=False))
@@ -56,7 +54,7 @@ def _read_sample(path: Path, record: Record) -> pl.DataFrame:
     return cells[1:]
 
 
-def _indexed(path: Path, index: Path, region: Region, record: Record) -> list[int] | None:
+def _indexed(path: Path, index: Path, region: Region) -> list[int] | None:
     """Where the wanted variants start, or None if the index is not of this file."""
     import sqlite3
 
@@ -74,7 +72,7 @@ def _indexed(path: Path, index: Path, region: Region, record: Record) -> list[in
     except sqlite3.Error:
         table = pl.DataFrame(schema=schema)
     if (table["START"] + table["SIZE"]).max() != path.stat().st_size:
-        record.note(f"{index} does not fit {path}, so the whole variant table is read.")
+        log.note(f"{index} does not fit {path}, so the whole variant table is read.")
         return None
     table = table.with_columns(standardise(table["CHR"]))
     # Where a variant has no rsid, its other ID is in the file but not in the index.

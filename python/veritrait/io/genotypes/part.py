@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.aliases import Flags, Floats, Indices
 from veritrait.io.chromosomes import spellings
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA, VariantTable
-from veritrait.io.people import WITHDRAWN, check_unique
-from veritrait.io.types import Flags, Floats, Indices
+from veritrait.io.ids import WITHDRAWN, check_unique
 
 MALE, FEMALE = 1, 2
 SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
@@ -38,7 +38,7 @@ class Part:
 class Genotypes:
     """One or more genotype files that are open for any number of analyses."""
 
-    def __init__(self, parts: Sequence[Part], reopen: Callable[[], "Genotypes"]) -> None:
+    def __init__(self, parts: Sequence[Part], reopen: Callable[[], Genotypes]) -> None:
         self._reopen = reopen
         names = spellings([name for part in parts for name in part.variants.chromosomes])
         self.parts = [replace(part, variants=part.variants.renamed(names)) for part in parts]

@@ -14,7 +14,6 @@ from veritrait._core import InputError
 from veritrait.io.genotypes.part import Part
 from veritrait.io.genotypes.plink import read_samples, read_variants
 from veritrait.io.genotypes.variants import VariantTable
-from veritrait.io.record import Record
 from veritrait.io.tables import Table
 
 PVAR = {"CHR": "#CHROM", "BP": "POS", "SNP": "ID", "A1": "ALT", "A2": "REF"}
@@ -22,12 +21,12 @@ INDEX_BLOCK = 65536
 """Variants in each block of a .pgen's index."""
 
 
-def open_pgen(prefix: str, record: Record) -> Part:
+def open_pgen(prefix: str) -> Part:
     pgen, pvar, psam = (Path(f"{prefix}.{suffix}") for suffix in ("pgen", "pvar", "psam"))
     pgen.stat()
     if not pvar.exists() and Path(f"{pvar}.zst").exists():
         pvar = Path(f"{pvar}.zst")
-    samples = read_samples(Table(psam, record))
+    samples = read_samples(Table(psam))
     alts: list[NDArray[np.uint32]] = [np.empty(0, np.uint32)]
 
     def split(sites: pl.DataFrame) -> pl.DataFrame:
@@ -35,7 +34,7 @@ def open_pgen(prefix: str, record: Record) -> Part:
         alts.append(sites["A1"].list.len().to_numpy())
         return sites.explode("A1")
 
-    variants = VariantTable(map(split, read_variants(Table(pvar, record), PVAR)))
+    variants = VariantTable(map(split, read_variants(Table(pvar), PVAR)))
     reader = _Reader(pgen, len(samples), np.concatenate(alts))
     source = _core.Source.callback(reader.read, len(samples), len(variants), reader.has_dosages)
     return Part(source, variants, samples, (pgen, pvar, psam))

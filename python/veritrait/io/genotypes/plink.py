@@ -7,25 +7,24 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
+from veritrait.aliases import Floats
 from veritrait.io.genotypes.part import Part, sample_table
 from veritrait.io.genotypes.simulated import SUFFIX, load_generator
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA, VariantTable
-from veritrait.io.record import Record
 from veritrait.io.tables import Table
-from veritrait.io.types import Floats
 
 FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
 BIM = ["CHR", "SNP", "CM", "BP", "A1", "A2"]
 
 
-def open_bed(prefix: str, record: Record) -> Part:
+def open_bed(prefix: str) -> Part:
     bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
     generator = Path(f"{prefix}.{SUFFIX}")
     main = generator if generator.exists() and not bed.exists() else bed
     main.stat()
-    samples = read_samples(Table(fam, record, names=FAM))
+    samples = read_samples(Table(fam, names=FAM))
     names = {name: name for name in VARIANT_SCHEMA}
-    variants = VariantTable(read_variants(Table(bim, record, names=BIM), names))
+    variants = VariantTable(read_variants(Table(bim, names=BIM), names))
     source = (_core.Source.bed if main == bed else load_generator)(
         main, len(samples), len(variants)
     )
@@ -50,6 +49,6 @@ def read_variants(table: Table, names: dict[str, str]) -> Iterator[pl.DataFrame]
         yield cells.select(pl.col(names[role]).alias(role) for role in VARIANT_SCHEMA)
 
 
-def read_centimorgans(bim: Path, record: Record) -> Floats:
-    table = Table(bim, record, names=BIM)
+def read_centimorgans(bim: Path) -> Floats:
+    table = Table(bim, names=BIM)
     return table.strict_numbers(table.read(["CM"]).to_series()).fill_null(0).to_numpy()

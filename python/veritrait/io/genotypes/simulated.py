@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.io.types import Floats
+from veritrait.aliases import Floats
 
 SUFFIX = "generator.npz"
 FORMAT_VERSION = 1

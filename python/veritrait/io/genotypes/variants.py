@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from veritrait.io.spool import Spool
+from veritrait.runtime.spool import Spool
 
 VARIANT_SCHEMA = pl.Schema(
     {"CHR": pl.String, "BP": pl.Int64, "SNP": pl.String, "A1": pl.String, "A2": pl.String}

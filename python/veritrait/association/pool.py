@@ -1,0 +1,86 @@
+"""`pool`: one association table from the scans of multiple imputations."""
+
+import glob
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, TableLike
+from veritrait.dataset.alleles import KEYS
+from veritrait.io.sumstats import load_sumstats
+from veritrait.io.writers import write_result
+from veritrait.runtime import log
+from veritrait.runtime.command import command
+
+
+@command
+def pool(
+    scans: Sequence[TableLike] | pl.DataFrame | FilePath, *, out: FilePath | None = None
+) -> pl.DataFrame:
+    """Combines the scans of one trait's draws by Rubin's rules.
+
+    The pooled SE counts the uncertainty of the imputed values. It does not remove the bias that a
+    variant of the imputer's inputs has in a filled-in trait; `run` does that.
+
+    Args:
+        scans: Association tables of the same variants, a glob for them, or one frame from `scan`.
+        out: A TSV file to write, with a record in `OUT.json`.
+
+    Returns:
+        An association table, with Barnard and Rubin's degrees of freedom in DF, the standard
+        error of a single imputation in SE_SINGLE, and the fraction of missing information in FMI.
+    """
+    tables = [load_sumstats(each, {}) for each in _listed(scans)]
+    if len(tables) < 2:
+        raise InputError(f"pooling needs the scans of at least 2 draws, not {len(tables)}")
+    if not all(table[KEYS].equals(tables[0][KEYS]) for table in tables):
+        raise InputError(
+            "the scans do not list the same variants and alleles; scan all draws together"
+        )
+    betas, errors = (
+        np.stack([table[name].to_numpy() for table in tables]) for name in ("BETA", "SE")
+    )
+    if np.isnan(betas + errors).all():
+        raise InputError("pooling needs BETA and SE, and the scans have none")
+    draws, beta = len(tables), betas.mean(axis=0)
+    within, between = (errors**2).mean(axis=0), (1 + 1 / draws) * betas.var(axis=0, ddof=1)
+    total = within + between
+    share = between / total
+    complete = (tables[0]["N"].fill_null(1e9).to_numpy() - 2).clip(1)
+    df = 1 / (share**2 / (draws - 1) + (complete + 3) / ((complete + 1) * complete * (1 - share)))
+    log10p = _core.log10p(beta / np.sqrt(total), df)
+    columns = {"BETA": beta, "SE": np.sqrt(total), "P": 10.0**-log10p, "LOG10P": log10p}
+    columns |= {"STATUS": np.where(np.isnan(log10p), "not_fitted_in_every_draw", ".")}
+    columns |= {"SE_SINGLE": np.sqrt(within), "FMI": share + (1 - share) * 2 / (df + 3), "DF": df}
+    pooled = (
+        tables[0]
+        .select(*KEYS, "EAF", pl.col("N").cast(pl.Int64))
+        .hstack(pl.DataFrame(columns, nan_to_null=True))
+    )
+    log.results(draws=draws, median_se_ratio=(pooled["SE"] / pooled["SE_SINGLE"]).median())
+    return write_result(pooled, out)
+
+
+def _listed(scans: Sequence[TableLike] | pl.DataFrame | FilePath) -> list[TableLike]:
+    if isinstance(scans, pl.DataFrame):
+        names = scans["TRAIT"].unique().to_list() if "TRAIT" in scans.columns else []
+        listed: list[TableLike] = [*scans.partition_by("TRAIT")] if names else [scans]
+    else:
+        listed = []
+        for each in [scans] if isinstance(scans, str | os.PathLike) else scans:
+            is_path = isinstance(each, str | os.PathLike)
+            listed += (sorted(glob.glob(os.fspath(each))) if is_path else []) or [each]  # type: ignore[arg-type]  # noqa: PTH207
+        names = [os.fspath(each) for each in listed if isinstance(each, str | os.PathLike)]
+    if len(set(names)) < len(names):
+        raise InputError("one scan is listed twice; each draw must count once")
+    traits = {name.rpartition(".draw")[0] for name in names if ".draw" in name}
+    if len(traits) > 1:
+        raise InputError(
+            f"these are draws of different traits ({', '.join(sorted(traits)[:3])}); pool one at a "
+            "time"
+        )
+    return listed

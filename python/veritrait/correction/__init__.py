@@ -1,0 +1,1 @@
+"""The scan that a proxy sharpens but does not bias, with its checks and verdicts."""

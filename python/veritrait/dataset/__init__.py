@@ -1,0 +1,1 @@
+"""Which people, traits and variants take part."""

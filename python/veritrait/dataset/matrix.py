@@ -1,0 +1,43 @@
+"""Genotypes held in memory, for products over samples and over variants."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.aliases import Indices, Singles
+from veritrait.dataset.selection import Selection
+from veritrait.runtime.resources import available_mebibytes
+
+
+@dataclass(frozen=True)
+class Markers:
+    matrix: _core.GenotypeMatrix
+    """Standardised genotypes Z, samples by variants."""
+    variants: pl.DataFrame
+
+    def times(self, x: Singles, weights: Singles | float) -> Singles:
+        """Z diag(weights) Z' x, where `weights` may differ between the columns of `x`."""
+        return self.matrix.over_variants(self.matrix.over_samples(x) * weights)
+
+
+def hold(
+    selection: Selection, variants: pl.DataFrame, people: Indices, *, fill: bool = True
+) -> Markers:
+    """`variants` are rows of a `Panel`, and `people` rows of `selection.people`."""
+    needed = len(variants) * len(people) / 2
+    if needed > (memory := available_mebibytes() * 2**20):
+        raise InputError(
+            f"holding {len(variants):,} variants of {len(people):,} samples takes "
+            f"{needed / 2**30:.0f} GiB, and this machine has {memory / 2**30:.0f}; "
+            "use fewer variants"
+        )
+    pieces, resources = [], selection.resources
+    for (at,), group in variants.partition_by("SEGMENT", as_dict=True).items():
+        segment, places = selection.segments[at], np.full(len(selection.people), -1)
+        places[segment.people] = np.arange(len(segment.people))
+        pieces.append((segment.part.source, group["SOURCE_ROW"].to_numpy(), places[people]))
+    advance = resources.stage("Loading genotypes", len(variants))
+    return Markers(_core.GenotypeMatrix(pieces, fill, resources.threads, advance), variants)

@@ -1,0 +1,80 @@
+"""Runs of variants that one scanner can take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veritrait import _core
+from veritrait.aliases import Flags, Floats, Indices
+from veritrait.dataset.filters import Filters
+from veritrait.dataset.person_table import take
+from veritrait.io.genotypes.part import Part
+from veritrait.runtime.resources import Resources
+
+Inheritance = Literal["diploid", "X", "Y", "MT"]
+INHERITANCES: dict[str, Inheritance] = {"X": "X", "Y": "Y", "MT": "MT"}
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Consecutive variants of one file that are inherited alike."""
+
+    part: Part
+    inheritance: Inheritance
+    variants: NDArray[np.uint32]
+    people: Indices
+    """For each sample of the file, its row in `Selection.people`."""
+    kept: Flags
+    haploid: Flags
+
+    @property
+    def founders(self) -> Flags:
+        return self.part.samples["FOUNDER"].to_numpy()
+
+    @property
+    def chromosome(self) -> str:
+        """Of its first variant."""
+        runs = self.part.variants.chromosome_runs(self.variants[:1])
+        return runs[0][0] if runs else self.part.variants.chromosomes[0]
+
+    def exclusions(self, filters: Filters, resources: Resources) -> NDArray[np.int8]:
+        """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
+        scanner, advance = (
+            self.scanner(filters, resources.threads),
+            resources.stage("Filtering", len(self.variants)),
+        )
+        return np.asarray(scanner.scan(self.part.source, self.variants, advance)["exclusions"])
+
+    def scanner(
+        self,
+        filters: Filters,
+        threads: int,
+        covariates: Sequence[Floats] = (),
+        traits: Sequence[Floats] = (),
+        binary: Sequence[bool] = (),
+        offsets: Sequence[Floats] = (),
+    ) -> _core.Scanner:
+        """Columns have a value for each of `Selection.people`."""
+        in_order = np.array_equal(self.people, np.arange(len(self.people)))
+
+        def ordered(columns: Sequence[Floats]) -> list[Floats]:
+            size = len(self.people)
+            return [
+                np.ascontiguousarray(x[:size]) if in_order else take(x, self.people)
+                for x in columns
+            ]
+
+        return _core.Scanner(
+            self.kept,
+            self.founders,
+            self.haploid,
+            ordered(covariates),
+            ordered(traits),
+            binary,
+            filters,
+            threads,
+            ordered(offsets),
+        )

@@ -1,0 +1,227 @@
+"""Which samples and variants an analysis uses."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.aliases import Flags, Indices
+from veritrait.dataset.files import GenotypesLike, open_parts
+from veritrait.dataset.filters import Filters
+from veritrait.dataset.samples import locate
+from veritrait.dataset.segments import INHERITANCES, Inheritance, Segment
+from veritrait.io.chromosomes import parse_choice
+from veritrait.io.genotypes.part import MALE, Part
+from veritrait.io.ids import read_list, read_people
+from veritrait.runtime import log
+from veritrait.runtime.digests import digest, sample_file
+from veritrait.runtime.log import examples
+from veritrait.runtime.resources import Resources
+
+
+class Selection:
+    """Open genotypes after the filters that need no genotype to be read."""
+
+    def __init__(
+        self,
+        genotypes: GenotypesLike,
+        filters: Filters,
+        resources: Resources,
+        among: pl.DataFrame | None = None,
+    ) -> None:
+        """`among` are the only people who may be kept."""
+        self.filters = filters
+        self.resources = resources
+        self._chromosomes = parse_choice(filters.chr)
+        self._lists = {
+            name: pl.Series([word for row in read_list(source) for word in row], dtype=pl.String)
+            for name in ("extract", "exclude")
+            if (source := getattr(filters, name)) is not None
+        }
+        self._people_lists = {
+            name: read_people(source)
+            for name in ("keep", "remove")
+            if (source := getattr(filters, name)) is not None
+        }
+        narrows = self._chromosomes or "extract" in self._lists or filters.from_bp or filters.to_bp
+        region = self._in_region if narrows else None
+        opened = open_parts(genotypes, resources, self._chromosomes, region)
+        self.parts, self._genome = opened.parts, genotypes if narrows else opened
+        self.people, self._rows = _union(self.parts)
+        self.kept = ~self.excluded(self.people, "samples") & ~self.people["WITHDRAWN"].to_numpy()
+        log.drop("samples that have withdrawn", int(self.people["WITHDRAWN"].sum()))
+        if among is not None:
+            self.kept &= locate(self.people, among, "--model-genotypes") >= 0
+        elif not self.kept.any():
+            raise InputError("no samples are left after --keep and --remove; check their IDs")
+        self.variants_read = sum(len(part.variants) for part in self.parts)
+        log.counts(samples=len(self.people), variants=self.variants_read)
+        self.segments = self._find_segments()
+
+    @property
+    def ids(self) -> pl.DataFrame:
+        return self.people.select(pl.selectors.by_name("FID", "IID", require_all=False))
+
+    def whole_genome(self, genotypes: GenotypesLike | None = None) -> Selection:
+        """The same people's variants but for `exclude`, here or in other `genotypes`."""
+        wide = Filters(
+            exclude=self._lists["exclude"].to_list() if "exclude" in self._lists else None
+        )
+        source = self._genome if genotypes is None else genotypes
+        with log.quietly():
+            return Selection(source, wide, self.resources, self.people.filter(self.kept))
+
+    def rows_in(self, other: Selection, among: Flags) -> Indices:
+        """Where the people `among` these are among `other.people`."""
+        rows = locate(self.people, other.people, "--model-genotypes")[among]
+        if (rows < 0).any():
+            raise InputError(
+                f"--model-genotypes lacks {(rows < 0).sum():,} of the scanned samples, such as "
+                f"{examples(self.people['IID'].filter(among).filter(rows < 0))}; "
+                "leave them out with --keep"
+            )
+        return rows
+
+    def fingerprint(self, *, stamps: bool = False) -> str:
+        """Changes with the people, the variants, the filters and the files. See `digest`."""
+        files = [
+            sample_file(part.paths[0], stamps) if part.paths else part.contents
+            for part in self.parts
+        ]
+        thresholds = [getattr(self.filters, name) for name in _core.EXCLUSIONS]
+        return digest(
+            files,
+            [
+                ([*map(digest, part.variants.pages())], part.source.has_dosages)
+                for part in self.parts
+            ],
+            [segment.variants for segment in self.segments],
+            self.people,
+            self.kept,
+            thresholds,
+        )
+
+    def __len__(self) -> int:
+        """The variants left by the filters that read no genotype."""
+        return sum(len(segment.variants) for segment in self.segments)
+
+    def within(self, span: slice, by_chromosome: bool = False) -> list[Segment]:
+        """The segments of a `span` of the variants, or one empty segment."""
+        (start, stop, _), pieces = span.indices(len(self)), []
+        for segment in self.segments:
+            rows = segment.variants[max(start, 0) : max(stop, 0)]
+            start, stop = start - len(segment.variants), stop - len(segment.variants)
+            runs = segment.part.variants.chromosome_runs(rows) if by_chromosome else [("", rows)]
+            pieces += [replace(segment, variants=own) for _, own in runs if len(own)]
+        return pieces or [replace(self.segments[0], variants=self.segments[0].variants[:0])]
+
+    def excluded(self, people: pl.DataFrame, noun: str) -> Flags:
+        """Who `keep` and `remove` leave out."""
+        out = np.zeros(len(people), bool)
+        if self.filters.keep is not None:
+            out = locate(people, *self._people_lists["keep"]) < 0
+            log.drop(f"{noun} not in --keep", out.sum())
+        if self.filters.remove is not None:
+            removed = locate(people, *self._people_lists["remove"]) >= 0
+            if not removed.any():
+                log.warn(f"--remove names none of the {noun}; check its IDs.")
+            log.drop(f"{noun} in --remove", (removed & ~out).sum())
+            out = out | removed
+        return out
+
+    def _tests(self) -> dict[str, pl.Expr]:
+        tests = {}
+        if self._chromosomes:
+            tests["variants outside --chr"] = pl.col("CHR").is_in(list(self._chromosomes))
+        if self.filters.from_bp is not None:
+            tests["variants before --from-bp"] = pl.col("BP") >= self.filters.from_bp
+        if self.filters.to_bp is not None:
+            tests["variants after --to-bp"] = pl.col("BP") <= self.filters.to_bp
+        if "extract" in self._lists:
+            tests["variants not in --extract"] = pl.col("SNP").is_in(
+                self._lists["extract"].implode()
+            )
+        if "exclude" in self._lists:
+            tests["variants in --exclude"] = ~pl.col("SNP").is_in(self._lists["exclude"].implode())
+        return tests
+
+    def _in_region(self, variants: pl.DataFrame) -> pl.Series:
+        return variants.select(pl.all_horizontal(self._tests().values())).to_series()
+
+    def _find_segments(self) -> list[Segment]:
+        tests, segments = self._tests(), []
+        dropped = dict.fromkeys(tests, 0)
+
+        def passing(page: pl.DataFrame) -> Flags:
+            kept = np.ones(len(page), bool)
+            for reason, test in tests.items():
+                passes = page.select(test).to_series().to_numpy()
+                dropped[reason] += int((kept & ~passes).sum())
+                kept &= passes
+            return kept
+
+        for part, people in zip(self.parts, self._rows, strict=True):
+            rows = np.arange(len(part.variants), dtype=np.uint32)
+            rows = rows[np.concatenate([*map(passing, part.variants.pages())])] if tests else rows
+            runs, start = part.variants.chromosome_runs(rows), 0
+            for special, own in itertools.groupby(runs, lambda run: INHERITANCES.get(run[0])):
+                end = start + sum(len(run) for _, run in own)
+                segments.append(self._segment(part, people, special or "diploid", rows[start:end]))
+                start = end
+        for reason, count in dropped.items():
+            log.drop(reason, count)
+        if not segments:
+            raise InputError("no variants are left; check --chr, --extract and --exclude")
+        return segments
+
+    def _segment(
+        self, part: Part, people: Indices, inheritance: Inheritance, variants: NDArray[np.uint32]
+    ) -> Segment:
+        kept, sex = self.kept[people], self.people["SEX"].to_numpy()[people]
+        haploid = np.full(len(kept), inheritance in ("Y", "MT"))
+        if inheritance in ("X", "Y") and not sex[kept].any():
+            log.note(
+                f"No sample has a sex, so chromosome {inheritance} is tested in everyone as it is "
+                "coded, with no sex covariate. --update-sex supplies it."
+            )
+        elif inheritance in ("X", "Y"):
+            if unknown := int((kept & (sex == 0)).sum()):
+                log.note(f"{unknown:,} samples of unknown sex are left out on X and Y.")
+            haploid = sex == MALE
+            kept = kept & (haploid if inheritance == "Y" else sex > 0)
+        return Segment(part, inheritance, variants, people, kept, haploid)
+
+    def count_exclusions(self, exclusions: NDArray[np.int8]) -> dict[str, int]:
+        """By the reason for dropping."""
+        counts = np.bincount(exclusions + 1, minlength=len(_core.EXCLUSIONS) + 1)[1:]
+        flags = (name.replace("_", "-") for name in _core.EXCLUSIONS)
+        return {
+            f"variants failing --{flag}": n for flag, n in zip(flags, counts.tolist(), strict=True)
+        }
+
+    def passing(self, segment: Segment) -> Flags:
+        """Which of a segment's variants pass the filters that read the genotypes."""
+        exclusions = segment.exclusions(self.filters, self.resources)
+        for reason, count in self.count_exclusions(exclusions).items():
+            log.drop(reason, count)
+        return np.asarray(exclusions < 0)
+
+
+def _union(parts: Sequence[Part]) -> tuple[pl.DataFrame, list[Indices]]:
+    """Everyone in any file, and each file's rows among them. Any file may supply a sex."""
+    people, rows = parts[0].samples, [np.arange(len(parts[0].samples))]
+    for part in parts[1:]:
+        found = locate(part.samples, people, str(part.paths[-1])).copy()
+        new = found < 0
+        found[new] = len(people) + np.arange(new.sum())
+        people = pl.concat([people, part.samples.filter(new)], how="diagonal")
+        sex = people["SEX"].to_numpy().copy()
+        sex[found] = np.where(sex[found] > 0, sex[found], part.samples["SEX"])
+        people = people.with_columns(SEX=sex)
+        rows.append(found)
+    return people, rows

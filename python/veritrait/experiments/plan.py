@@ -1,0 +1,162 @@
+"""`plan`: what a design should find, from theory rather than from simulated people."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, Floats, Names
+from veritrait.correction.estimator import effective_n
+from veritrait.experiments.specification import inputs_of
+from veritrait.experiments.trial import ALPHA
+from veritrait.io.names import as_list
+from veritrait.io.writers import write_result
+from veritrait.runtime import log
+from veritrait.runtime.command import command
+from veritrait.simulation.causal_model import Model
+from veritrait.simulation.simulate import ModelLike, load_model
+from veritrait.simulation.traits import ImpossibleModelError, correlation_root, draw_effects, mix
+
+MOST_DRAWS = 200
+DRAWN_EFFECTS = 200_000
+
+
+@command
+def plan(
+    model: ModelLike,
+    *,
+    target: str = "P",
+    inputs: Names | None = None,
+    labelled: float | None = None,
+    samples: int | None = None,
+    variants: int | None = None,
+    alpha: float | None = None,
+    out: FilePath | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """The expected results of each analysis, with the best linear proxy.
+
+    Each variant's power comes from the normal distribution of its Wald statistic, and is averaged
+    over draws of the effects. Variants are taken as independent and inputs as complete.
+
+    Args:
+        model: As for `simulate`.
+        inputs: The proxy's inputs; by default every other measured trait.
+        labelled: The share of people who have the target; by default the model's.
+        alpha: The significance level; by default 0.05 over the number of variants.
+        out: A TSV file to write.
+
+    Returns:
+        A row for each ANALYSIS: TPR, FDR, TRUE_HITS, FALSE_HITS, EFFECTIVE_N (for the valid
+        analyses) and the proxy's R2.
+    """
+    model = load_model(model, samples, variants)
+    chosen = inputs_of(model, target, as_list(inputs))
+    share = _labelled_share(model, target, chosen) if labelled is None else labelled
+    alpha = ALPHA / model.genotypes.variants if alpha is None else alpha
+    if not (0 < share <= 1 and 0 < alpha < 1):
+        raise InputError("--labelled and --alpha must be above 0 and at most 1")
+    if model.expanded()[target].prevalence:
+        raise InputError(
+            f"{target} is binary, and `plan` is for quantitative targets; use `experiment`"
+        )
+    rng, effects = (
+        np.random.default_rng(seed),
+        len(model.expanded()) * max(sum(model.variant_sets.values()), 1),
+    )
+    rows, failure = [], None
+    for _ in range(draws := min(max(DRAWN_EFFECTS // effects, 5), MOST_DRAWS)):
+        try:
+            rows += _expectations(model, target, chosen, share, alpha, rng)
+        except ImpossibleModelError as error:
+            failure = error
+    if failure and len(rows) < 4 * draws / 2:
+        raise failure
+    table = (
+        pl.DataFrame(rows, infer_schema_length=None)
+        .group_by("ANALYSIS", maintain_order=True)
+        .mean()
+    )
+    return write_result(table, out)
+
+
+def _labelled_share(model: Model, target: str, inputs: list[str]) -> float:
+    share = 1.0
+    for rule in model.missing:
+        names = {name for group in rule.traits for name in model.members(group)}
+        share *= 1 - rule.share if target in names else 1
+        if names & set(inputs) or (target in names and rule.depends_on):
+            log.warn("The plan takes the inputs as complete and the labelled as a random sample.")
+    return share
+
+
+def _population(model: Model, rng: np.random.Generator) -> Floats:
+    """Each trait's loadings on the causal variants and then on independent noise."""
+    effects = draw_effects(model, rng)
+    noise = correlation_root(model, model.noise_correlation, "noise_correlation")
+    genetic, values = np.hstack([effects, 0 * noise]), np.hstack([0 * effects, noise])
+    mix(model, genetic, values, effects, 1e-9)
+    return np.asarray(values / np.sqrt(values.shape[1]))
+
+
+def _expectations(
+    model: Model,
+    target: str,
+    inputs: list[str],
+    share: float,
+    alpha: float,
+    rng: np.random.Generator,
+) -> list[dict[str, object]]:
+    traits, count = model.expanded(), sum(model.variant_sets.values())
+    loadings = dict(zip(traits, _population(model, rng), strict=True))
+
+    def projection(vector: Floats, names: list[str]) -> Floats:
+        basis = np.array([loadings[name] for name in names]).reshape(-1, len(vector)).T
+        return np.asarray(basis @ np.linalg.lstsq(basis, vector)[0])
+
+    covariates = [name for name, trait in traits.items() if trait.role == "covariate"]
+    explained = projection(loadings[target], covariates)
+    y, s = (
+        loadings[target] - explained,
+        projection(loadings[target], inputs + covariates) - explained,
+    )
+    size, r2 = model.samples, float(s @ s / (y @ y))
+    effective = effective_n(round(share * size), size - round(share * size), r2)
+    analyses = {
+        "observed": (y, y @ y, share * size),
+        "proxy": (s, s @ s, size),
+        "filled": (share * y + (1 - share) * s, share * y @ y + (1 - share) * s @ s, size),
+        "corrected": (y, y @ y, effective),
+    }
+    causal, threshold = loadings[target][:count] != 0, -NormalDist().inv_cdf(alpha / 2)
+    rows: list[dict[str, object]] = []
+    for name, (effects, variance, people) in analyses.items():
+        centre = np.abs(effects[:count]) * np.sqrt(
+            people / (variance - effects[:count] ** 2).clip(1e-24)
+        )
+        power = _upper_tail(threshold - centre) + _upper_tail(threshold + centre)
+        true, false = (
+            power[causal].sum(),
+            power[~causal].sum() + alpha * (model.genotypes.variants - count),
+        )
+        rows.append(
+            {
+                "ANALYSIS": name,
+                "TPR": true / causal.sum() if causal.any() else None,
+                # The FDR is 0 in a study without hits.
+                "FDR": false / (true + false) * -math.expm1(-true - false),
+                "TRUE_HITS": true,
+                "FALSE_HITS": false,
+                "EFFECTIVE_N": float(people) if effects is y else None,
+                "R2": r2,
+            }
+        )
+    return rows
+
+
+def _upper_tail(z: Floats) -> Floats:
+    half: Floats = 10.0 ** -_core.log10p(z).clip(max=300) / 2
+    return np.where(z > 0, half, 1 - half)

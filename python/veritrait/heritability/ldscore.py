@@ -1,0 +1,130 @@
+"""`ldscore`: how much variation each variant tags."""
+
+import os
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, Floats, Progress
+from veritrait.dataset.files import GenotypesLike
+from veritrait.dataset.filters import Filters
+from veritrait.dataset.panel import Panel, by_chromosome
+from veritrait.dataset.selection import Selection
+from veritrait.heritability.reference import write_scores
+from veritrait.io.chromosomes import AUTOSOMAL
+from veritrait.io.genotypes.part import Part
+from veritrait.io.genotypes.plink import read_centimorgans
+from veritrait.runtime import log
+from veritrait.runtime.command import command
+from veritrait.runtime.executors import PATH
+from veritrait.runtime.jobs import Job, Share, Tables
+from veritrait.runtime.outputs import Outputs
+from veritrait.runtime.resources import Resources
+from veritrait.runtime.shards import Shard, ShardLike
+
+DEFAULT_KB = 1000.0
+
+
+@command
+def ldscore(
+    genotypes: GenotypesLike,
+    *,
+    ld_wind_kb: float | None = None,
+    ld_wind_cm: float | None = None,
+    filters: Filters = Filters(),
+    out: FilePath | None = None,
+    shard: ShardLike | None = None,
+    executor: Executor | None = None,
+    shards: int | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pl.DataFrame:
+    """Sums r2 - (1 - r2) / (n - 2) over a window on each side of each autosomal variant.
+
+    Args:
+        ld_wind_kb: The window in kb; 1,000 by default.
+        ld_wind_cm: The window in centimorgans instead, from a .bim file's third column.
+        out: A prefix for LDSC's three files; with `{chr}` in it, three for each chromosome.
+        shard: Work on only this share of the chromosomes, as in "3/22", for `merge`.
+        executor: Work as `shards` shards on its workers, which must see the same files.
+
+    Returns:
+        CHR, SNP, BP, MAF and L2, for the variants that are not monomorphic.
+    """
+    if (ld_wind_kb and ld_wind_cm) or any(
+        size is not None and not size > 0 for size in (ld_wind_kb, ld_wind_cm)
+    ):
+        raise InputError("give one window above 0: --ld-wind-kb or --ld-wind-cm")
+    job = LdScoreJob(genotypes, filters, ld_wind_kb or DEFAULT_KB, ld_wind_cm)
+    return job.run(out, shard, executor, shards, Resources.of(threads, progress))
+
+
+@dataclass(frozen=True)
+class LdScoreJob(Job[pl.DataFrame]):
+    genotypes: GenotypesLike = field(metadata=PATH)
+    filters: Filters = field(metadata=PATH)
+    kb: float
+    centimorgans: float | None
+
+    def work(self, shard: Shard, resources: Resources) -> Share:
+        selection = Selection(self.genotypes, self.filters, resources)
+        scores = score_panel(Panel(selection), self.kb, self.centimorgans, shard)
+        window = [self.kb, self.centimorgans]
+        return Share({"scores": scores}, lambda: [selection.fingerprint(), window])
+
+    @staticmethod
+    def finish(shares: list[Tables], out: FilePath | None) -> pl.DataFrame:
+        scores = pl.concat(share["scores"] for share in shares)
+        if scores.is_empty() and not log.record().arguments["shard"]:
+            raise InputError("every variant is monomorphic in these samples")
+        if out is not None:
+            with Outputs(os.fspath(out).replace("{chr}", "all") + ".ldscore.json") as outputs:
+                write_scores(scores, out, outputs)
+        return scores
+
+
+def score_panel(
+    panel: Panel, kb: float = DEFAULT_KB, centimorgans: float | None = None, shard: Shard = Shard()
+) -> pl.DataFrame:
+    resources = panel.resources
+    autosomal = panel.variants.filter(AUTOSOMAL)
+    log.drop("variants that are not autosomal", len(panel.variants) - len(autosomal))
+    if max(segment.kept.sum() for segment in panel.segments) < 3 or autosomal.is_empty():
+        raise InputError("LD scores need autosomal variants and at least 3 samples")
+    advance, tables = (
+        resources.stage("Scoring LD", len(autosomal)),
+        [autosomal.clear().select("CHR", "SNP", "BP", MAF=0.0, L2=0.0)],
+    )
+    maps: dict[int, Floats] = {}
+    for at, group in by_chromosome(autosomal, shard):
+        segment = panel.segments[at]
+        if centimorgans and at not in maps:
+            maps[at] = _genetic_map(segment.part)
+        coordinate = (
+            maps[at][group["SOURCE_ROW"]] if centimorgans else pl.col("BP").cast(pl.Float64)
+        )
+        group = group.with_columns(AT=coordinate).sort("AT", "BP", maintain_order=True)
+        rows, places, window = (
+            group["SOURCE_ROW"].to_numpy(),
+            group["AT"].to_numpy(),
+            centimorgans or 1000 * kb,
+        )
+        scores, frequencies = _core.ld_scores(
+            segment.part.source, rows, places, window, segment.kept, resources.threads, advance
+        )
+        maf = np.minimum(frequencies, 1 - np.array(frequencies))
+        tables.append(group.select("CHR", "SNP", "BP").with_columns(MAF=maf, L2=np.array(scores)))
+    polymorphic = pl.concat(tables).filter(pl.col("MAF") > 0)
+    log.tally("dropped", "monomorphic variants", sum(map(len, tables)) - len(polymorphic))
+    return polymorphic
+
+
+def _genetic_map(part: Part) -> Floats:
+    maps = [read_centimorgans(path) for path in part.paths if path.suffix == ".bim"]
+    if not maps or not maps[0].any():
+        raise InputError("--ld-wind-cm needs a .bim file with a genetic map; use --ld-wind-kb")
+    return maps[0]

@@ -1,0 +1,81 @@
+"""Writes tables, and names their files."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO, Literal
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.aliases import FilePath
+from veritrait.runtime.outputs import Outputs
+
+DIGITS = 10
+"""Significant digits of the statistics in text files."""
+SMALLEST_LOG10P = 300
+"""Beyond this, P is written from its logarithm."""
+
+
+def file_names(traits: Sequence[str]) -> list[str]:
+    """Trait names as parts of file names, distinct even where case is ignored."""
+    names = [re.sub(r"[^\w.+=@()-]", "_", trait)[:120] for trait in traits]
+    uses = Counter(name.casefold() for name in names)
+    return [
+        name if uses[name.casefold()] == 1 else f"{name}.{place}"
+        for place, name in enumerate(names, 1)
+    ]
+
+
+def with_p(frame: pl.DataFrame) -> pl.DataFrame:
+    """Statistics as they are written: rounded, and with P as text where a float would be zero."""
+    log10p = pl.col("LOG10P")
+    # Rounding needs an exact power of ten, and would only add noise to a smaller P.
+    p = pl.when(pl.col("P") > 1e-12).then(pl.col("P").round_sig_figs(DIGITS)).otherwise("P")
+    if (frame["LOG10P"] > SMALLEST_LOG10P).any():
+        exponent = log10p.ceil()
+        mantissa = (10.0 ** (exponent - log10p)).round(6)
+        tiny = pl.format("{}e-{}", mantissa, exponent.cast(pl.Int64, strict=False))
+        beyond = (log10p > SMALLEST_LOG10P) & log10p.is_finite()
+        p = pl.when(beyond).then(tiny).otherwise(p.cast(pl.String))
+    return frame.with_columns(pl.selectors.float().exclude("P").round_sig_figs(DIGITS), P=p)
+
+
+def write_tsv(
+    frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True, null: str = "NA"
+) -> None:
+    frame.write_csv(file, separator="\t", null_value=null, include_header=header)
+
+
+def write_result(
+    table: pl.DataFrame, out: FilePath | None, *, private: bool = False
+) -> pl.DataFrame:
+    """For a command with one table: writes it, if asked, with the record in `OUT.json`."""
+    if out is not None:
+        with Outputs(f"{out}.json") as outputs:
+            printed = with_p(table) if {"P", "LOG10P"} <= set(table.columns) else table
+            table_writer(out)(printed, outputs.stage(out, private=private))
+    return table
+
+
+def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
+    """Writes Parquet, CSV or TSV, plain or compressed, as the suffixes of `name` say."""
+    *_, inner, last = ["", "", *Path(os.fspath(name).lower()).suffixes]
+    if last in (".parquet", ".pq"):
+        return pl.DataFrame.write_parquet
+    if last in (".xlsx", ".xls", ".ods"):
+        raise InputError(
+            f"{name}: spreadsheets cannot be written; name a .tsv, .csv or .parquet file"
+        )
+    compressions: dict[str, Literal["gzip", "zstd"]] = {".gz": "gzip", ".zst": "zstd"}
+    separator = "," if (inner if last in compressions else last) == ".csv" else "\t"
+    return lambda frame, path: frame.write_csv(
+        path,
+        separator=separator,
+        null_value="NA",
+        compression=compressions.get(last, "uncompressed"),
+        compression_level=1 if last in compressions else None,
+        check_extension=False,
+    )

@@ -1,0 +1,150 @@
+"""`overlap`: how many of a target's loci a proxy finds, and how many it adds."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import polars as pl
+
+from veritrait import _core
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, Progress, TableLike
+from veritrait.dataset.alleles import NoMatchError, align
+from veritrait.dataset.files import GenotypesLike
+from veritrait.dataset.filters import Filters
+from veritrait.dataset.panel import Panel
+from veritrait.dataset.selection import Selection
+from veritrait.io.sumstats import load_sumstats
+from veritrait.io.writers import with_p, write_tsv
+from veritrait.loci.clump import COLUMNS, Clumping, find_clumps
+from veritrait.runtime import log
+from veritrait.runtime.command import command
+from veritrait.runtime.outputs import Outputs
+from veritrait.runtime.resources import Resources
+
+Rule = Literal["members", "spans"]
+NOMINAL = 0.05
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The clumps of two studies.
+
+    Each has OVERLAPS; its lead variant's Z, and the other study's OTHER_Z and OTHER_P there;
+    SAME_SIGN; and REPLICATES, which is the same sign with P below 0.05.
+    """
+
+    target: pl.DataFrame
+    proxy: pl.DataFrame
+
+    @property
+    def tpr(self) -> float | None:
+        """The share of target loci that a proxy locus overlaps; None if there are none."""
+        return int(self.target["OVERLAPS"].sum()) / len(self.target) if len(self.target) else None
+
+    @property
+    def fdr(self) -> float:
+        """The share of proxy loci that overlap no target locus; 0 if there are none."""
+        return int((~self.proxy["OVERLAPS"]).sum()) / max(len(self.proxy), 1)
+
+    def summary(self) -> dict[str, float | None]:
+        return {
+            "TARGET_LOCI": len(self.target),
+            "PROXY_LOCI": len(self.proxy),
+            "TARGET_OVERLAPPED": int(self.target["OVERLAPS"].sum()),
+            "PROXY_OVERLAPPING": int(self.proxy["OVERLAPS"].sum()),
+            "TPR": self.tpr,
+            "FDR": self.fdr,
+        } | {
+            f"{side}_{name}": table.select(pl.col(name).mean()).item()
+            for side, table in [("TARGET", self.target), ("PROXY", self.proxy)]
+            for name in ("SAME_SIGN", "REPLICATES")
+        }
+
+
+def overlaps(loci: pl.DataFrame, others: pl.DataFrame, rule: Rule, threads: int) -> pl.Series:
+    """For each clump of `find_clumps`, whether it overlaps one of `others` from the same panel."""
+    chromosomes = pl.Enum(pl.concat([loci["CHR"], others["CHR"]]).unique())
+    number = pl.col("CHR").cast(chromosomes).to_physical()
+    first, second = (
+        side.select(number, "START", "END", "VARIANTS").rows() for side in (loci, others)
+    )
+    return pl.Series(
+        "OVERLAPS", _core.overlapping(first, second, rule == "spans", threads), pl.Boolean
+    )
+
+
+def _replication(leads: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """The other study's result at each lead variant, on the lead's alleles."""
+    found = pl.DataFrame(schema={"ROW": pl.UInt32, "Z": pl.Float64, "P": pl.Float64})
+    if len(leads) and not (leads["A1"].is_null().all() or other["A1"].is_null().all()):
+        with suppress(NoMatchError), log.quietly():
+            found = align(other, leads)
+    rows = leads.select("Z").with_row_index("ROW")
+    rows = rows.join(
+        found.select("ROW", OTHER_Z="Z", OTHER_P="P"), "ROW", how="left", maintain_order="left"
+    )
+    same = pl.col("Z") * pl.col("OTHER_Z") > 0
+    return rows.select(
+        "Z", "OTHER_Z", "OTHER_P", SAME_SIGN=same, REPLICATES=same & (pl.col("OTHER_P") < NOMINAL)
+    )
+
+
+def compare(
+    stats: Sequence[pl.DataFrame], clumps: Sequence[pl.DataFrame], rule: Rule, threads: int
+) -> Overlap:
+    """Both lists hold the target's table and then the proxy's."""
+    signed = [
+        table if "Z" in table.columns else table.with_columns(Z=pl.col("BETA") / pl.col("SE"))
+        for table in stats
+    ]
+    return Overlap(
+        *(
+            clumps[own]
+            .select(COLUMNS)
+            .with_columns(overlaps(clumps[own], clumps[other], rule, threads))
+            .hstack(_replication(signed[own][clumps[own]["ROW"]], signed[other]))
+            for own, other in [(0, 1), (1, 0)]
+        )
+    )
+
+
+@command
+def overlap(
+    genotypes: GenotypesLike,
+    target_stats: TableLike,
+    proxy_stats: TableLike,
+    *,
+    clumping: Clumping = Clumping(),
+    by: Rule = "members",
+    fields: Mapping[str, str] | None = None,
+    filters: Filters = Filters(),
+    out: FilePath | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Overlap:
+    """Clumps two studies and finds which of their loci coincide.
+
+    The FDR also counts real loci that the target lacked the power to find.
+
+    Args:
+        by: Loci overlap if they share a variant (`members`) or a base (`spans`).
+        fields: Column names for `read_sumstats`, for both studies.
+        out: A prefix for `.overlap.tsv`, `.target.tsv`, `.proxy.tsv` and `.overlap.json`.
+    """
+    resources = Resources.of(threads, progress)
+    if by not in get_args(Rule):
+        raise InputError(f"--by {by!r} is not one of {', '.join(get_args(Rule))}")
+    studies = [load_sumstats(stats, fields or {}) for stats in (target_stats, proxy_stats)]
+    panel = Panel(Selection(genotypes, filters, resources))
+    result = compare(
+        studies, [find_clumps(panel, stats, clumping) for stats in studies], by, resources.threads
+    )
+    log.results(**result.summary())
+    if out is not None:
+        with Outputs(f"{out}.overlap.json") as outputs:
+            write_tsv(pl.DataFrame([result.summary()]), outputs.stage(f"{out}.overlap.tsv"))
+            write_tsv(with_p(result.target), outputs.stage(f"{out}.target.tsv"))
+            write_tsv(with_p(result.proxy), outputs.stage(f"{out}.proxy.tsv"))
+    return result

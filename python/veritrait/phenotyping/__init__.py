@@ -1,0 +1,1 @@
+"""Traits made from other columns."""

@@ -1,0 +1,144 @@
+"""`cases`: case definitions from lists of codes."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, Flags, TableLike
+from veritrait.dataset.person_table import PersonTable
+from veritrait.io.names import field_of, matching
+from veritrait.io.settings import Section, read_toml, validate
+from veritrait.io.writers import write_result
+from veritrait.runtime import log
+from veritrait.runtime.command import command
+
+PRESETS = Path(__file__).with_name("definitions")
+
+
+class Codes(Section):
+    fields: list[str | int] = Field(min_length=1)
+    """Column names, globs, or UK Biobank fields, which take in every instance and array index."""
+    codes: list[str | int] = Field(min_length=1)
+
+
+class Definition(Section):
+    any_of: list[Codes] = Field(min_length=1)
+    none_of: list[Codes] = Field(default_factory=list)
+
+
+@command
+def cases(
+    table: TableLike, definitions: FilePath | Mapping[str, Any], *, out: FilePath | None = None
+) -> pl.DataFrame:
+    """Makes a binary trait from each definition.
+
+    A case has a code of `any_of` and none of `none_of`. A control has no code of `any_of`.
+    Someone with codes of both is neither, and is left missing.
+
+    Args:
+        table: People by fields. A cell may hold one code, several joined by `|`, or a JSON array.
+        definitions: A TOML file with a table for each trait, a dict like it, or the preset `gout`.
+
+    Returns:
+        The IDs, and a column of 1, 0 or null for each definition.
+    """
+    label = "the definitions"
+    if isinstance(definitions, str | os.PathLike):
+        definitions, path = read_toml(definitions, PRESETS)
+        log.read(path)
+        label = str(path)
+    parsed = {
+        name: validate(Definition, content, f"{label}, {name}")
+        for name, content in definitions.items()
+    }
+    people = PersonTable(table, "the table")
+    people.require_ids()
+    loaded = people.load([])
+
+    def holders(lists: list[Codes]) -> Flags:
+        found = np.zeros(len(people.table.read(people.table.names[:1])), bool)
+        for each in lists:
+            names = _columns(each, people)
+            for cells in people.table.read(names, text=names):
+                found |= _has_code(cells, [str(code) for code in each.codes])
+        return found[loaded.present]
+
+    traits = []
+    for name, definition in parsed.items():
+        listed, excluded = holders(definition.any_of), holders(definition.none_of)
+        traits.append(pl.Series(name, listed, pl.Int8).set(pl.Series(listed & excluded), None))
+        log.note(
+            f"{name}: {(listed & ~excluded).sum():,} cases, {(~listed).sum():,} controls, "
+            f"and {(listed & excluded).sum():,} left missing by an exclusion."
+        )
+    return write_result(loaded.people.with_columns(traits), out, private=True)
+
+
+def _columns(codes: Codes, people: PersonTable) -> list[str]:
+    found = {
+        field: [name for name in people.names if field_of(name) == field]
+        or matching([field], people.names)
+        for field in map(str, codes.fields)
+    }
+    absent = ", ".join(field for field, names in found.items() if not names)
+    if not any(found.values()):
+        raise InputError(
+            f"{people.label} has none of the fields {absent}; remove them from the definition"
+        )
+    if absent:
+        log.warn(
+            f"{people.label} lacks the fields {absent}, so codes recorded only there are missed."
+        )
+    return [name for names in found.values() for name in names]
+
+
+def _plain(code: str) -> str:
+    """M10.9 is M109, and a spreadsheet's 1466.0 is 1466."""
+    return re.sub(r"^(\d+)\.0$", r"\1", code.upper()).replace(".", "")
+
+
+def _fits(value: str, code: str) -> bool:
+    """A code that starts with a letter, or ends in *, is a prefix. A number must match exactly."""
+    low, _, high = map(
+        _plain, re.sub(r"\s*[\N{EN DASH}-]\s*(?=\w)", "-", code.strip()).partition("-")
+    )
+    if low and high:
+        if low.isdecimal() and high.isdecimal():
+            return value.isdecimal() and int(low) <= int(value) <= int(high)
+        return low <= value[: len(low)] and value[: len(high)] <= high
+    code = _plain(code.strip())
+    return (
+        value.startswith(code.removesuffix("*"))
+        if code[:1].isalpha() or code.endswith("*")
+        else value == code
+    )
+
+
+def _has_code(cells: pl.Series, codes: list[str]) -> Flags:
+    # A code may be followed by its description, which may itself hold commas.
+    entries = (
+        pl.when(cells.str.starts_with("[") & ~cells.str.contains('"'))
+        .then(cells.str.replace_all(",", "|"))
+        .otherwise(cells)
+    )
+    found = pl.select(
+        entries.str.extract_all(
+            r"""(?:^|[|;\[]|["'],)[\s\["']*[^\s|;,"'\[\]]+|,[A-Za-z]?\d[\w.]*"""
+        )
+    ).to_series()
+    distinct = found.explode(empty_as_null=False).drop_nulls().unique()
+    wanted = [
+        text
+        for text in distinct
+        if any(_fits(_plain(text.lstrip(" |;,[\"'")), code) for code in codes)
+    ]
+    return np.asarray(
+        found.list.eval(pl.element().is_in(wanted)).list.any().fill_null(False).to_numpy()
+    )

@@ -1,0 +1,98 @@
+"""Outputs that grow in a work folder, so that a killed command can go on where it stopped."""
+
+import fcntl
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from veritrait._core import InputError
+from veritrait.aliases import FilePath
+from veritrait.runtime import log
+from veritrait.runtime.outputs import Outputs
+from veritrait.runtime.record import describe
+
+LEAST_SECONDS = 0.5
+PATIENCE = 20
+"""Checkpoints are this many times further apart than they take."""
+
+
+class Resumable(Outputs):
+    """`fingerprint` is called only once there is a checkpoint to write or to check."""
+
+    def __init__(self, record_path: FilePath, fingerprint: Callable[[], str]) -> None:
+        super().__init__(record_path)
+        path = Path(record_path)
+        self.folder = path.with_name(f".{path.stem}.partial")
+        self._checkpoint, self._fingerprint = self.folder / "checkpoint", cache(fingerprint)
+        self._due = time.monotonic() + LEAST_SECONDS
+        self._synced: dict[str, int] = {}
+        self.position: Any = None
+        """What the last checkpoint was given, or None at a fresh start."""
+
+    def __enter__(self) -> Self:
+        self.make_folder(self.folder)
+        self._lock = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise InputError(
+                f"another process is writing {self._record_path}; wait for it, or change --out"
+            ) from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+        try:
+            self._restore()
+        except BaseException:
+            os.close(self._lock)
+            raise
+        return super().__enter__()
+
+    def _restore(self) -> None:
+        with suppress(OSError, ValueError, KeyError):
+            saved = json.loads(self._checkpoint.read_bytes())
+            whole = all((self.folder / x).stat().st_size >= n for x, n in saved["sizes"].items())
+            if whole and saved["fingerprint"] == self._fingerprint():
+                self.position, self._synced = saved["position"], saved["sizes"]
+                log.results(**saved["results"])
+                log.replay(saved)
+                log.info("Resuming from the last finished block of an earlier attempt.")
+        for path in self.folder.iterdir():
+            if path.name in self._synced:
+                os.truncate(path, self._synced[path.name])
+            elif path != self._checkpoint or self.position is None:
+                path.unlink()
+
+    def _staging_path(self, path: Path) -> Path:
+        return self.folder / path.name
+
+    def checkpoint(self, position: object) -> None:
+        """Says that the files hold exactly the work up to `position`."""
+        if (start := time.monotonic()) < self._due:
+            return
+        for path in self.folder.iterdir():
+            if path != self._checkpoint and self._synced.get(path.name) != (
+                size := path.stat().st_size
+            ):
+                with path.open("rb") as file:
+                    os.fsync(file)
+                self._synced[path.name] = size
+        state = {"fingerprint": self._fingerprint(), "position": position, "sizes": self._synced}
+        fresh = self._checkpoint.with_suffix(".new")
+        record = log.record()
+        state |= {"notes": record.notes, "tallies": record.tallies}
+        fresh.write_text(json.dumps(state | {"results": describe(record.results)}))
+        fresh.replace(self._checkpoint)
+        self._due = start + max(PATIENCE * (time.monotonic() - start), LEAST_SECONDS)
+
+    def _discard(self, error: BaseException | None) -> None:
+        # Bad input would stop the next attempt too; a signal or a full disk need not.
+        if error is None or isinstance(error, InputError) or not self._checkpoint.exists():
+            shutil.rmtree(self.folder, ignore_errors=True)
+        os.close(self._lock)

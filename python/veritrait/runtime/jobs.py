@@ -1,0 +1,120 @@
+"""Runs a genome-wide command whole, as one shard, or as shards on an executor."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.aliases import FilePath
+from veritrait.runtime import log
+from veritrait.runtime.digests import digest
+from veritrait.runtime.executors import anchored, results_of
+from veritrait.runtime.outputs import Outputs
+from veritrait.runtime.record import Record
+from veritrait.runtime.resources import Resources
+from veritrait.runtime.shards import Shard, ShardLike, Shards
+
+SHARDS = 22
+"""The default number on an executor: one for each human autosome."""
+
+type Tables = dict[str, pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one shard found."""
+
+    tables: Tables
+    inputs: Callable[[], object]
+    """Whatever the result depends on, for a `digest` that all shards must agree in."""
+
+
+class Job[T](ABC):
+    """A command's arguments, as a dataclass. One that streams overrides `write` and `merge`."""
+
+    @abstractmethod
+    def work(self, shard: Shard, resources: Resources) -> Share: ...
+
+    @staticmethod
+    @abstractmethod
+    def finish(shares: list[Tables], out: FilePath | None) -> T:
+        """Makes the result from the shards' tables, and writes it if there is a name for it."""
+
+    def write(self, shard: Shard | None, out: FilePath, resources: Resources) -> T:
+        """Writes the result, or one shard's files for `merge`."""
+        share = self.work(shard or Shard(), resources)
+        if shard is None:
+            return self.finish([share.tables], out)
+        prefix = shard.prefix(out)
+        with Outputs(f"{prefix}.json") as outputs:
+            for name, table in share.tables.items():
+                table.write_parquet(outputs.stage(f"{prefix}.{name}.parquet", private=True))
+            shard.sign(out, outputs, digest(type(self).__name__, share.inputs()))
+        return self.finish([share.tables], None)
+
+    @classmethod
+    def merge(cls, shards: Shards) -> T:
+        names = [name.removesuffix(".parquet") for name in shards.names]
+        shares = [
+            {name: pl.read_parquet(x, glob=False) for name, x in zip(names, paths, strict=True)}
+            for paths in zip(*map(shards.files, shards.names), strict=True)
+        ]
+        return cls.finish(shares, shards.out)
+
+    def run(
+        self,
+        out: FilePath | None,
+        shard: ShardLike | None,
+        executor: Executor | None,
+        shards: int | None,
+        resources: Resources,
+    ) -> T:
+        if executor:
+            if shard is not None:
+                raise InputError("give either --shard or --scheduler, which makes shards itself")
+            return self._spread(out, executor, SHARDS if shards is None else shards, resources)
+        if shards is not None:
+            raise InputError("--shards needs --scheduler; --shard I/N runs one shard here")
+        parsed = None if shard is None else Shard.parse(shard)
+        if out is not None:
+            return self.write(parsed, out, resources)
+        return self.finish([self.work(parsed or Shard(), resources).tables], None)
+
+    def _spread(
+        self, out: FilePath | None, executor: Executor, count: int, resources: Resources
+    ) -> T:
+        count = Shard.parse((1, count)).count
+        blank = Record(log.record().command, log.record().arguments)
+        task = partial(anchored(self)._on_worker, blank, anchored(out))
+        tasks = [partial(task, Shard(at + 1, count)) for at in range(count)]
+        outcomes = list(results_of(executor, tasks, resources.stage("Shards", count)))
+        record = Record.combined([content for _, content in outcomes])
+        for message in record.notes:
+            log.note(message)
+        for message in record.warnings:
+            log.warn(message)
+        with log.recording(record):
+            if out is None:
+                return self.finish([tables for tables, _ in outcomes], None)
+            written = Shards(out, count)
+            result = self.merge(written)
+        written.remove()
+        return result
+
+    def _on_worker(
+        self, blank: Record, out: FilePath | None, shard: Shard
+    ) -> tuple[Tables, dict[str, Any]]:
+        """Unless the user gave a number of threads, each worker uses those that it has."""
+        resources = Resources.of(blank.arguments["threads"])
+        record = Record(blank.command, blank.arguments, shard={"index": shard.index})
+        with log.recording(record, logging.DEBUG):
+            if out is None:
+                return self.work(shard, resources).tables, record.content()
+            self.write(shard, out, resources)
+        return {}, record.content()

@@ -1,0 +1,59 @@
+"""The threads and memory that a command may use, and who hears of its progress."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from veritrait._core import InputError, available_threads
+from veritrait.aliases import Progress
+
+
+@dataclass(frozen=True)
+class Resources:
+    threads: int
+    progress: Progress | None = None
+
+    @classmethod
+    def of(cls, threads: int | None = None, progress: Progress | None = None) -> Self:
+        """By default, every thread that the process may use."""
+        if threads and threads < 1:
+            raise InputError(f"--threads is {threads}; it must be at least 1")
+        return cls(threads or available_threads(), progress)
+
+    def stage(self, name: str, total: int) -> Callable[[int], None]:
+        """A function to call with each further number of steps done."""
+        done = 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            done += steps
+            if self.progress:
+                self.progress(name, done, total)
+
+        return advance
+
+
+def available_mebibytes() -> float:
+    """The least of the machine's memory, the cgroups' limits and SLURM's allocation."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20]
+    limits += [int(text) / 2**20 for text in _cgroup_limits() if text.isdecimal()]
+    for each, times in [("SLURM_MEM_PER_NODE", ""), ("SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK")]:
+        amount, count = os.environ.get(each, ""), os.environ.get(times, "1")
+        if amount.isdecimal() and count.isdecimal() and int(amount):
+            limits.append(int(amount) * int(count))
+    return min(limits)
+
+
+def _cgroup_limits() -> list[str]:
+    """Of this process's groups and their parents, in either version of the interface."""
+    own, limits = Path("/proc/self/cgroup"), []
+    for line in own.read_text().splitlines() if own.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        for folder in [Path(group), *Path(group).parents]:
+            path = Path(f"/sys/fs/cgroup/{controllers}{folder}", name)
+            if os.access(path, os.R_OK):
+                limits.append(path.read_text().strip())
+    return limits

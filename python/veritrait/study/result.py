@@ -1,0 +1,151 @@
+"""What a study found, and the three sentences that say it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from veritrait.correction.estimator import Gain
+from veritrait.dataset.filters import Filters
+from veritrait.loci.clump import Clumping
+from veritrait.loci.overlap import Overlap
+from veritrait.report.style import VERDICT_COLOURS
+from veritrait.whole_genome.distant_ld import DistantLd
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approach:
+    """How a study was done, for its methods paragraph."""
+
+    binary: bool
+    rank_normalised: bool
+    outside: str | None
+    """The column of a proxy that was made elsewhere."""
+    upstream_only: bool
+    own_imputer: bool
+    weighted: bool
+    set_aside: bool
+    """Whether the corrected scan had to do without the proxy."""
+    drivers: tuple[str, ...]
+    """The inputs that being labelled depends on."""
+    covariates: list[str]
+    filters: Filters
+    clumping: Clumping
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """Nothing here names a person."""
+
+    target: str
+    loci: pl.DataFrame
+    """A row for each locus, with its VERDICT, the REASON, and the evidence."""
+    corrected: pl.DataFrame
+    """The association table to report."""
+    observed: pl.DataFrame
+    proxy: pl.DataFrame
+    filled: pl.DataFrame
+    clumps: dict[str, pl.DataFrame]
+    """Of each of the four scans."""
+    overlap: Overlap
+    """Of the observed target's clumps and the proxy's."""
+    inputs: pl.DataFrame
+    """Each candidate INPUT: whether it is USED, its CONTRIBUTION, RG and DIRECTION."""
+    checks: pl.DataFrame
+    """Each METHOD tried, and whether it PASSED. The last gave the corrected scan."""
+    gain: Gain
+    genetic_correlation: tuple[float, float] | None
+    """Of the proxy with the target, and its SE; None unless both are clearly heritable."""
+    lambdas: dict[str, float]
+    distant_ld: DistantLd | None
+    mixed: bool
+    """Whether the scans use the mixed model."""
+    inflated: bool
+    """Whether relatives or ancestry are left uncorrected. Every locus is then unresolved."""
+    approach: Approach
+    resources: dict[str, Any]
+    """The arguments, the notes, and the counts dropped."""
+
+    @property
+    def trusted(self) -> bool:
+        return not self.inflated and bool(self.checks["PASSED"][-1])
+
+    def verdicts(self) -> dict[str, int]:
+        return {verdict: len(self.loci.filter(VERDICT=verdict)) for verdict in VERDICT_COLOURS}
+
+    def results(self) -> dict[str, Any]:
+        """For the JSON record."""
+        return vars(self.gain) | {
+            "genetic_correlation": self.genetic_correlation,
+            "lambda": self.lambdas,
+            "distant_ld": self.distant_ld,
+            "mixed": self.mixed,
+            "inflated": self.inflated,
+            "labelling_depends_on": self.approach.drivers,
+            "checks": self.checks.to_dicts(),
+            "loci": {name: len(clumps) for name, clumps in self.clumps.items()},
+            "verdicts": self.verdicts(),
+            "overlap": self.overlap.summary(),
+        }
+
+    @property
+    def summary(self) -> list[str]:
+        """The answer in three sentences."""
+        return [self._found(), self._power(), self._foreign()]
+
+    def _found(self) -> str:
+        withheld = f"so no locus is given a verdict ({len(self.loci):,} are listed)."
+        if self.inflated:
+            return (
+                f"This result is inflated (lambda {self.lambdas['corrected']:.2f}): the genotypes "
+                f"show relatives or mixed ancestry that nothing corrects for, {withheld}"
+            )
+        if not self.trusted:
+            return (
+                f"This result may be biased: the people who have {self.target} measured differ "
+                f"genetically from the rest in a way that the inputs do not explain, {withheld}"
+            )
+        model = ", by a mixed model that allows for relatives and ancestry" if self.mixed else ""
+        bias = ", in a scan that who they are can bias" if self.approach.drivers else ""
+        return (
+            f"{_loci(self.verdicts()['confirmed'])} confirmed for {self.target}{model}; the people "
+            f"who have it measured give {len(self.clumps['observed']):,} on their own{bias}."
+        )
+
+    def _power(self) -> str:
+        gain = self.gain
+        sizes = f"the effective sample size from {gain.labelled:,} to {gain.effective_n:,.0f}"
+        if self.approach.set_aside:
+            return (
+                "The proxy behaves differently in the labelled and the rest, so it is set aside, "
+                f"and the effective sample size is {gain.effective_n:,.0f}."
+            )
+        change = gain.effective_n / gain.labelled - 1
+        weights = (
+            " and the weights for who is labelled"
+            if self.approach.drivers and self.approach.weighted
+            else ""
+        )
+        return (
+            f"The proxy (r\N{SUPERSCRIPT TWO} {gain.r2:.2f} after covariates){weights} "
+            f"{'take' if weights else 'takes'} {sizes}, "
+            f"a {'loss' if change < -0.005 else 'gain'} of {abs(change):.0%}."
+        )
+
+    def _foreign(self) -> str:
+        own = self.loci.filter(FOUND_BY="proxy")["VERDICT"]
+        counts = (
+            f"of its {_loci(len(own))}, {(own == 'proxy-specific').sum():,} proxy-specific and "
+            f"{(own == 'unresolved').sum():,} unresolved."
+        )
+        if self.genetic_correlation is None or not self.trusted:
+            return f"The proxy's genetic correlation with the target cannot be estimated; {counts}"
+        value = self.genetic_correlation[0]
+        return (
+            f"About {1 - value**2:.0%} of the proxy's genetic signal is not the target's "
+            f"(genetic correlation {value:.2f}); {counts}"
+        )
+
+
+def _loci(count: int) -> str:
+    return f"{count:,} {'locus' if count == 1 else 'loci'}"

@@ -1,0 +1,1 @@
+"""The mixed model, and the test of whether a cohort needs it."""

@@ -1,0 +1,1 @@
+"""The commands that join several layers: `run`, `demo`, `mr` and `merge`."""

@@ -1,0 +1,76 @@
+"""`demo`: a study of a simulated biobank, scored against the truth."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from veritrait.aliases import FilePath, Flags, Progress
+from veritrait.runtime.command import command
+from veritrait.simulation.simulate import Cohort, simulate
+from veritrait.study.target import Study
+from veritrait.workflows.run import run
+
+TARGET = "target"
+LINKED_R2 = 0.01
+LINKED_BASES = 1_300_000
+
+
+@dataclass(frozen=True)
+class Demo:
+    scores: pl.DataFrame
+    """ANALYSIS, TRUE_LOCI and FALSE_LOCI, for the four scans and the three verdicts."""
+    study: Study
+    cohort: Cohort
+
+
+def are_true(loci: pl.DataFrame, cohort: Cohort, trait: str) -> Flags:
+    """Whether each lead variant is in LD with a variant that affects `trait`."""
+    variants = cohort.genotypes.variants.with_row_index("ROW")
+    causal = variants.join(cohort.truth.effects.filter(TRAIT=trait), "SNP", how="semi")
+
+    def is_true(snp: str) -> bool:
+        row, chromosome, position = variants.filter(SNP=snp).select("ROW", "CHR", "BP").row(0)
+        near = causal.filter((pl.col("BP") - position).abs() < LINKED_BASES, CHR=chromosome)
+        if near.is_empty():
+            return False
+        r = np.asarray(np.corrcoef(cohort.genotypes.read([row, *near["ROW"]]).T))[0, 1:]
+        return bool((r**2 > LINKED_R2).any())
+
+    return np.array([is_true(snp) for snp in loci["SNP"]], bool)
+
+
+@command
+def demo(
+    *,
+    out: FilePath | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Demo:
+    """Simulates the `biobank` preset and runs a study of it.
+
+    Args:
+        out: A folder for the study, with the simulated files in `individual/biobank.*`.
+    """
+    prefix = None if out is None else Path(out, "individual", "biobank")
+    cohort = simulate("biobank", out=prefix, seed=seed, threads=threads, progress=progress)
+    study = run(
+        cohort.genotypes,
+        cohort.phenotypes,
+        TARGET,
+        covar=cohort.covariates,
+        out=out,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
+    found = {f"{name} scan": clumps for name, clumps in study.clumps.items()}
+    for verdict in ("confirmed", "proxy-specific", "unresolved"):
+        found[f"verdict: {verdict}"] = study.loci.filter(VERDICT=verdict)
+    truths = {name: are_true(loci, cohort, TARGET) for name, loci in found.items()}
+    rows = [(name, int(true.sum()), int((~true).sum())) for name, true in truths.items()]
+    return Demo(
+        pl.DataFrame(rows, ["ANALYSIS", "TRUE_LOCI", "FALSE_LOCI"], orient="row"), study, cohort
+    )

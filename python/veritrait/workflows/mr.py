@@ -1,0 +1,92 @@
+"""`mr`: Mendelian randomisation from summary statistics, or from a cohort."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, Names, Progress, TableLike
+from veritrait.association.design import normalised, read_design
+from veritrait.causality.direction import sort_biomarkers
+from veritrait.causality.two_sample import _estimate, _find_instruments, _read_harmonised
+from veritrait.dataset.columns import Columns
+from veritrait.dataset.files import GenotypesLike
+from veritrait.dataset.filters import Filters
+from veritrait.dataset.panel import Panel
+from veritrait.dataset.phenotypes import Phenotypes, open_inputs
+from veritrait.dataset.selection import Selection
+from veritrait.io.sumstats import load_sumstats
+from veritrait.io.writers import write_result
+from veritrait.loci.clump import INSTRUMENTS, Clumping
+from veritrait.runtime.command import command
+from veritrait.runtime.resources import Resources
+
+
+@command
+def mr(
+    genotypes: GenotypesLike | None = None,
+    *,
+    exposure_stats: TableLike | None = None,
+    outcome_stats: TableLike | None = None,
+    harmonised: TableLike | None = None,
+    pheno: TableLike | None = None,
+    target: str | None = None,
+    pheno_name: Names | None = None,
+    covar: TableLike | None = None,
+    covar_name: Names | None = None,
+    clumping: Clumping = INSTRUMENTS,
+    fields: Mapping[str, str] | None = None,
+    filters: Filters = Filters(),
+    columns: Columns = Columns(),
+    out: FilePath | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pl.DataFrame:
+    """Estimates a causal effect, or sorts a table's biomarkers by their direction. Give one of:
+
+    - `genotypes`, `exposure_stats` and `outcome_stats`: instruments are found by clumping.
+    - `harmonised`: independent instruments, in TwoSampleMR's columns or those of `fields`.
+    - `genotypes`, `pheno` and `target`: each other trait (or `pheno_name`) is a biomarker.
+
+    Returns:
+        For the first two, a row for each METHOD: ivw, egger, weighted_median and steiger.
+        For the third, a row for each BIOMARKER: its DIRECTION (upstream, downstream or
+        undetermined), the REASON if undetermined, and the IVW estimate each way.
+    """
+    resources = Resources.of(threads, progress)
+    given = [
+        each is not None
+        for each in (genotypes, exposure_stats, outcome_stats, harmonised, pheno, target)
+    ]
+    if given == [False, False, False, True, False, False] and harmonised is not None:
+        table = _estimate(_read_harmonised(harmonised, fields or {}, clumping.p1), seed)
+    elif given == [True, True, True, False, False, False]:
+        assert genotypes is not None and exposure_stats is not None and outcome_stats is not None
+        exposure, outcome = (
+            load_sumstats(each, fields or {}) for each in (exposure_stats, outcome_stats)
+        )
+        table = _estimate(
+            _find_instruments(
+                exposure, outcome, Panel(Selection(genotypes, filters, resources)), clumping
+            ),
+            seed,
+        )
+    elif given == [True, False, False, False, True, True]:
+        assert genotypes is not None and pheno is not None
+        selection, tables = open_inputs(
+            genotypes,
+            filters,
+            Phenotypes(pheno, pheno_name, covar, covar_name, columns, target),
+            resources,
+        )
+        design = read_design(selection, tables)
+        if len(design.traits) < 2:
+            raise InputError(f"the table has no biomarker besides {target}")
+        table = sort_biomarkers(selection, normalised(selection, design), clumping, seed)
+    else:
+        raise InputError(
+            "give genotypes with --exposure-stats and --outcome-stats, "
+            "or genotypes with --pheno and --target, or --harmonised alone"
+        )
+    return write_result(table, out)
