@@ -38,6 +38,8 @@ impl Columns {
 
     fn new<'a>(fits: impl ExactSizeIterator<Item = &'a Fit>) -> Self {
         let mut columns = Self::default();
+        columns.samples.reserve_exact(fits.len());
+        columns.statuses.reserve_exact(fits.len());
         columns.floats.iter_mut().for_each(|column| column.reserve_exact(fits.len()));
         for fit in fits {
             columns.samples.push(fit.samples);

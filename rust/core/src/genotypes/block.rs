@@ -71,7 +71,7 @@ impl Block {
     pub fn from_counts(counts: &[i8], variants: usize, samples: usize) -> Option<Self> {
         let row =
             |v: usize, bytes: &mut [u8]| pack_counts(&counts[v * samples..][..samples], bytes);
-        Self::from_calls(variants, samples, |v, bytes| row(v, bytes).then_some(()).ok_or(())).ok()
+        Self::from_calls(variants, samples, |v, bytes| row(v, bytes).ok_or(())).ok()
     }
 
     /// From dosages, by variant; NaN is missing. `None` if one is outside 0 to 2.
@@ -94,7 +94,7 @@ impl Block {
                 round_dosages(values, unit, &mut counts);
             }
             pack_counts(&counts, bytes);
-            Ok::<_, std::convert::Infallible>(())
+            Ok::<_, !>(())
         });
         Cow::Owned(calls)
     }

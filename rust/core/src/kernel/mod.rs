@@ -33,10 +33,10 @@ pub(crate) enum Level {
 impl Simd {
     /// The instruction sets of this CPU, slowest first.
     pub fn available() -> Vec<Self> {
-        #[cfg(target_arch = "x86_64")]
-        let levels = x86::levels();
-        #[cfg(not(target_arch = "x86_64"))]
-        let levels = vec![Level::Portable];
+        let levels = cfg_select! {
+            target_arch = "x86_64" => x86::levels(),
+            _ => vec![Level::Portable],
+        };
         levels.into_iter().map(Self).collect()
     }
 

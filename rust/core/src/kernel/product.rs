@@ -35,7 +35,7 @@ impl Products {
     fn coded(simd: Simd, block: &Block, fills: &[u32], homozygote: u8, limbs: &Limbs) -> Self {
         assert_eq!(block.samples(), limbs.samples);
         let largest = block.rows().map(|row| 2 * row.unit()).max().unwrap_or(2);
-        let planes = (largest.ilog2() / PLANE_BITS + 1) as usize;
+        let planes = largest.bit_width().div_ceil(PLANE_BITS) as usize;
         let rows = block.len() * planes;
         let row_tiles = rows.div_ceil(TILE_ROWS);
         let limb_tiles = limbs.count().div_ceil(TILE_LIMBS);

@@ -123,15 +123,15 @@ impl Worker<'_> {
         }
         let (position, window) = (self.task.positions[at], self.task.window);
         let mut owner = if self.is_candidate(at) { at as u32 } else { UNCLAIMED };
-        let mut own = None;
+        let mut slot = None;
         for leader in
             leaders.iter_mut().filter(|leader| (leader.position - position).abs() < window)
         {
             if !self.may_lead(leader.at) {
                 continue;
             }
-            let own = self.loaded(at, &mut own)?;
-            if in_ld(own, self.loaded(leader.at, &mut leader.loaded)?, self.task.r2)
+            let calls = self.loaded(at, &mut slot)?;
+            if in_ld(calls, self.loaded(leader.at, &mut leader.loaded)?, self.task.r2)
                 && self.leads(leader.at)?
             {
                 owner = leader.at as u32;

@@ -65,9 +65,9 @@ multiversion! {
         }
         let mut alt = [first.alt, second.alt];
         let mut called = first.called + second.called - first.samples;
-        for (alt, (own, other)) in alt.iter_mut().zip([(first, second), (second, first)]) {
+        for (alt, (this, other)) in alt.iter_mut().zip([(first, second), (second, first)]) {
             if let Some(missing) = &other.missing {
-                *alt -= f64::from(shared(&own.carrier, missing) + shared(&own.double, missing));
+                *alt -= f64::from(shared(&this.carrier, missing) + shared(&this.double, missing));
             }
         }
         if let (Some(a), Some(b)) = (&first.missing, &second.missing) {

@@ -162,14 +162,15 @@ impl Scanner {
         self.linear.prepare(&self.basis, &self.patterns, Precision::Coarse);
         let blocks = variants.par_chunks(source.block_size()).with_max_len(1);
         let parts = blocks.map(|variants| self.scan_block(source, variants, progress));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
         let mut results = Results {
-            exclusions: Vec::new(),
-            fits: Vec::new(),
+            exclusions: Vec::with_capacity(variants.len()),
+            fits: Vec::with_capacity(parts.iter().map(|part| part.fits.len()).sum()),
             haploid_heterozygotes: 0,
             sums: vec![Vec::new(); self.weights.columns()],
             square_sums: vec![Vec::new(); self.square_weights.columns()],
         };
-        for part in parts.collect::<Result<Vec<_>>>()? {
+        for part in parts {
             results.append(part);
         }
         let passed = variants.iter().zip(&results.exclusions).filter(|pair| pair.1.is_none());

@@ -67,10 +67,10 @@ fn hash(value: u32) -> u32 {
 multiversion! {
     fn draw_ancestors(key: u64, segment: u32, ancestors: &mut [u16]) {
         for (haplotype, ancestor) in (0u32..).zip(ancestors) {
-            let own = hash(hash(haplotype ^ key as u32) ^ (key >> 32) as u32);
-            // A haplotype keeps an ancestor for 2, 8, 32 or 128 segments, from an offset of its own.
-            let tract = segment.wrapping_add(own >> 25) >> (1 + 2 * (own & 3));
-            *ancestor = hash(own ^ hash(tract)) as u16;
+            let identity = hash(hash(haplotype ^ key as u32) ^ (key >> 32) as u32);
+            // A haplotype keeps an ancestor for 2, 8, 32 or 128 segments, from an offset of its identity.
+            let tract = segment.wrapping_add(identity >> 25) >> (1 + 2 * (identity & 3));
+            *ancestor = hash(identity ^ hash(tract)) as u16;
         }
     }
 }

@@ -35,7 +35,7 @@ pub struct Record {
 impl Record {
     pub fn new(site: &Site, fields: &Fields) -> Result<Self, String> {
         let name = site.chromosome.to_ascii_uppercase();
-        let name = name.strip_prefix(b"CHR").unwrap_or(&name);
+        let name = name.trim_prefix(b"CHR");
         let on_x = matches!(name, b"X" | b"23");
         let always_haploid = matches!(name, b"Y" | b"24" | b"M" | b"MT" | b"26");
         let alts = site.alts.len();
@@ -46,7 +46,7 @@ impl Record {
         }
         let mut record =
             Self { variants: Variants::default(), rows: Vec::new(), haploid_on_x: Vec::new() };
-        if let (true, Some(calls)) = (on_x, calls) {
+        if on_x && let Some(calls) = calls {
             let haploid = (0..).zip(calls).filter(|(_, call)| call[0] >= 0 && call[1] == ABSENT);
             record.haploid_on_x = haploid.map(|pair| pair.0).collect();
         }
@@ -60,8 +60,8 @@ impl Record {
                         .into());
                 }
                 (Some(dosages), _) => {
-                    let own = dosages.iter().skip(index).step_by(alts).enumerate();
-                    let scaled = own.map(|(sample, dosage)| {
+                    let of_allele = dosages.iter().skip(index).step_by(alts).enumerate();
+                    let scaled = of_allele.map(|(sample, dosage)| {
                         let call = calls.map(|calls| calls[sample]);
                         diploid_dosage(*dosage, call, allele, always_haploid)
                     });

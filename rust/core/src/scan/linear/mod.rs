@@ -75,8 +75,8 @@ impl Linear {
 
     /// Must be called before [`Linear::fit`] at that precision.
     pub fn prepare(&mut self, basis: &Basis, patterns: &[Pattern], precision: Precision) {
-        if let (Some(slot @ None), false) =
-            (self.quantised.get_mut(precision as usize), self.outcomes.list.is_empty())
+        if !self.outcomes.list.is_empty()
+            && let Some(slot @ None) = self.quantised.get_mut(precision as usize)
         {
             *slot = Some(Quantised::new(basis, patterns, &self.outcomes, precision));
         }

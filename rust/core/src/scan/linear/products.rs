@@ -65,12 +65,13 @@ impl Quantised {
         };
         let depths: Vec<usize> = largest.iter().map(depth).collect();
         let units_with = |members: &[usize]| -> Vec<f64> {
-            let own = members.iter().map(|at| Limbs::unit(outcomes.list[*at].largest, FULL_DEPTH));
+            let of_outcomes =
+                members.iter().map(|at| Limbs::unit(outcomes.list[*at].largest, FULL_DEPTH));
             largest
                 .iter()
                 .zip(&depths)
                 .map(|(most, depth)| Limbs::unit(*most, *depth))
-                .chain(own)
+                .chain(of_outcomes)
                 .collect()
         };
         let quantise = |rows: &[u32], members: &[usize]| {
@@ -80,10 +81,10 @@ impl Quantised {
                 let (sample, key) = (rows[at] as usize, rows[at].wrapping_mul(1021));
                 round_row(&basis.rows.row(sample)[1..], &scales, key, integers);
                 // Every outcome has the same key, so that none depends on its place in the scan.
-                let (residuals, own) =
+                let (residuals, rounded) =
                     (outcomes.residuals.row(sample), &mut integers[covariates..]);
                 for ((integer, member), scale) in
-                    own.iter_mut().zip(members).zip(&scales[covariates..])
+                    rounded.iter_mut().zip(members).zip(&scales[covariates..])
                 {
                     *integer = Limbs::round(residuals[*member] * scale, key);
                 }
@@ -185,7 +186,7 @@ impl<'a> Multiplier<'a> {
             Some((route, quantised)) => {
                 let shared = subtracts
                     .then(|| self.shared.get_or_init(|| multiply(self.block, &quantised.shared)));
-                Sums::Integer { route, own: multiply(&part, &route.limbs), shared }
+                Sums::Integer { route, direct: multiply(&part, &route.limbs), shared }
             }
             None => Sums::Float {
                 observed: &pattern.observed,
@@ -197,7 +198,7 @@ impl<'a> Multiplier<'a> {
 }
 
 enum Sums<'a> {
-    Integer { route: &'a Route, own: Products, shared: Option<&'a Products> },
+    Integer { route: &'a Route, direct: Products, shared: Option<&'a Products> },
     Float { observed: &'a Subset, first: usize },
 }
 
@@ -243,7 +244,7 @@ impl PatternProducts<'_> {
             }
             Sums::Float { observed, first } => {
                 out.fill(0.0);
-                let (covariates, own) = out.split_at_mut(basis.width() - 1);
+                let (covariates, with_outcomes) = out.split_at_mut(basis.width() - 1);
                 let genotypes = block.row(variant).to_floats();
                 for sample in observed.indices().iter().map(|sample| *sample as usize) {
                     if !genotypes[sample].is_nan() {
@@ -253,7 +254,7 @@ impl PatternProducts<'_> {
                             &basis.rows.row(sample)[1..],
                         );
                         add_scaled(
-                            own,
+                            with_outcomes,
                             genotypes[sample] - mean,
                             &outcomes.residuals.row(sample)[first..],
                         );
@@ -266,13 +267,13 @@ impl PatternProducts<'_> {
 
     /// Sums genotype x quantised column over the observed, with missing calls filled.
     fn raw(&self, variant: usize, out: &mut [f64]) {
-        let Sums::Integer { route, own, shared } = &self.sums else { return };
+        let Sums::Integer { route, direct, shared } = &self.sums else { return };
         let covariates = self.multiplier.basis.width() - 1;
         let per_allele = 1.0 / f64::from(self.multiplier.block.row(variant).unit());
         for (column, (out, unit)) in out.iter_mut().zip(&route.units).enumerate() {
             let sum = match shared.zip(route.shared_start) {
-                None => own.get(variant, column, None),
-                Some((all, _)) if column < covariates => all.get(variant, column, Some(own)),
+                None => direct.get(variant, column, None),
+                Some((all, _)) if column < covariates => all.get(variant, column, Some(direct)),
                 Some((all, start)) => all.get(variant, start + column - covariates, None),
             };
             *out = sum * per_allele * unit;

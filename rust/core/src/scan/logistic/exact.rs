@@ -47,7 +47,7 @@ pub fn fit(
         let mut factor = Cholesky::new(design.gram(&all, Some(&weights)));
         // One logarithm serves eight samples.
         let likelihoods =
-            residuals.chunks(8).map(|some| some.iter().map(|r| 1.0 - r.abs()).product());
+            residuals.chunks(8).map(|eight| eight.iter().map(|r| 1.0 - r.abs()).product());
         let penalty = if firth { factor.half_log_determinant() } else { 0.0 };
         let objective = likelihoods.map(libm::log).sum::<f64>() + penalty;
         if objective < best - 1e-9 * best.abs() {
