@@ -5,6 +5,9 @@
 //! there is none. That form can be evaluated a stretch of chromosome at a time, in parallel and
 //! with only that stretch's index variants in memory.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;

@@ -10,6 +10,8 @@ mod logistic;
 mod pattern;
 mod sums;
 pub mod tails;
+#[cfg(test)]
+mod testing;
 
 use rayon::prelude::*;
 

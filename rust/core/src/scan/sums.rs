@@ -228,6 +228,8 @@ mod tests {
     use rand_xoshiro::Xoshiro256PlusPlus;
 
     use super::*;
+    use crate::scan::Filters;
+    use crate::scan::testing::Study;
     use crate::testing::{random_block, seeded};
 
     fn weights_of(columns: &[Vec<f64>]) -> Weights {
@@ -278,6 +280,20 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_scan_sums_over_the_analysed_samples_of_the_variants_that_pass() {
+        let study = Study {
+            genotypes: vec![vec![0.0; 5], vec![0.0, 1.0, 2.0, f64::NAN, 2.0]],
+            covariates: vec![vec![1.0, 2.0, 4.0, 8.0, f64::NAN]],
+            weights: vec![vec![3.0, 5.0, 7.0, 11.0, 13.0], vec![f64::NAN, 1.0, 2.0, 1.0, 1.0]],
+            filters: Filters { mac: Some(1.0), ..Filters::default() },
+            ..Study::default()
+        };
+        let results = study.scan();
+        assert_eq!(format!("{:.4?}", results.sums), "[[4.0000], [2.0000]]");
+        assert_eq!(format!("{:.4?}", results.square_sums), "[[10.0000], [2.0000]]");
     }
 
     #[test]

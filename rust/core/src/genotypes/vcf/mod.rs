@@ -6,6 +6,8 @@
 mod binary;
 mod record;
 mod spool;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fs::File;

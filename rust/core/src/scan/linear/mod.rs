@@ -5,6 +5,8 @@
 
 mod products;
 mod solve;
+#[cfg(test)]
+mod tests;
 
 use rayon::prelude::*;
 

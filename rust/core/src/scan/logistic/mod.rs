@@ -5,6 +5,8 @@
 
 mod exact;
 mod quick;
+#[cfg(test)]
+mod tests;
 
 use self::quick::Quick;
 use super::basis::Basis;
