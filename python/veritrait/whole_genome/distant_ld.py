@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from veritrait.aliases import Floats, Indices
+from veritrait.aliases import Flags, Floats, Indices, Singles
 from veritrait.dataset.matrix import hold
 from veritrait.dataset.selection import Selection
 from veritrait.whole_genome.markers import common_variants
@@ -22,11 +23,7 @@ NEGLIGIBLE = 0.01
 
 @dataclass(frozen=True)
 class DistantLd:
-    """The mean of n r2 between variants too far apart to be linked, after covariates.
-
-    It is 1 in unrelated people of one ancestry, however polygenic their traits, and rises with
-    the variance of their kinship.
-    """
+    """The mean n r2 of unlinked variants: 1 in strangers, rising with the variance of kinship."""
 
     mean: float
     se: float
@@ -38,30 +35,34 @@ class DistantLd:
 
 def distant_ld(selection: Selection, people: Indices, design: Floats) -> DistantLd | None:
     """`design` is a `basis` for these rows of `selection.people`. None with too few pairs."""
-    variants, count = common_variants(selection, VARIANTS), len(design)
-    probes = np.unique(np.linspace(0, max(len(variants) - 1, 0), PROBES).astype(int))
+    variants = common_variants(selection, VARIANTS)
     if len(variants) < 2:
         return None
-    chromosomes, positions = variants["CHR"].rank("dense").to_numpy(), variants["BP"].to_numpy()
-    apart = np.abs(positions[:, None] - positions[probes]) > np.clip(
-        np.ptp(positions) / 3, *DISTANT
-    )
-    pairs = apart | (chromosomes[:, None] != chromosomes[probes])
-    markers = hold(selection, variants, people)
-    unit = np.ascontiguousarray(design / np.sqrt(count), np.float32)
-    explained, batches = markers.matrix.over_samples(unit), []
-    squares = markers.matrix.squares() - (explained**2).sum(axis=1)
-    for some in np.array_split(probes, -(-len(probes) // BATCH)):
-        picks = (np.arange(len(variants))[:, None] == some).astype(np.float32)
-        products = markers.matrix.over_samples(markers.matrix.over_variants(picks))
-        batches.append(products - explained @ explained[some].T)
+    count, parameters = design.shape
+    probes = np.unique(np.linspace(0, len(variants) - 1, PROBES).astype(int))
+    matrix = hold(selection, variants, people).matrix
+    explained = matrix.over_samples(np.ascontiguousarray(design / np.sqrt(count), np.float32))
+    squares = matrix.squares() - (explained**2).sum(axis=1)
     varies = squares > 0.05 * count
-    pairs &= np.outer(varies, varies[probes])
+    pairs = _unlinked(variants, probes) & np.outer(varies, varies[probes])
     if pairs.sum() < 2 * LEAST_PAIRS:
         return None
-    r2 = np.hstack(batches) ** 2 / np.outer(squares, squares[probes]).clip(1e-12)
+
+    def products(batch: Indices) -> Singles:
+        picks = (np.arange(len(variants))[:, None] == batch).astype(np.float32)
+        return matrix.over_samples(matrix.over_variants(picks)) - explained @ explained[batch].T
+
+    batches = np.array_split(probes, -(-len(probes) // BATCH))
+    r2 = np.hstack([*map(products, batches)]) ** 2 / np.outer(squares, squares[probes]).clip(1e-12)
     used = pairs.any(axis=0)
-    means = (r2 * pairs).sum(axis=0)[used] / pairs.sum(axis=0)[used] * (count - design.shape[1])
+    means = (r2 * pairs).sum(axis=0)[used] / pairs.sum(axis=0)[used] * (count - parameters)
     # A pair of probes is counted from both ends, which the spread of their means does not show.
     repeats = 1 + len(probes) / len(variants)
     return DistantLd(float(means.mean()), float(means.std() * np.sqrt(repeats / len(means))))
+
+
+def _unlinked(variants: pl.DataFrame, probes: Indices) -> Flags:
+    chromosomes = variants["CHR"].rank("dense").to_numpy()
+    bases = variants["BP"].to_numpy()
+    apart = np.abs(bases[:, None] - bases[probes]) > np.clip(np.ptp(bases) / 3, *DISTANT)
+    return np.asarray(apart | (chromosomes[:, None] != chromosomes[probes]))

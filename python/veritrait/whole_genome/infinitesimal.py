@@ -19,7 +19,7 @@ from veritrait.statistics.regression import residualise
 from veritrait.structure.kinship import SECOND_DEGREE
 from veritrait.structure.pca import leading
 from veritrait.whole_genome.markers import common_variants
-from veritrait.whole_genome.reml import Operator, conjugate_gradients, dots, restricted_likelihood
+from veritrait.whole_genome.reml import Operator, dots, restricted_likelihood, solve
 
 MARKERS = 100_000
 LEAST_MARKERS = 100
@@ -63,15 +63,13 @@ class MixedModel:
                 f"and there are {len(variants):,} on {len(names)}; give whole-genome genotypes "
                 "with --model-genotypes"
             )
-        self._selection, self._people = selection, people
+        self._selection = selection
+        self._people = people
         self._markers = hold(selection, variants, people)
         self._places = {name: at % GROUPS for at, name in enumerate(names)}
         self._count = min(len(names), GROUPS)
         self._groups = variants["CHR"].replace_strict(self._places).to_numpy()
-
-    @property
-    def markers(self) -> int:
-        return len(self._groups)
+        self.markers = len(variants)
 
     def group_of(self, chromosome: str) -> int:
         """For a chromosome without markers, such as X, none is left out."""
@@ -86,103 +84,94 @@ class MixedModel:
 
     def whiten(self, trait: Floats, design: Floats) -> Whitened:
         """`design` is a `basis` for the people who have the trait."""
-        has, rng, count = ~np.isnan(trait), np.random.default_rng(0), len(design)
-        unit = _padded(design / np.sqrt(count), has)
+        has = ~np.isnan(trait)
+        rng = np.random.default_rng(0)
+        count = len(design)
+        probes = int(np.clip(200_000 // count, 4, 48))
+        unit = _zero_padded(design / np.sqrt(count), has)
 
         def project(x: Singles) -> Singles:
             x *= has[:, None]
             x -= unit @ (unit.T @ x)
             return x
 
-        def covariance(heritability: float, kept: Flags) -> Operator:
-            weights = (heritability * kept / kept.sum(axis=0)).astype(np.float32)
-            return lambda x, own: (
-                project(self._markers.times(x, weights.take(own, axis=1))) + (1 - heritability) * x
-            )
+        def covariance(h2: float, kept: Flags) -> Operator:
+            weights = (h2 * kept / kept.sum(axis=0)).astype(np.float32)
+            return lambda x, at: project(self._markers.times(x, weights.take(at, 1))) + (1 - h2) * x
 
         def signs(rows: int) -> Singles:
             return rng.choice(np.array([-1, 1], np.float32), (rows, probes))
 
-        residuals, probes = residualise(trait[has], design), int(np.clip(200_000 // count, 4, 48))
-        y, noise = _padded(residuals[:, None] / residuals.std(), has), project(signs(len(has)))
+        residuals = residualise(trait[has], design)
+        y = _zero_padded(residuals[:, None] / residuals.std(), has)
+        noise = project(signs(len(has)))
         every = np.ones((self.markers, 1 + probes), bool)
-        heritability = restricted_likelihood(covariance(0.5, every), np.hstack([y, noise]))
+        h2 = restricted_likelihood(covariance(0.5, every), np.hstack([y, noise]))
 
         # Random sums of a chromosome's markers have the covariance of its typical variant.
         tested = self._groups[np.linspace(0, self.markers - 1, probes + 2).astype(int)[1:-1]]
-        typical = project(
-            self._markers.matrix.over_variants(
-                signs(self.markers) * (self._groups[:, None] == tested)
-            )
-        )
-        groups, noise = self._count + 1, noise if len(self._relatives[0]) else noise[:, :0]
+        picks = signs(self.markers) * (self._groups[:, None] == tested)
+        typical = project(self._markers.matrix.over_variants(picks))
+        groups = self._count + 1
+        noise = noise if len(self._relatives[0]) else noise[:, :0]
         left_out = np.concatenate([np.arange(groups), tested, np.full(noise.shape[1], -1)])
-        solved = conjugate_gradients(
-            covariance(heritability, self._groups[:, None] != left_out),
+        solved = solve(
+            covariance(h2, self._groups[:, None] != left_out),
             np.hstack([np.repeat(y, groups, axis=1), typical, noise]),
             np.where(np.arange(len(left_out)) < groups, 2e-3, 1e-2),
         )[0]
         scores, answers, echoes = np.hsplit(solved, [groups, groups + probes])
 
         # Along a strong axis, whose eigenvalue is known, V^-1 is far smaller than elsewhere.
-        directions, lengths, _ = np.linalg.svd(
-            residualise(self.ancestry[has], design), full_matrices=False
-        )
-        axes, inverses = _padded(directions[:, lengths**2 > 0.1 * has.mean()], has), np.empty(0)
+        directions, lengths, _ = np.linalg.svd(residualise(self.ancestry[has], design), False)
+        axes = _zero_padded(directions[:, lengths**2 > 0.1 * has.mean()], has)
+        inverses = np.empty(0)
         if axes.shape[1]:
-            values = (self._markers.matrix.over_samples(axes) ** 2).mean(axis=0, dtype=np.float64)
-            inverses = 1 / (heritability * values + 1 - heritability)
+            eigenvalues = (self._markers.matrix.over_samples(axes) ** 2).mean(axis=0, dtype=float)
+            inverses = 1 / (h2 * eigenvalues + 1 - h2)
         along = ((axes.T @ typical) ** 2).sum(axis=1, dtype=np.float64)
-        ratio = (dots(typical, answers).sum() - inverses @ along) / (
-            dots(typical, typical).sum() - along.sum()
-        )
+        ratio = dots(typical, answers).sum() - inverses @ along
+        ratio /= dots(typical, typical).sum() - along.sum()
 
-        variances, squares = y[:, 0].astype(np.float64) @ scores / count, dots(scores, scores)
-        excess = self._excess(scores, variances, noise, echoes)
-        return Whitened(
-            heritability,
-            scores[has].T * np.float32(residuals.std() / ratio),
-            np.sqrt((ratio * variances * count + excess) / squares),
-            axes[has].T.astype(np.float64),
-            1 - inverses / ratio,
-        )
+        scales = y[:, 0].astype(np.float64) @ scores / count
+        excess = self._excess(scores, scales, noise, echoes)
+        values = scores[has].T * np.float32(residuals.std() / ratio)
+        factors = np.sqrt((ratio * scales * count + excess) / dots(scores, scores))
+        return Whitened(h2, values, factors, axes[has].T.astype(float), 1 - inverses / ratio)
 
     @cached_property
     def _relatives(self) -> tuple[Indices, Indices, Floats]:
         """Close relatives among a sample of the people, and the weight of each pair."""
-        count, rng = len(self._people), np.random.default_rng(0)
-        some = np.sort(rng.permutation(count)[:PAIRED_SAMPLES])
+        rows = np.sort(np.random.default_rng(0).permutation(len(self._people))[:PAIRED_SAMPLES])
         variants = thin(self._markers.variants, PAIRED_MARKERS)
-        matrix = hold(self._selection, variants, self._people[some]).matrix
+        matrix = hold(self._selection, variants, self._people[rows]).matrix
         # With few markers, chance alone would make strangers look related.
-        kinships = matrix.relatives(max(len(some) - 20, 0), len(some), -1e9, None)[1]
+        kinships = matrix.relatives(max(len(rows) - 20, 0), len(rows), -1e9, None)[1]
         middle, high = np.quantile(kinships, [0.5, 0.9]) if len(kinships) else (0, 0)
         least = max(SECOND_DEGREE, middle + 4.5 * (high - middle))
-        pairs, kinships = matrix.relatives(0, len(some), least, None)
+        pairs, kinships = matrix.relatives(0, len(rows), least, None)
         step = len(pairs) // PAIRS + 1
-        weights = 4 * kinships[::step] * step * (count / len(some)) ** 2
-        return some[pairs[::step, 0]], some[pairs[::step, 1]], weights
+        weights = 4 * kinships[::step] * step * (len(self._people) / len(rows)) ** 2
+        return rows[pairs[::step, 0]], rows[pairs[::step, 1]], weights
 
-    def _excess(
-        self, scores: Singles, variances: Floats, noise: Singles, echoes: Singles
-    ) -> Floats:
+    def _excess(self, scores: Singles, scales: Floats, noise: Singles, echoes: Singles) -> Floats:
         """What close relatives add to a null variant's variance by being more alike than V says.
 
         They are when the markers are few for the cohort's size. `echoes` are V^-1 `noise`.
         """
         first, second, weights = self._relatives
         if not len(weights):
-            return np.zeros(len(variances))
+            return np.zeros(len(scales))
         products = scores[first] * scores[second]
         expected = weights @ (noise[first] * echoes[second] + noise[second] * echoes[first]) / 2
-        excess = weights @ products - variances * expected.mean()
-        error, plausible = weights**2 @ products**2, (PLAUSIBLE_EXCESS * dots(scores, scores)) ** 2
+        excess = weights @ products - scales * expected.mean()
+        error = weights**2 @ products**2
+        plausible = (PLAUSIBLE_EXCESS * dots(scores, scores)) ** 2
         shrunk = excess.clip(0) * plausible / (plausible + error)
         return np.asarray(np.where(excess > 3 * np.sqrt(error), excess, shrunk))
 
 
-def _padded(values: Floats, has: Flags) -> Singles:
-    """With a row of zeros for everyone else."""
+def _zero_padded(values: Floats, has: Flags) -> Singles:
     padded = np.zeros((len(has), values.shape[1]), np.float32)
     padded[has] = values
     return padded

@@ -15,13 +15,13 @@ SPARE = 4
 
 def common_variants(selection: Selection, most: int) -> pl.DataFrame:
     """Rows of a `Panel`: autosomal, common and well called, spread over the genome."""
-    resources, step = selection.resources, max(len(selection) // (SPARE * most), 1)
+    step = max(len(selection) // (SPARE * most), 1)
     while True:
         candidates = Panel(selection, screened=True, step=step).variants.filter(AUTOSOMAL)
         passed = [candidates.clear()]
         for (at,), group in candidates.partition_by("SEGMENT", as_dict=True).items():
             segment = replace(selection.segments[at], variants=group["SOURCE_ROW"].to_numpy())
-            passed.append(group.filter(segment.exclusions(QUALITY, resources) < 0))
+            passed.append(group.filter(segment.exclusions(QUALITY, selection.resources) < 0))
         if len(found := pl.concat(passed)) >= most or step == 1:
             return thin(found, most)
         step = max(step // SPARE, 1)

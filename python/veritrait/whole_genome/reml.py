@@ -10,31 +10,32 @@ from veritrait.aliases import Floats, Indices, Singles
 HERITABILITIES = np.linspace(0, 0.95, 476)
 MAX_STEPS = 300
 
-Operator = Callable[[Singles, Indices], Singles]
+type Operator = Callable[[Singles, Indices], Singles]
 """Multiplies some of the right-hand sides, given with their places among all."""
+type Steps = list[tuple[float, float]]
+"""Each step's length, and the ratio of squared residuals after and before it."""
 
 
 def dots(first: Singles, second: Singles) -> Floats:
     return np.asarray(np.einsum("ij,ij->j", first, second, dtype=np.float64))
 
 
-def conjugate_gradients(
-    multiply: Operator, sides: Singles, tolerances: Floats
-) -> tuple[Singles, list[list[tuple[float, float]]]]:
-    """Solves for each column, and returns with each its steps' lengths and residual ratios."""
-    solutions, running = np.zeros_like(sides), np.arange(sides.shape[1])
-    residuals, directions, partial = sides.copy(), sides.copy(), np.zeros_like(sides)
+def solve(multiply: Operator, sides: Singles, tolerances: Floats) -> tuple[Singles, list[Steps]]:
+    """Conjugate gradients for each column."""
+    solutions = np.zeros_like(sides)
+    running = np.arange(sides.shape[1])
+    history: list[Steps] = [[] for _ in running]
+    state = [np.zeros_like(sides), sides.copy(), sides.copy()]
     squares = dots(sides, sides)
-    enough, history = tolerances**2 * squares, [list[tuple[float, float]]() for _ in running]
+    enough = tolerances**2 * squares
     for _ in range(MAX_STEPS):
         if (done := squares <= enough[running]).any():
-            solutions[:, running[done]] = partial[:, done]
+            solutions[:, running[done]] = state[0][:, done]
             running, squares = running[~done], squares[~done]
-            residuals, directions, partial = (
-                x.compress(~done, axis=1) for x in (residuals, directions, partial)
-            )
+            state = [x.compress(~done, axis=1) for x in state]
         if not len(running):
             return solutions, history
+        partial, residuals, directions = state
         images = multiply(directions, running)
         lengths = squares / dots(directions, images)
         partial += lengths.astype(np.float32) * directions
@@ -43,8 +44,8 @@ def conjugate_gradients(
         directions *= ratios.astype(np.float32)
         directions += residuals
         squares = squares * ratios
-        for column, step in zip(running, zip(lengths, ratios, strict=True), strict=True):
-            history[column].append(step)
+        for column, length, ratio in zip(running, lengths, ratios, strict=True):
+            history[column].append((length, ratio))
     raise InputError(f"the mixed model did not converge in {MAX_STEPS} steps; adjust for `pca`")
 
 
@@ -55,13 +56,13 @@ def restricted_likelihood(half: Operator, sides: Singles) -> float:
     gradients reveal each one's spectrum under K, which gives the likelihood at any heritability.
     """
     spectra = []
-    for steps in conjugate_gradients(half, sides, np.full(sides.shape[1], 1e-2))[1]:
+    for steps in solve(half, sides, np.full(sides.shape[1], 1e-2))[1]:
         lengths, ratios = np.array(steps).T
         diagonal = 1 / lengths + np.append(0, (ratios / lengths)[:-1])
-        beside = (np.sqrt(ratios) / lengths)[:-1]
-        values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside, -1))
+        below = (np.sqrt(ratios) / lengths)[:-1]
+        values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(below, -1))
         variances = 1 + np.outer(HERITABILITIES, (2 * values - 1).clip(0) - 1)
         spectra.append((variances, vectors[0] ** 2))
     (variances, weights), *probes = spectra
-    determinant = np.mean([np.log(own) @ shares for own, shares in probes], axis=0)
+    determinant = np.mean([np.log(nodes) @ shares for nodes, shares in probes], axis=0)
     return float(HERITABILITIES[np.argmin(np.log(1 / variances @ weights) + determinant)])
