@@ -15,7 +15,7 @@ from veritrait.experiments.regressors import FirstColumnRegression
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from conftest import program
-from oracles import beside_gemma, chi2_of
+from oracles import chi2_of, joined_to_gemma
 from pedigrees import as_genotypes, families, partly_labelled
 
 DESIGNS = {
@@ -43,7 +43,9 @@ def null_chi2(design: tuple, seed: int) -> list[np.ndarray]:
 def main() -> None:
     mice = Path(os.environ["VERITRAIT_DATA"], "mice/mice")
     with tempfile.TemporaryDirectory() as folder:
-        both = beside_gemma(mice, range(1, 20), program("gemma"), program("plink2"), Path(folder))
+        both = joined_to_gemma(
+            mice, range(1, 20), program("gemma"), program("plink2"), Path(folder)
+        )
     r = np.corrcoef(both["LOG10P"], -np.log10(both["p_wald"]))[0, 1]
     print(f"-log10 P correlates at {r:.3f} with GEMMA's over {len(both):,} variants.\n")
     print("| Cohort | Plain | Mixed | Mixed, 5% cases | `run`, corrected |\n|---|--:|--:|--:|--:|")

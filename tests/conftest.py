@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import veritrait as vt
 from hypothesis import HealthCheck, settings
+from scans import MODEL
 
 settings.register_profile(
     "seeded",
@@ -29,6 +31,25 @@ def data():
     if not folder or not Path(folder, "mice").is_dir():
         unavailable("VERITRAIT_DATA does not point at the reference data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def mice(data):
+    return data / "mice/mice"
+
+
+@pytest.fixture(scope="session")
+def scores(data):
+    return {"ref_ld": data / "ldsc/LDscore.", "w_ld": data / "ldsc/weights.hm3_noMHC.22"}
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """A small cohort on disk, with the scan of its trait `y`."""
+    prefix = tmp_path_factory.mktemp("cohort") / "c"
+    cohort = vt.simulate(MODEL, out=prefix)
+    vt.scan(prefix, cohort.phenotypes, pheno_name="y", out=prefix)
+    return prefix
 
 
 def program(name):

@@ -108,7 +108,7 @@ def read(path):
     return pl.read_csv(path, separator="\t", null_values="NA", infer_schema_length=None)
 
 
-def beside_gemma(mice, names, gemma, plink2, folder):
+def joined_to_gemma(mice, names, gemma, plink2, folder):
     """Our mixed scan of the mice joined to GEMMA's, which leaves out each named chromosome."""
     genotypes, trait = vt.GenotypeFiles(bfile=mice).open(), "Biochem.Triglycerides"
     table = genotypes.samples.select("IID", "SEX").join(

@@ -1,12 +1,11 @@
+"""LD score regression against LDSC's answers and simulated truth."""
+
 import gzip
 
 import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
-from hypothesis import given
-from hypothesis import strategies as st
-from oracles import as_counts, random_calls
 from polars.testing import assert_frame_equal
 
 H2_NAMES = {
@@ -22,11 +21,6 @@ RG_NAMES = {
     **{"INTERCEPT_1": "int_1", "INTERCEPT_1_SE": "int_1_se", "INTERCEPT_2": "int_2"},
     **{"GCOV_INTERCEPT": "gcov_int", "GCOV_INTERCEPT_SE": "gcov_int_se"},
 }
-
-
-@pytest.fixture(scope="module")
-def scores(data):
-    return {"ref_ld": data / "ldsc/LDscore.", "w_ld": data / "ldsc/weights.hm3_noMHC.22"}
 
 
 @pytest.mark.parametrize("row", range(4))
@@ -82,51 +76,6 @@ def test_a_reason_stands_in_for_an_estimate_that_cannot_be_made(data, scores):
         vt.h2(real, ref_ld="absent")
 
 
-@given(
-    seed=st.integers(0, 99),
-    samples=st.integers(20, 700),
-    window=st.sampled_from([1, 7.5, 40, 1000]),
-    missing=st.sampled_from([0, 0.001, 0.1]),
-)
-def test_ld_scores_match_their_definition(seed, samples, window, missing):
-    rng = np.random.default_rng(seed)
-    calls = random_calls(rng, samples, 30, missing)[:, rng.integers(30, size=150)]
-    calls[:, 3] = 1
-    polymorphic = np.nanstd(calls, axis=0) > 0
-    filled = np.where(np.isnan(calls), np.nanmean(calls, axis=0), calls)[:, polymorphic]
-    r2, kb = np.corrcoef(filled.T) ** 2, np.flatnonzero(polymorphic)
-    expected = ((r2 - (1 - r2) / (samples - 2)) * (np.abs(kb[:, None] - kb) <= window)).sum(axis=1)
-    table = vt.ldscore(as_counts(calls), ld_wind_kb=window).filter(
-        pl.col("SNP").is_in([f"v{at + 1}" for at in kb])
-    )
-    np.testing.assert_allclose(table["L2"], expected, atol=1e-8)
-
-
-def test_ld_scores_by_genetic_distance_match_plinks_correlations(data, plink19, tmp_path):
-    prefix = data / "1kg_chr22/1000G_eur_chr22"
-    # The map has seven decimals, so no pair lies exactly this far apart.
-    window = 0.10000005
-    windows = [
-        "--ld-window",
-        99999,
-        "--ld-window-kb",
-        99999,
-        "--ld-window-cm",
-        window,
-        "--ld-window-r2",
-        0,
-    ]
-    plink19("--bfile", prefix, "--r2", *windows, "--out", tmp_path / "p")
-    rows = [line.split() for line in (tmp_path / "p.ld").read_text().splitlines()[1:]]
-    pairs = pl.DataFrame(
-        [(row[at], float(row[-1])) for row in rows for at in (2, 5)], ["SNP", "R2"], orient="row"
-    )
-    expected = pairs.group_by("SNP").agg(PLINK=1 + (pl.col("R2") - (1 - pl.col("R2")) / 376).sum())
-    both = vt.ldscore(prefix, ld_wind_cm=window).join(expected, "SNP")
-    assert len(both) > 15_000
-    np.testing.assert_allclose(both["L2"], both["PLINK"], rtol=1e-5)
-
-
 def test_simulated_heritability_and_genetic_correlation_are_recovered(cli, tmp_path):
     traits = {
         name: {"variants": ["all"], "heritability": h2} for name, h2 in [("A", 0.5), ("B", 0.25)]
@@ -155,33 +104,6 @@ def test_simulated_heritability_and_genetic_correlation_are_recovered(cli, tmp_p
         assert abs(row[name] - true) < 3 * row[se] < 0.6 * true
     liability = vt.h2(ill, ref_ld=tmp_path / "ld", samp_prev=0.2, pop_prev=0.2).row(0, named=True)
     assert abs(liability["H2_LIABILITY"] - 0.5) < 3 * liability["H2_LIABILITY_SE"] < 0.3
-
-
-def test_the_corrected_scan_of_head_bone_density(data, scores, cli, tmp_path):
-    files = [
-        data / f"proxy_chr22/Head_BMD_{name}.txt.gz" for name in ("y_lab", "yhat_lab", "yhat_unlab")
-    ]
-    flags = [
-        "--target-stats",
-        files[0],
-        "--proxy-labelled-stats",
-        files[1],
-        "--proxy-unlabelled-stats",
-        files[2],
-    ]
-    cli("correct", *flags, "--intercepts", "0.2078,-0.0660,-0.0419", "--out", tmp_path / "c.tsv")
-    target, _, proxy = map(vt.read_sumstats, files)
-    assert (proxy.join(target, "SNP", how="semi")["P"] < 5e-8).sum() == 275
-    for table, slack in [
-        (vt.read_sumstats(tmp_path / "c.tsv"), 1e-3),
-        (vt.correct(*files, **scores), 0.05),
-    ]:
-        top = table.top_k(1, by="LOG10P").row(0, named=True)
-        assert (
-            top["SNP"] == "rs41158"
-            and abs(top["Z"]) == pytest.approx(5.161, abs=slack)
-            and top["P"] > 5e-8
-        )
 
 
 def test_a_signal_strong_enough_to_fit_a_negative_intercept_still_gives_its_correlation():

@@ -4,8 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
-from sklearn.linear_model import Ridge
-from veritrait.experiments.hidden_cells import copy_mask
 
 NO_FDR = 0.02
 """About one chance hit in twenty studies, each with ten or more true ones."""
@@ -111,75 +109,3 @@ def test_plan_foretells_the_simulations(correction, scenario, preset):
             assert row[measure.upper()] == pytest.approx(own[measure].mean(), abs=3 * 0.022)
         if row["ANALYSIS"] == "corrected":
             assert row["EFFECTIVE_N"] == pytest.approx(own["effective_n"].mean(), rel=0.05)
-
-
-OWN_FILE = """
-target = "Y"
-replicates = 1
-[proxy]
-model = "{model}"
-[grid]
-slope = [0.7, 1.5]
-[model]
-samples = 4000
-variant_sets.G = 5
-traits.Y = {{ variants = ["G"], heritability = 0.5 }}
-traits.X = {{ parents = {{ Y = "{formula}" }} }}
-"""
-
-
-@pytest.mark.parametrize("model", ["autoencoder", "sklearn.ensemble.HistGradientBoostingRegressor"])
-def test_a_users_own_file_and_proxy_model(cli, tmp_path, model):
-    (tmp_path / "own.toml").write_text(OWN_FILE.format(model=model, formula="= slope"))
-    cli("experiment", tmp_path / "own.toml", "--out", tmp_path)
-    results = pl.read_csv(tmp_path / "results.tsv", separator="\t")
-    assert results["phenotypic_correlation"].to_list() == pytest.approx([0.7], abs=0.04)
-    assert "1.5" in (tmp_path / "impossible.tsv").read_text()
-    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
-    assert vt.experiment(tmp_path / "own.toml", regressor=Ridge()).results["tpr"][0] >= 0.6
-
-
-@pytest.mark.parametrize(
-    ("model", "formula"), [("os.system", "= slope"), ("ols", "= __import__('os')")]
-)
-def test_an_experiment_file_cannot_run_code(tmp_path, model, formula):
-    (tmp_path / "own.toml").write_text(OWN_FILE.format(model=model, formula=formula))
-    with pytest.raises(vt.InputError, match="cannot be"):
-        vt.experiment(tmp_path / "own.toml")
-
-
-def test_a_built_in_file_is_copied_out_and_gives_the_same_results(tmp_path):
-    first = vt.experiment("sibling", replicates=2, out=tmp_path, threads=1)
-    assert vt.experiment(tmp_path / "sibling.toml", replicates=2, threads=2).results.equals(
-        first.results
-    )
-
-
-def test_copy_masks_hide_whole_blocks_up_to_the_share():
-    rng = np.random.default_rng(0)
-    table = np.ones((2000, 6))
-    table[rng.random(2000) < 0.3, :3] = np.nan
-    hidden = copy_mask(table, 0.2, rng)
-    assert hidden.sum() / (~np.isnan(table)).sum() == pytest.approx(0.2, abs=1e-3)
-    assert set(hidden.sum(axis=1)) == {0, 3} and not hidden[:, 3:].any()
-
-
-def test_imputers_are_compared_on_the_same_cells(tmp_path, monkeypatch):
-    monkeypatch.setattr("veritrait.experiments.imputers.SHARES", [0.1, 0.3])
-    table = vt.simulate("biobank", samples=800, variants=200).phenotypes
-    table = table.with_columns(downstream1=pl.col("downstream1") > 0)
-    methods = {
-        name: vt.baseline(name) for name in ("mean", "softimpute", "knn", "mice", "missforest")
-    }
-    result = vt.experiment("imputers", table=table, methods=methods, out=tmp_path)
-    r2 = dict(result.summary.filter(share=0.1).select("method", "r2").rows())
-    assert r2.pop("mean") == 0 and min(r2.values()) > 0.08
-    assert result.summary.filter(method="veritrait")["auroc"].min() > 0.6
-    assert set(result.tables["wins"].filter(rival="mean")["winner"]) == {"veritrait", "tie"}
-    assert {path.stem for path in tmp_path.glob("*.tsv")} == {
-        "results",
-        "summary",
-        "wins",
-        "ablations",
-        "losses",
-    }

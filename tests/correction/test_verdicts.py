@@ -1,0 +1,23 @@
+"""The verdicts on loci, and how often they are wrong."""
+
+import numpy as np
+from scipy.stats import false_discovery_control, kstest
+from veritrait.correction.verdicts import benjamini_hochberg, selective_p
+
+
+def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
+    rng, correlation = np.random.default_rng(0), 0.5
+    noise = rng.normal(size=200_000)
+    proxy_z, z = (
+        4 + noise,
+        correlation * noise + np.sqrt(1 - correlation**2) * rng.normal(size=200_000),
+    )
+    picked = proxy_z > 5.45
+    assert z[picked].mean() > 0.8
+    p = selective_p(z[picked], proxy_z[picked], 5.45, correlation)
+    assert kstest(p, "uniform").pvalue > 1e-3
+
+
+def test_benjamini_hochberg_matches_scipy():
+    p = np.random.default_rng(0).random(500) ** 4
+    np.testing.assert_array_equal(benjamini_hochberg(p), false_discovery_control(p) <= 0.05)
