@@ -13,7 +13,7 @@ from pydantic import Field
 
 from veritrait._core import InputError
 from veritrait.io.settings import Section, read_toml, validate
-from veritrait.simulation import model as models
+from veritrait.simulation import causal_model as models
 from veritrait.simulation.causal_model import Model
 
 PRESETS = Path(__file__).with_name("presets")
