@@ -71,7 +71,8 @@ def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
         )
     compressions: dict[str, Literal["gzip", "zstd"]] = {".gz": "gzip", ".zst": "zstd"}
     separator = "," if (inner if last in compressions else last) == ".csv" else "\t"
-    return lambda frame, path: frame.write_csv(
+    # The compressed bytes depend on how a frame is chunked, as after shards are joined.
+    return lambda frame, path: frame.rechunk().write_csv(
         path,
         separator=separator,
         null_value="NA",
