@@ -68,28 +68,23 @@ def join_parquet(paths: list[Path], destination: Path) -> None:
 
 
 def _as_plink2(table: pl.DataFrame, binary: bool) -> pl.DataFrame:
-    column = pl.col
-    table = with_p(table.with_columns(OR=column("BETA").exp(), STAT=column("BETA") / column("SE")))
-    firth = pl.when(column("STATUS") == "firth").then(pl.lit("Y")).otherwise(pl.lit("N"))
-    logistic = {"OR": column("OR"), "LOG(OR)_SE": column("SE"), "Z_STAT": column("STAT")}
-    linear = {"BETA": column("BETA"), "SE": column("SE"), "T_STAT": column("STAT")}
-    columns = {
-        "#CHROM": column("CHR"),
-        "POS": column("BP"),
-        "ID": column("SNP"),
-        "REF": column("A2"),
-        "ALT": column("A1"),
-        "A1": column("A1"),
-        "A1_FREQ": column("EAF"),
-        **({"MACH_R2": column("INFO")} if "INFO" in table.columns else {}),
+    beta = pl.col("BETA")
+    table = with_p(table.with_columns(OR=beta.exp(), STAT=beta / pl.col("SE")))
+    firth = pl.when(pl.col("STATUS") == "firth").then(pl.lit("Y")).otherwise(pl.lit("N"))
+    logistic = {"OR": "OR", "LOG(OR)_SE": "SE", "Z_STAT": "STAT"}
+    linear = {"BETA": "BETA", "SE": "SE", "T_STAT": "STAT"}
+    columns: dict[str, str | pl.Expr] = {
+        **{"#CHROM": "CHR", "POS": "BP", "ID": "SNP", "REF": "A2", "ALT": "A1", "A1": "A1"},
+        "A1_FREQ": "EAF",
+        **({"MACH_R2": "INFO"} if "INFO" in table.columns else {}),
         **({"FIRTH?": firth} if binary else {}),
         "TEST": pl.lit("ADD"),
-        "OBS_CT": column("N"),
+        "OBS_CT": "N",
         **(logistic if binary else linear),
-        "P": column("P"),
-        "ERRCODE": column("STATUS").replace_strict(PLINK_ERRORS),
+        "P": "P",
+        "ERRCODE": pl.col("STATUS").replace_strict(PLINK_ERRORS),
     }
-    return table.with_columns(**columns).select(pl.selectors.by_name(*columns))
+    return table.select(**columns)
 
 
 def _as_ssf(table: pl.DataFrame) -> pl.DataFrame:

@@ -34,20 +34,21 @@ def pool(
         An association table, with Barnard and Rubin's degrees of freedom in DF, the standard
         error of a single imputation in SE_SINGLE, and the fraction of missing information in FMI.
     """
-    tables = [load_sumstats(each, {}) for each in _listed(scans)]
+    tables = [load_sumstats(source, {}) for source in _listed(scans)]
     if len(tables) < 2:
         raise InputError(f"pooling needs the scans of at least 2 draws, not {len(tables)}")
     if not all(table[KEYS].equals(tables[0][KEYS]) for table in tables):
         raise InputError(
             "the scans do not list the same variants and alleles; scan all draws together"
         )
-    betas, errors = (
-        np.stack([table[name].to_numpy() for table in tables]) for name in ("BETA", "SE")
-    )
+    betas = np.stack([table["BETA"].to_numpy() for table in tables])
+    errors = np.stack([table["SE"].to_numpy() for table in tables])
     if np.isnan(betas + errors).all():
         raise InputError("pooling needs BETA and SE, and the scans have none")
-    draws, beta = len(tables), betas.mean(axis=0)
-    within, between = (errors**2).mean(axis=0), (1 + 1 / draws) * betas.var(axis=0, ddof=1)
+    draws = len(tables)
+    beta = betas.mean(axis=0)
+    within = (errors**2).mean(axis=0)
+    between = (1 + 1 / draws) * betas.var(axis=0, ddof=1)
     total = within + between
     share = between / total
     complete = (tables[0]["N"].fill_null(1e9).to_numpy() - 2).clip(1)
@@ -56,11 +57,8 @@ def pool(
     columns = {"BETA": beta, "SE": np.sqrt(total), "P": 10.0**-log10p, "LOG10P": log10p}
     columns |= {"STATUS": np.where(np.isnan(log10p), "not_fitted_in_every_draw", ".")}
     columns |= {"SE_SINGLE": np.sqrt(within), "FMI": share + (1 - share) * 2 / (df + 3), "DF": df}
-    pooled = (
-        tables[0]
-        .select(*KEYS, "EAF", pl.col("N").cast(pl.Int64))
-        .hstack(pl.DataFrame(columns, nan_to_null=True))
-    )
+    variants = tables[0].select(*KEYS, "EAF", pl.col("N").cast(pl.Int64))
+    pooled = variants.hstack(pl.DataFrame(columns, nan_to_null=True))
     log.results(draws=draws, median_se_ratio=(pooled["SE"] / pooled["SE_SINGLE"]).median())
     return write_result(pooled, out)
 
@@ -71,16 +69,18 @@ def _listed(scans: Sequence[TableLike] | pl.DataFrame | FilePath) -> list[TableL
         listed: list[TableLike] = [*scans.partition_by("TRAIT")] if names else [scans]
     else:
         listed = []
-        for each in [scans] if isinstance(scans, str | os.PathLike) else scans:
-            is_path = isinstance(each, str | os.PathLike)
-            listed += (sorted(glob.glob(os.fspath(each))) if is_path else []) or [each]  # type: ignore[arg-type]  # noqa: PTH207
-        names = [os.fspath(each) for each in listed if isinstance(each, str | os.PathLike)]
+        names = []
+        for source in [scans] if isinstance(scans, str | os.PathLike) else scans:
+            if isinstance(source, str | os.PathLike):
+                paths = sorted(glob.glob(pattern := os.fspath(source))) or [pattern]  # noqa: PTH207
+                names += paths
+                listed += paths
+            else:
+                listed.append(source)
     if len(set(names)) < len(names):
         raise InputError("one scan is listed twice; each draw must count once")
     traits = {name.rpartition(".draw")[0] for name in names if ".draw" in name}
     if len(traits) > 1:
-        raise InputError(
-            f"these are draws of different traits ({', '.join(sorted(traits)[:3])}); pool one at a "
-            "time"
-        )
+        shown = ", ".join(sorted(traits)[:3])
+        raise InputError(f"these are draws of different traits ({shown}); pool one at a time")
     return listed

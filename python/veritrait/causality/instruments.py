@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veritrait import _core
 from veritrait.aliases import Floats
+from veritrait.statistics.tails import p_value
 
 MEDIAN_REPLICATES = 1000
 
@@ -23,14 +23,10 @@ class Instruments:
         return len(self.x)
 
 
-def p_value(statistic: float, df: int | None = None) -> float:
-    (log10p,) = _core.log10p(np.array([statistic]), None if df is None else np.array([1.0 * df]))
-    return float(10.0 ** -min(log10p, 300))
-
-
 def _weighted_fit(design: Floats, y: Floats, se: Floats) -> tuple[Floats, Floats, float]:
     """Coefficients, their standard errors, and Cochran's Q. Heterogeneity widens the errors."""
-    design, y = design / se[:, None], y / se
+    design = design / se[:, None]
+    y = y / se
     inverse = np.linalg.pinv(design.T @ design)
     coefficients = inverse @ design.T @ y
     q = float(np.sum((y - design @ coefficients) ** 2))
@@ -44,15 +40,11 @@ def ivw(given: Instruments) -> dict[str, float]:
 
 def egger(given: Instruments) -> dict[str, float]:
     design = np.column_stack([np.abs(given.x), np.ones(len(given))])
-    (beta, intercept), (se, intercept_se), q = _weighted_fit(
-        design, given.y * np.where(given.x < 0, -1, 1), given.y_se
-    )
+    y = given.y * np.where(given.x < 0, -1, 1)
+    (beta, intercept), (se, intercept_se), q = _weighted_fit(design, y, given.y_se)
     df = len(given) - 2
-    pleiotropy = {
-        "INTERCEPT": intercept,
-        "INTERCEPT_SE": intercept_se,
-        "INTERCEPT_P": p_value(intercept / intercept_se, df),
-    }
+    p = p_value(intercept / intercept_se, df)
+    pleiotropy = {"INTERCEPT": intercept, "INTERCEPT_SE": intercept_se, "INTERCEPT_P": p}
     return {"BETA": beta, "SE": se, "P": p_value(beta / se, df), "Q": q} | pleiotropy
 
 
@@ -62,18 +54,13 @@ def weighted_median(given: Instruments, rng: np.random.Generator) -> dict[str, f
 
     def median(ratios: Floats) -> float:
         order = ratios.argsort()
-        return float(
-            np.interp(
-                weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, ratios[order]
-            )
-        )
+        below = weights[order].cumsum() - weights[order] / 2
+        return float(np.interp(weights.sum() / 2, below, ratios[order]))
 
     shape = MEDIAN_REPLICATES, len(given)
     redrawn = rng.normal(given.y, given.y_se, shape) / rng.normal(given.x, given.x_se, shape)
-    beta, se = (
-        median(given.y / given.x),
-        float(np.std([median(ratios) for ratios in redrawn], ddof=1)),
-    )
+    beta = median(given.y / given.x)
+    se = float(np.std([median(ratios) for ratios in redrawn], ddof=1))
     return {"BETA": beta, "SE": se, "P": p_value(beta / se)}
 
 
@@ -83,8 +70,8 @@ def steiger(given: Instruments, x_samples: Floats, y_samples: Floats) -> dict[st
     def explained(z: Floats, samples: Floats) -> float:
         return min(float(np.sum(z**2 / (z**2 + samples - 2))), 1 - 1e-12)
 
-    x, y = explained(given.x / given.x_se, x_samples), explained(given.y / given.y_se, y_samples)
-    z = (np.arctanh(x**0.5) - np.arctanh(y**0.5)) / np.sqrt(
-        1 / (x_samples.mean() - 3) + 1 / (y_samples.mean() - 3)
-    )
+    x = explained(given.x / given.x_se, x_samples)
+    y = explained(given.y / given.y_se, y_samples)
+    variance = 1 / (x_samples.mean() - 3) + 1 / (y_samples.mean() - 3)
+    z = (np.arctanh(x**0.5) - np.arctanh(y**0.5)) / np.sqrt(variance)
     return {"R2_EXPOSURE": x, "R2_OUTCOME": y, "P": p_value(z)}

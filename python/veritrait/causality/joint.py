@@ -23,10 +23,10 @@ def resamples(count: int, replicates: int, rng: np.random.Generator) -> Floats:
     return np.vstack([np.ones(count), drawn])
 
 
-def partners(z: Floats, own: int, allowed: list[int]) -> list[int]:
-    """`z` is loci by traits, at the loci of `own`. The strongest come first."""
+def partners(z: Floats, trait: int, allowed: list[int]) -> list[int]:
+    """`z` is loci by traits, at the loci of `trait`. The strongest come first."""
     strengths = (z**2).mean(axis=0)
-    others = [at for at in allowed if at != own and strengths[at] > PARTNER_CHI2]
+    others = [at for at in allowed if at != trait and strengths[at] > PARTNER_CHI2]
     return sorted(others, key=lambda at: -strengths[at])[: max(len(z) // LOCI_PER_TRAIT - 1, 0)]
 
 

@@ -12,6 +12,7 @@ from veritrait.aliases import TableLike
 from veritrait.causality.instruments import Instruments, egger, ivw, steiger, weighted_median
 from veritrait.dataset.alleles import align
 from veritrait.dataset.panel import Panel
+from veritrait.io.sumstats import load_sumstats
 from veritrait.io.tables import Table
 from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
 from veritrait.runtime import log
@@ -27,25 +28,17 @@ HARMONISED = {
 }
 """TwoSampleMR's names."""
 EFFECTS = list(HARMONISED)[:4]
-NUMBERS = [
-    "BETA",
-    "SE",
-    "P",
-    "Q",
-    "INTERCEPT",
-    "INTERCEPT_SE",
-    "INTERCEPT_P",
-    "R2_EXPOSURE",
-    "R2_OUTCOME",
-]
+NUMBERS = "BETA SE P Q INTERCEPT INTERCEPT_SE INTERCEPT_P R2_EXPOSURE R2_OUTCOME"
 SCHEMA = pl.Schema(
     {"METHOD": pl.String, "INSTRUMENTS": pl.Int64}
-    | dict.fromkeys(NUMBERS, pl.Float64)
+    | dict.fromkeys(NUMBERS.split(), pl.Float64)
     | {"REASON": pl.String}
 )
 
 
-def _read_harmonised(source: TableLike, fields: Mapping[str, str], p1: float) -> pl.DataFrame:
+def from_harmonised(
+    source: TableLike, fields: Mapping[str, str], p1: float, seed: int
+) -> pl.DataFrame:
     table = Table(source, label="the instruments")
     if unknown := fields.keys() - HARMONISED.keys():
         raise InputError(f"--field: {unknown.pop()!r} is not one of {', '.join(HARMONISED)}")
@@ -60,35 +53,38 @@ def _read_harmonised(source: TableLike, fields: Mapping[str, str], p1: float) ->
     )
     if "mr_keep" in table.names:
         flags = table.read(["mr_keep"], text=["mr_keep"]).to_series().str.to_lowercase()
-        log.drop(
-            "instruments whose mr_keep is false",
-            int((~(kept := flags.is_in(["true", "t", "1"]).fill_null(False))).sum()),
-        )
+        kept = flags.is_in(["true", "t", "1"]).fill_null(False)
+        log.drop("instruments whose mr_keep is false", int((~kept).sum()))
         frame = frame.filter(kept)
-    return frame.filter(pl.col("P_SELECTION") < p1) if "P_SELECTION" in names else frame
+    if "P_SELECTION" in names:
+        frame = frame.filter(pl.col("P_SELECTION") < p1)
+    return _estimate(frame, seed)
 
 
-def _find_instruments(
-    exposure: pl.DataFrame, outcome: pl.DataFrame, panel: Panel, clumping: Clumping
+def from_stats(
+    exposure_stats: TableLike,
+    outcome_stats: TableLike,
+    fields: Mapping[str, str],
+    panel: Panel,
+    clumping: Clumping,
+    seed: int,
 ) -> pl.DataFrame:
     """Clumps only the variants that the outcome has too, so that no locus is lost needlessly."""
-    significant = exposure.filter(pl.col("LOG10P") >= log10_threshold(clumping.p1)).drop_nulls(
-        ["BETA", "SE"]
-    )
+    exposure = load_sumstats(exposure_stats, fields).drop_nulls(["BETA", "SE"])
+    outcome = load_sumstats(outcome_stats, fields).drop_nulls(["BETA", "SE"])
+    significant = exposure.filter(pl.col("LOG10P") >= log10_threshold(clumping.p1))
     if significant.is_empty():
         raise InputError(
             f"no variant of the exposure has BETA, SE and P of {clumping.p1:g} or less"
         )
     with log.quietly():
-        aligned = align(outcome.drop_nulls(["BETA", "SE"]), significant)
+        aligned = align(outcome, significant)
     log.drop("significant variants that the outcome lacks", len(significant) - len(aligned))
     significant = significant[aligned["ROW"]]
     leads = find_clumps(panel, significant, replace(clumping, p2=0))["ROW"]
-    sides = [("_EXPOSURE", significant), ("_OUTCOME", aligned)]
-    return pl.concat(
-        [side[leads].select(pl.col("BETA", "SE", "N").name.suffix(end)) for end, side in sides],
-        how="horizontal",
-    )
+    effects = pl.col("BETA", "SE", "N").name
+    table = significant.select(effects.suffix("_EXPOSURE"))
+    return _estimate(table.hstack(aligned.select(effects.suffix("_OUTCOME")))[leads], seed)
 
 
 def _estimate(table: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -97,28 +93,15 @@ def _estimate(table: pl.DataFrame, seed: int) -> pl.DataFrame:
     )
     if table.is_empty():
         raise InputError("no instrument has effects and standard errors for both traits")
-    given, rows = Instruments(*(table[name].to_numpy() for name in EFFECTS)), {}
-    few: dict[str, Any] = {"REASON": "needs at least 3 instruments"}
-    rows["ivw"] = ivw(given)
-    rows["egger"] = egger(given) if len(given) > 2 else few
-    rows["weighted_median"] = (
-        weighted_median(given, np.random.default_rng(seed)) if len(given) > 2 else few
-    )
-    sizes = [
-        table[name].fill_null(strategy="mean").to_numpy()
-        for name in ("N_EXPOSURE", "N_OUTCOME")
-        if name in table.columns
-    ]
-    unsized: dict[str, Any] = {"REASON": "needs both sample sizes"}
-    rows["steiger"] = (
-        steiger(given, *sizes)
-        if len(sizes) == 2 and np.isfinite(np.array(sizes)).all()
-        else unsized
-    )
-    return pl.DataFrame(
-        [
-            {"METHOD": name, "INSTRUMENTS": len(given), "REASON": "."} | row
-            for name, row in rows.items()
-        ],
-        SCHEMA,
-    )
+    given = Instruments(*(table[name].to_numpy() for name in EFFECTS))
+    rows: dict[str, dict[str, Any]] = {"ivw": ivw(given)}
+    if len(given) > 2:
+        rows["egger"] = egger(given)
+        rows["weighted_median"] = weighted_median(given, np.random.default_rng(seed))
+    else:
+        rows["egger"] = rows["weighted_median"] = {"REASON": "needs at least 3 instruments"}
+    sizes = table.select(pl.col("^N_.*$").fill_null(strategy="mean")).to_numpy().T
+    sized = len(sizes) == 2 and np.isfinite(sizes).all()
+    rows["steiger"] = steiger(given, *sizes) if sized else {"REASON": "needs both sample sizes"}
+    common = {"INSTRUMENTS": len(given), "REASON": "."}
+    return pl.DataFrame([common | row | {"METHOD": name} for name, row in rows.items()], SCHEMA)

@@ -1,6 +1,7 @@
 """`correct`: the corrected scan from summary statistics, as in POP-GWAS (Miao et al. 2024)."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import polars as pl
 
@@ -14,8 +15,6 @@ from veritrait.io.sumstats import load_sumstats
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
-
-PAIRS = [(0, 1), (0, 2), (1, 2)]
 
 
 @command
@@ -46,27 +45,19 @@ def correct(
     """
     if (ref_ld is None) == (intercepts is None):
         raise InputError("give either --ref-ld, or the three cross-trait --intercepts")
-    scans = [
-        load_sumstats(each, fields or {})
-        for each in (target_stats, proxy_labelled_stats, proxy_unlabelled_stats)
-    ]
+    sources = [target_stats, proxy_labelled_stats, proxy_unlabelled_stats]
+    scans = [load_sumstats(source, fields or {}) for source in sources]
     if any(scan[name].is_null().all() for scan in scans for name in ("Z", "N")):
         raise InputError("each scan needs N, and Z or BETA and SE; name them with --field")
     if ref_ld is not None:
         reference = read_reference(ref_ld, w_ld)
         with log.quietly():
             munged = [munge(scan, reference, None) for scan in scans]
-            rows = [
-                estimate_rg(munged[first], munged[second], reference) for first, second in PAIRS
-            ]
+            rows = [estimate_rg(*pair, reference) for pair in combinations(munged, 2)]
         if failed := [row["REASON"] for row in rows if "GCOV_INTERCEPT" not in row]:
             raise InputError(f"the intercepts cannot be estimated: {failed[0]}")
         intercepts = [row["GCOV_INTERCEPT"] for row in rows]
-    if (
-        intercepts is None
-        or len(intercepts) != 3
-        or not all(-1 < value < 1 for value in intercepts)
-    ):
+    if intercepts is None or len(intercepts) != 3 or not all(-1 < r < 1 for r in intercepts):
         raise InputError(
             f"the intercepts are {intercepts}; three numbers between -1 and 1 are needed"
         )
@@ -76,13 +67,13 @@ def correct(
 
     table = scans[0].with_row_index("ROW").with_columns(Z1="Z", N1="N")
     for at in (2, 3):
-        aligned = align(scans[at - 1], scans[0]).select(
-            "ROW", pl.col("Z", "N").name.suffix(str(at))
-        )
-        table = table.join(aligned, "ROW", maintain_order="left")
+        aligned = align(scans[at - 1], scans[0])
+        numbered = aligned.select("ROW", pl.col("Z", "N").name.suffix(str(at)))
+        table = table.join(numbered, "ROW", maintain_order="left")
     # On the standardised scale an effect is z / sqrt(N), and its standard error 1 / sqrt(N).
     s1, s2, s3 = (1 / pl.col(f"N{at}").sqrt() for at in (1, 2, 3))
-    shared, contrast = s1 * (r12 * s2 - r13 * s3), s2**2 + s3**2 - 2 * r23 * s2 * s3
+    shared = s1 * (r12 * s2 - r13 * s3)
+    contrast = s2**2 + s3**2 - 2 * r23 * s2 * s3
     effect = pl.col("Z1") * s1 + shared / contrast * (pl.col("Z3") * s3 - pl.col("Z2") * s2)
     se = (s1**2 - shared**2 / contrast).sqrt().fill_nan(None)
     per_allele = (2 * pl.col("EAF") * (1 - pl.col("EAF"))).sqrt().fill_null(1)

@@ -20,7 +20,7 @@ PALINDROME_MAF = 0.4
 ONE_STRAND = 0.99
 """Two tables are on one strand if this share of their variants match without a flip."""
 
-Rows = NDArray[np.uint32]
+type Rows = NDArray[np.uint32]
 
 
 class NoMatchError(InputError):
@@ -33,19 +33,17 @@ def complementary(first: pl.Expr, second: pl.Expr) -> pl.Expr:
 
 def _orientations() -> dict[str, pl.Expr]:
     """How a row's A1 and A2 relate to the reference's. An absent allele fits anything."""
-    first, second = pl.col("A1"), pl.col("A2")
-    own, other = pl.col("A1_reference"), pl.col("A2_reference")
 
-    def fits(
-        relation: Callable[[pl.Expr, pl.Expr], pl.Expr], one: pl.Expr, two: pl.Expr
-    ) -> pl.Expr:
-        return relation(first, one).fill_null(True) & relation(second, two).fill_null(True)
+    def fits(relation: Callable[[pl.Expr, pl.Expr], pl.Expr], first: str, second: str) -> pl.Expr:
+        a1 = relation(pl.col("A1"), pl.col(f"{first}_reference"))
+        a2 = relation(pl.col("A2"), pl.col(f"{second}_reference"))
+        return a1.fill_null(True) & a2.fill_null(True)
 
     return {
-        "same": fits(pl.Expr.eq, own, other),
-        "swapped": fits(pl.Expr.eq, other, own),
-        "flipped": fits(complementary, own, other),
-        "flipped_and_swapped": fits(complementary, other, own),
+        "same": fits(pl.Expr.eq, "A1", "A2"),
+        "swapped": fits(pl.Expr.eq, "A2", "A1"),
+        "flipped": fits(complementary, "A1", "A2"),
+        "flipped_and_swapped": fits(complementary, "A2", "A1"),
     }
 
 
@@ -54,7 +52,8 @@ def _named_twice(names: pl.Series) -> Iterator[tuple[Rows, Rows]]:
 
     Sorting hashes that carry their row in the low bits is several times faster than a join.
     """
-    low, named = 2 ** len(names).bit_length() - 1, (names != ".").fill_null(False)
+    low = 2 ** len(names).bit_length() - 1
+    named = (names != ".").fill_null(False)
     keys = names.hash().to_numpy() & ~np.uint64(low)
     keys |= np.arange(len(names), dtype=np.uint32)
     keys = keys if named.all() else keys[named.to_numpy()]
@@ -93,8 +92,11 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     if stats.is_empty():
         raise NoMatchError("the summary statistics have a header but no variants")
     partners = _by_unique_id(stats["SNP"], reference["SNP"])
-    left, right = (side.select(KEYS).with_row_index("ROW") for side in (stats, reference))
-    named, pair = pl.col("SNP").is_not_null() & (pl.col("SNP") != "."), ["ROW", "ROW_reference"]
+    left = stats.select(KEYS).with_row_index("ROW")
+    right = reference.select(KEYS).with_row_index("ROW")
+    named = pl.col("SNP").is_not_null() & (pl.col("SNP") != ".")
+    pair = ["ROW", "ROW_reference"]
+    way = _orientations()
     for keys in (["CHR", "BP", "SNP"], ["CHR", "BP"], ["SNP"]):
         unmatched = np.ones(len(stats) + 1, bool)
         unmatched[partners] = False
@@ -103,18 +105,13 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
         rest = left.filter(unmatched[:-1]).drop_nulls(keys).filter(named | pl.lit(keys != ["SNP"]))
         if rest.is_empty():
             continue
-        orientation = _orientations()
-        found = rest.join(
-            right.filter(partners < 0).with_columns(UPPER), keys, suffix="_reference"
-        ).filter(orientation["same"] | orientation["swapped"])
+        free = right.filter(partners < 0).with_columns(UPPER)
+        found = rest.join(free, keys, suffix="_reference").filter(way["same"] | way["swapped"])
         if keys == ["CHR", "BP"]:
             # Without alleles, a position says little about a variant that has another name.
-            found = found.filter(
-                pl.col("A1").is_not_null() | ~named | (pl.col("SNP_reference") == ".")
-            )
-        found = found.filter(orientation["same"] | ~orientation["same"].any().over("ROW")).sort(
-            pair
-        )
+            nameless = ~named | (pl.col("SNP_reference") == ".")
+            found = found.filter(pl.col("A1").is_not_null() | nameless)
+        found = found.filter(way["same"] | ~way["same"].any().over("ROW")).sort(pair)
         # Rows that nothing tells apart pair up in order.
         place = pl.col("ROW").rank("ordinal").over("ROW_reference")
         found = found.filter(place == pl.col("ROW_reference").rank("ordinal").over("ROW"))
@@ -141,56 +138,45 @@ def signs(pairs: pl.DataFrame, *, infer_strand: bool = False) -> pl.Series:
     way = _orientations()
     # With one allele given, a strand flip cannot be told from a wrong allele.
     flippable = pl.col("A2").is_not_null()
-    ours, others = pl.col("EAF") - 0.5, pl.col("EAF_reference") - 0.5
-    facts = (
-        pairs.lazy()
-        .select(
-            direct=way["same"] | way["swapped"],
-            same=way["same"],
-            agrees=way["same"] | (way["flipped"] & flippable),
-            opposes=way["swapped"] | (way["flipped_and_swapped"] & flippable),
-            named=pl.col("A1").is_not_null(),
-            palindrome=complementary(pl.col("A1_reference"), pl.col("A2_reference")).fill_null(
-                False
-            ),
-            clear=(
-                (ours.abs() > 0.5 - PALINDROME_MAF) & (others.abs() > 0.5 - PALINDROME_MAF)
-            ).fill_null(False),
-            alike=ours * others > 0,
-        )
-        .collect()
+    lean = pl.col("EAF") - 0.5
+    reference_lean = pl.col("EAF_reference") - 0.5
+    clear = (lean.abs() > 0.5 - PALINDROME_MAF) & (reference_lean.abs() > 0.5 - PALINDROME_MAF)
+    palindrome = complementary(pl.col("A1_reference"), pl.col("A2_reference"))
+    query = pairs.lazy().select(
+        direct=way["same"] | way["swapped"],
+        same=way["same"],
+        agrees=way["same"] | (way["flipped"] & flippable),
+        opposes=way["swapped"] | (way["flipped_and_swapped"] & flippable),
+        palindrome=palindrome.fill_null(False),
+        clear=clear.fill_null(False),
+        alike=lean * reference_lean > 0,
     )
-    fits, palindrome = (facts["agrees"] | facts["opposes"]) & facts["named"], facts["palindrome"]
+    facts = query.collect()
+    fits = (facts["agrees"] | facts["opposes"]) & pairs["A1"].is_not_null()
     log.drop("variants whose alleles differ from the reference", int((~fits).sum()))
-    if infer_strand and facts["direct"].mean() > ONE_STRAND:  # type: ignore[operator]
-        known, keep = fits, facts["same"].zip_with(palindrome, facts["agrees"])
-    else:
-        known, keep = (
-            fits & (~palindrome | facts["clear"]),
-            facts["alike"].zip_with(palindrome, facts["agrees"]),
-        )
+    one_strand = infer_strand and facts["direct"].sum() > ONE_STRAND * len(facts)
+    known = fits if one_strand else fits & (~facts["palindrome"] | facts["clear"])
+    keep = facts["same" if one_strand else "alike"].zip_with(facts["palindrome"], facts["agrees"])
     log.drop("A/T and C/G variants that frequency cannot orient", int((fits & ~known).sum()))
     return pl.select(SIGN=pl.when(known).then(2.0 * keep.cast(pl.Float64) - 1)).to_series()
 
 
-def beside(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
+def paired(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """The matched rows of `stats`, with the reference's ROW and its columns as *_reference."""
     if len(stats) and stats["A1"].is_null().all():
         raise InputError("the summary statistics name no effect allele; pass --field A1=COLUMN")
     pairs = match(stats, reference)
     if "EAF" not in reference.columns:
         reference = reference.with_columns(EAF=pl.lit(None, pl.Float64))
-    theirs = reference.with_columns(UPPER).select(pl.col(*KEYS, "EAF").name.suffix("_reference"))
-    return (
-        stats[pairs["ROW"]]
-        .hstack(theirs[pairs["ROW_reference"]])
-        .with_columns(ROW=pairs["ROW_reference"])
-    )
+    renamed = reference.with_columns(UPPER).select(pl.col(*KEYS, "EAF").name.suffix("_reference"))
+    rows = pairs["ROW_reference"]
+    return stats[pairs["ROW"]].hstack(renamed[rows]).with_columns(ROW=rows)
 
 
 def align(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """The rows of `stats` that can be put on the reference's alleles, with its ROW."""
-    joined, sign = beside(stats, reference), pl.col("SIGN")
+    joined = paired(stats, reference)
+    sign = pl.col("SIGN")
     return (
         joined.with_columns(signs(joined))
         .drop_nulls("SIGN")

@@ -21,7 +21,7 @@ LEAST_INTERCEPT = 0.25
 LARGE_CHI2 = 30
 """Variants above this do not help estimate a heritability's intercept."""
 
-Weights = Callable[[slice], Floats]
+type Weights = Callable[[slice], Floats]
 """Worked out a block at a time, which keeps the arithmetic in cache."""
 
 
@@ -69,9 +69,9 @@ def _fit(x: Floats, y: Floats, weights: Weights, blocks: list[slice], through_or
     """Weighted least squares on everything, and without each block, from the blocks' sums."""
 
     def sums(block: slice) -> list[ArrayLike]:
-        own, xs, ys = weights(block), x[block], y[block]
-        weighted = own * xs
-        return [own.sum(), own @ xs, own @ ys, weighted @ xs, weighted @ ys]
+        w = weights(block)
+        wx = w * x[block]
+        return [w.sum(), w @ x[block], w @ y[block], wx @ x[block], wx @ y[block]]
 
     by_block = np.array([sums(block) for block in blocks]).T
     totals = by_block.sum(axis=1, keepdims=True)
@@ -100,49 +100,50 @@ def _expected_chi2(heritability: float, intercept: float, tagged: Floats) -> Flo
 
 
 def _chi2_weights(scores: Scores, samples: Floats) -> Callable[[float, float], Weights]:
-    floored, independence = scores.floored(samples), scores.independence
+    floored = scores.floored(samples)
     return lambda slope, intercept: (
-        lambda block: independence[block] / _expected_chi2(slope, intercept, floored[block]) ** 2
+        lambda at: scores.independence[at] / _expected_chi2(slope, intercept, floored[at]) ** 2
     )
 
 
 def heritability(z: Floats, samples: Floats, scores: Scores, *, two_step: bool) -> Line:
     """With `two_step`, the intercept comes from the smaller statistics and the slope from all."""
-    x, y, update = scores.tagged(samples), z * z, _chi2_weights(scores, samples)
+    x = scores.tagged(samples)
+    y = z * z
+    update = _chi2_weights(scores, samples)
     rough = update((y.mean() - 1) / x.mean(), 1)
     if not two_step:
         return _reweighted(x, y, rough, update, _blocks(len(x)))
-    first, small = rough(slice(None)), np.flatnonzero(y < LARGE_CHI2)
+    first = rough(slice(None))
+    small = np.flatnonzero(y < LARGE_CHI2)
     blocks = _blocks(len(small))
     # LDSC weights this step by LD scores that are already scaled by relative sample size.
-    scaled = Scores(
-        (scores.ld * samples / samples.mean())[small], scores.weight_ld[small], scores.common
-    )
-    intercept = _reweighted(
-        x[small], y[small], first[small].__getitem__, _chi2_weights(scaled, samples[small]), blocks
-    ).intercept
+    scaled_ld = scores.ld * samples / samples.mean()
+    scaled = Scores(scaled_ld[small], scores.weight_ld[small], scores.common)
+    rescale = _chi2_weights(scaled, samples[small])
+    intercept = _reweighted(x[small], y[small], first[small].__getitem__, rescale, blocks).intercept
     blocks = _blocks(len(x), np.append(0, small[[block.start for block in blocks[1:]]]))
     slope = _reweighted(
         x, y - intercept.value, rough, lambda slope, _: update(slope, intercept.value), blocks, True
     ).slope
     # A block that raises the intercept lowers the slope in proportion.
     leverage = first @ x / (first @ (x * x))
-    return Line(
-        Estimate(slope.value, slope.deleted - leverage * (intercept.deleted - intercept.value)),
-        intercept,
-    )
+    deleted = slope.deleted - leverage * (intercept.deleted - intercept.value)
+    return Line(Estimate(slope.value, deleted), intercept)
 
 
-def covariance(
-    z: tuple[Floats, Floats], samples: tuple[Floats, Floats], own: tuple[Line, Line], scores: Scores
-) -> Line:
+def covariance(z: list[Floats], samples: list[Floats], lines: list[Line], scores: Scores) -> Line:
+    """The lists hold two traits, and `lines` their heritabilities."""
     shared = np.sqrt(samples[0] * samples[1])
-    x, y, floored = scores.tagged(shared), z[0] * z[1], scores.floored(shared)
-    first, second = (
+    x = scores.tagged(shared)
+    y = z[0] * z[1]
+    floored = scores.floored(shared)
+    chi2 = [
         _expected_chi2(line.slope.value, line.intercept.value, scores.floored(size))
-        for line, size in zip(own, samples, strict=True)
-    )
-    apart, independence = first * second, scores.independence
+        for line, size in zip(lines, samples, strict=True)
+    ]
+    apart = chi2[0] * chi2[1]
+    independence = scores.independence
 
     def update(slope: float, intercept: float) -> Weights:
         slope = min(max(slope, -1), 1)

@@ -9,25 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, TableLike
 from veritrait.dataset.alleles import complementary, match, signs
-from veritrait.heritability.ld_regression import (
-    LARGE_CHI2,
-    Estimate,
-    Line,
-    Scores,
-    correlation,
-    covariance,
-    heritability,
-)
+from veritrait.heritability import ld_regression
+from veritrait.heritability.ld_regression import LARGE_CHI2, Estimate, Scores, heritability
 from veritrait.heritability.reference import Reference, ReferenceLike, read_reference
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.resources import Resources
+from veritrait.statistics.tails import p_value
 
 LEAST_VARIANTS = 2000
 """Ten for each jackknife block."""
@@ -36,18 +29,19 @@ MOST_RG = 1.2
 TOO_FEW = f"fewer than {LEAST_VARIANTS:,} variants have both statistics and LD scores"
 ALLELES = ["A1", "A2", "EAF"]
 
+type Row = dict[str, Any]
+
 
 def munge(stats: pl.DataFrame, reference: Reference, samples: float | None) -> pl.DataFrame:
     """LDSC's filters. Gives ROW of the reference, the alleles, Z and N, in genomic order."""
     if samples is not None:
         stats = stats.with_columns(N=float(samples))
-    for role, remedy in [
-        ("Z", "--field BETA=COLUMN --field SE=COLUMN"),
-        ("N", "--n or --field N=COLUMN"),
-    ]:
+    remedies = {"Z": "--field BETA=COLUMN --field SE=COLUMN", "N": "--n or --field N=COLUMN"}
+    for role, remedy in remedies.items():
         if stats[role].is_null().all():
             raise InputError(f"the summary statistics give no {role}; pass {remedy}")
-    a1, a2, n = pl.col("A1"), pl.col("A2"), pl.col("N")
+    a1, a2 = pl.col("A1"), pl.col("A2")
+    n = pl.col("N")
     single = [pl.any_horizontal(allele == base for base in "ACGT") for allele in (a1, a2)]
     tests = {
         "variants without Z or N": (pl.col("Z").is_finite() & (n > 0)).fill_null(False),
@@ -68,10 +62,8 @@ def munge(stats: pl.DataFrame, reference: Reference, samples: float | None) -> p
 
 
 def _scores(reference: Reference, rows: pl.Series) -> Scores:
-    ld, weight_ld = (
-        reference.variants[name].to_numpy().take(rows.to_numpy()) for name in ("L2", "WEIGHT_L2")
-    )
-    return Scores(ld, weight_ld, reference.common)
+    chosen = reference.variants.select("L2", "WEIGHT_L2")[rows]
+    return Scores(chosen["L2"].to_numpy(), chosen["WEIGHT_L2"].to_numpy(), reference.common)
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float]:
@@ -81,15 +73,14 @@ def _columns(name: str, estimate: Estimate) -> dict[str, float]:
 def _too_poor(munged: pl.DataFrame, scores: Scores) -> str:
     if (munged["Z"] ** 2 < LARGE_CHI2).sum() < LEAST_VARIANTS:
         return TOO_FEW
-    return (
-        ""
-        if scores.common and scores.ld.std() > 0.1
-        else "the LD scores hardly vary, so they cannot separate slope from intercept"
-    )
+    if scores.common and scores.ld.std() > 0.1:
+        return ""
+    return "the LD scores hardly vary, so they cannot separate slope from intercept"
 
 
-def estimate_h2(munged: pl.DataFrame, reference: Reference) -> dict[str, Any]:
-    scores, z = _scores(reference, munged["ROW"]), munged["Z"].to_numpy()
+def estimate_h2(munged: pl.DataFrame, reference: Reference) -> Row:
+    scores = _scores(reference, munged["ROW"])
+    z = munged["Z"].to_numpy()
     if reason := _too_poor(munged, scores):
         return {"N_VARIANTS": len(z), "REASON": reason}
     line = heritability(z, munged["N"].to_numpy(), scores, two_step=True)
@@ -97,46 +88,34 @@ def estimate_h2(munged: pl.DataFrame, reference: Reference) -> dict[str, Any]:
     return summary | _columns("H2", line.slope) | _columns("INTERCEPT", line.intercept)
 
 
-def estimate_rg(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> dict[str, Any]:
+def estimate_rg(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> Row:
     if any(len(side) and side["A1"].is_null().all() for side in (first, second)):
         raise InputError("genetic correlation needs the effect alleles; pass --field A1=COLUMN")
     in_first = np.full(len(reference.variants), -1)
     in_first[first["ROW"].to_numpy()] = np.arange(len(first))
     rows = in_first[second["ROW"].to_numpy()]
-    both = second.filter(rows >= 0).hstack(
-        first.select(pl.all().name.suffix("_reference"))[rows[rows >= 0]]
-    )
+    renamed = first.select(pl.all().name.suffix("_reference"))
+    both = second.filter(rows >= 0).hstack(renamed[rows[rows >= 0]])
     both = both.with_columns(pl.col("Z") * signs(both)).drop_nulls("Z")
     scores = _scores(reference, both["ROW"])
     if reason := _too_poor(both, scores):
         return {"N_VARIANTS": len(both), "REASON": reason}
-    z, samples = (
-        (both[f"{name}_reference"].to_numpy(), both[name].to_numpy()) for name in ("Z", "N")
-    )
-    own: tuple[Line, Line] = tuple(
-        heritability(z[at], samples[at], scores, two_step=False) for at in (0, 1)
-    )  # type: ignore[assignment]
-    shared = covariance(z, samples, own, scores)
-    row: dict[str, Any] = (
-        {"N_VARIANTS": len(both)}
-        | _columns("GCOV", shared.slope)
-        | _columns("GCOV_INTERCEPT", shared.intercept)
-    )
-    for at, line in enumerate(own, 1):
+    z = [both[name].to_numpy() for name in ("Z_reference", "Z")]
+    samples = [both[name].to_numpy() for name in ("N_reference", "N")]
+    lines = [heritability(z[at], samples[at], scores, two_step=False) for at in (0, 1)]
+    shared = ld_regression.covariance(z, samples, lines, scores)
+    row: Row = {"N_VARIANTS": len(both)}
+    row |= _columns("GCOV", shared.slope) | _columns("GCOV_INTERCEPT", shared.intercept)
+    for at, line in enumerate(lines, 1):
         row |= _columns(f"H2_{at}", line.slope) | _columns(f"INTERCEPT_{at}", line.intercept)
-    for at, line in enumerate(own, 1):
+    for at, line in enumerate(lines, 1):
         if line.slope.value < LEAST_H2_Z * line.slope.se or line.slope.deleted.min() <= 0:
             return row | {"REASON": f"the heritability of trait {at} is too near zero (under 2 SE)"}
-    estimate = correlation(shared.slope, own[0].slope, own[1].slope)
+    estimate = ld_regression.correlation(shared.slope, lines[0].slope, lines[1].slope)
     if abs(estimate.value) > MOST_RG:
         return row | {"REASON": f"the estimate is beyond {MOST_RG}, so the model does not fit"}
-    log10p = _core.log10p(np.array([estimate.value / max(estimate.se, 1e-150)]))[0]
-    return row | {
-        "RG": estimate.value,
-        "SE": estimate.se,
-        "P": 10.0 ** -min(float(log10p), 300),
-        "REASON": ".",
-    }
+    p = p_value(estimate.value / max(estimate.se, 1e-150))
+    return row | {"RG": estimate.value, "SE": estimate.se, "P": p, "REASON": "."}
 
 
 def _with_errors(*names: str) -> list[str]:
@@ -151,28 +130,24 @@ RG_COLUMNS = [
 ]
 
 
-def _frame(rows: list[dict[str, Any]], columns: list[str]) -> pl.DataFrame:
-    types = {"N_VARIANTS": pl.Int64} | dict.fromkeys(
-        ["TRAIT", "TRAIT1", "TRAIT2", "REASON"], pl.String
-    )
+def _frame(rows: list[Row], columns: list[str]) -> pl.DataFrame:
+    types = {"N_VARIANTS": pl.Int64, "REASON": pl.String}
     return pl.DataFrame(rows, {name: types.get(name, pl.Float64) for name in columns})
 
 
-def _each(
-    stats: Sequence[TableLike],
-    work: Callable[[TableLike], dict[str, Any]],
-    key: str,
-    resources: Resources,
-    first: int = 1,
-) -> list[dict[str, Any]]:
+def _in_parallel(
+    work: Callable[[TableLike], Row], sources: Sequence[TableLike], resources: Resources
+) -> list[Row]:
     """Traits are shared between threads, as most steps of one trait cannot be."""
     with log.thread_pool(min(resources.threads, 4)) as pool:
-        rows = zip(stats, pool.map(work, stats), strict=True)
-        return [{key: _name(source, at)} | row for at, (source, row) in enumerate(rows, first)]
+        return list(pool.map(work, sources))
 
 
-def _name(source: TableLike, place: int) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"table {place}"
+def _names(sources: Sequence[TableLike]) -> list[str]:
+    return [
+        os.fspath(source) if isinstance(source, str | os.PathLike) else f"table {at}"
+        for at, source in enumerate(sources, 1)
+    ]
 
 
 def _load(
@@ -213,14 +188,13 @@ def h2(
     reference = read_reference(ref_ld, w_ld)
     sources = list(stats) if isinstance(stats, list | tuple) else [stats]
     load = partial(_load, reference, fields, n)
-    rows = _each(sources, lambda source: estimate_h2(load(source), reference), "TRAIT", resources)
-    table = _frame(rows, H2_COLUMNS)
+    rows = _in_parallel(lambda source: estimate_h2(load(source), reference), sources, resources)
+    table = _frame(rows, H2_COLUMNS).with_columns(TRAIT=pl.Series(_names(sources), dtype=pl.String))
     if samp_prev and pop_prev:
         density = NormalDist().pdf(NormalDist().inv_cdf(pop_prev))
         factor = (pop_prev * (1 - pop_prev) / density) ** 2 / (samp_prev * (1 - samp_prev))
-        table = table.with_columns(
-            H2_LIABILITY=pl.col("H2") * factor, H2_LIABILITY_SE=pl.col("H2_SE") * factor
-        )
+        scaled = pl.col("H2", "H2_SE") * factor
+        table = table.with_columns(scaled.name.replace("H2", "H2_LIABILITY"))
     return write_result(table, out)
 
 
@@ -248,12 +222,12 @@ def rg(
         )
     reference = read_reference(ref_ld, w_ld)
     load = partial(_load, reference, fields, n)
-    first, name = load(stats[0]), {"TRAIT1": _name(stats[0], 1)}
-    rows = _each(
-        stats[1:],
-        lambda source: name | estimate_rg(first, load(source), reference),
-        "TRAIT2",
-        resources,
-        2,
+    first = load(stats[0])
+    rows = _in_parallel(
+        lambda other: estimate_rg(first, load(other), reference), stats[1:], resources
     )
-    return write_result(_frame(rows, RG_COLUMNS), out)
+    names = _names(stats)
+    table = _frame(rows, RG_COLUMNS).with_columns(
+        TRAIT1=pl.lit(names[0]), TRAIT2=pl.Series(names[1:])
+    )
+    return write_result(table, out)

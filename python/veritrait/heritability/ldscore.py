@@ -55,9 +55,8 @@ def ldscore(
     Returns:
         CHR, SNP, BP, MAF and L2, for the variants that are not monomorphic.
     """
-    if (ld_wind_kb and ld_wind_cm) or any(
-        size is not None and not size > 0 for size in (ld_wind_kb, ld_wind_cm)
-    ):
+    windows = [size for size in (ld_wind_kb, ld_wind_cm) if size is not None]
+    if len(windows) > 1 or not all(size > 0 for size in windows):
         raise InputError("give one window above 0: --ld-wind-kb or --ld-wind-cm")
     job = LdScoreJob(genotypes, filters, ld_wind_kb or DEFAULT_KB, ld_wind_cm)
     return job.run(out, shard, executor, shards, Resources.of(threads, progress))
@@ -95,24 +94,18 @@ def score_panel(
     log.drop("variants that are not autosomal", len(panel.variants) - len(autosomal))
     if max(segment.kept.sum() for segment in panel.segments) < 3 or autosomal.is_empty():
         raise InputError("LD scores need autosomal variants and at least 3 samples")
-    advance, tables = (
-        resources.stage("Scoring LD", len(autosomal)),
-        [autosomal.clear().select("CHR", "SNP", "BP", MAF=0.0, L2=0.0)],
-    )
+    advance = resources.stage("Scoring LD", len(autosomal))
+    tables = [autosomal.clear().select("CHR", "SNP", "BP", MAF=0.0, L2=0.0)]
+    window = centimorgans or 1000 * kb
     maps: dict[int, Floats] = {}
     for at, group in by_chromosome(autosomal, shard):
         segment = panel.segments[at]
         if centimorgans and at not in maps:
             maps[at] = _genetic_map(segment.part)
-        coordinate = (
-            maps[at][group["SOURCE_ROW"]] if centimorgans else pl.col("BP").cast(pl.Float64)
-        )
-        group = group.with_columns(AT=coordinate).sort("AT", "BP", maintain_order=True)
-        rows, places, window = (
-            group["SOURCE_ROW"].to_numpy(),
-            group["AT"].to_numpy(),
-            centimorgans or 1000 * kb,
-        )
+        place = maps[at][group["SOURCE_ROW"]] if centimorgans else pl.col("BP").cast(pl.Float64)
+        group = group.with_columns(AT=place).sort("AT", "BP", maintain_order=True)
+        rows = group["SOURCE_ROW"].to_numpy()
+        places = group["AT"].to_numpy()
         scores, frequencies = _core.ld_scores(
             segment.part.source, rows, places, window, segment.kept, resources.threads, advance
         )

@@ -16,13 +16,14 @@ HERITABLE_Z = 2.5
 def genetic_correlation(first: Floats, second: Floats, noise: float) -> tuple[float, float] | None:
     """With its jackknife SE; None unless both traits are clearly heritable. z in genomic order."""
     known = ~np.isnan(first + second)
-    first, second = first[known], second[known].astype(np.float64)
+    first = first[known]
+    second = second[known].astype(np.float64)
     if len(first) < 20:
         return None
     starts = np.unique(np.linspace(0, len(first), BLOCKS, endpoint=False).astype(int))
     sums = np.add.reduceat([first * second - noise, first**2 - 1, second**2 - 1], starts, axis=1)
-    shared, *own = (Estimate(float(blocks.sum()), blocks.sum() - blocks) for blocks in sums)
-    if any(each.deleted.min() <= 0 or each.value < HERITABLE_Z * each.se for each in own):
+    shared, *traits = [Estimate(float(row.sum()), row.sum() - row) for row in sums]
+    if any(h2.deleted.min() <= 0 or h2.value < HERITABLE_Z * h2.se for h2 in traits):
         return None
-    found = correlation(shared, *own)
+    found = correlation(shared, *traits)
     return float(np.clip(found.value, -1, 1)), found.se

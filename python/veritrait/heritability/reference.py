@@ -17,7 +17,7 @@ from veritrait.runtime.outputs import Outputs
 COMMON = 0.05
 SUFFIXES = [".l2.ldscore.gz", ".l2.ldscore"]
 
-ReferenceLike = FilePath | pl.DataFrame
+type ReferenceLike = FilePath | pl.DataFrame
 """A prefix of LDSC's files, or what `ldscore` returns."""
 
 
@@ -43,11 +43,8 @@ def write_scores(scores: pl.DataFrame, out: FilePath, outputs: Outputs) -> None:
 def _stems(given: FilePath) -> tuple[list[str], str]:
     """One file, or one a chromosome with its number at `{chr}`, at `@` or at the end."""
     prefix = os.fspath(given).removesuffix(SUFFIXES[0]).removesuffix(SUFFIXES[1])
-    for pattern in (
-        prefix,
-        prefix.replace("@", "{chr}"),
-        *(f"{prefix}{joint}{{chr}}" for joint in ("", ".", "/")),
-    ):
+    numbered = [f"{prefix}{joint}{{chr}}" for joint in ("", ".", "/")]
+    for pattern in [prefix, prefix.replace("@", "{chr}"), *numbered]:
         for suffix in SUFFIXES:
             stems = [pattern.replace("{chr}", name) for name in chromosomes_of(pattern + suffix)]
             if stems and Path(stems[0] + suffix).is_file():
@@ -60,7 +57,8 @@ def _stems(given: FilePath) -> tuple[list[str], str]:
 def _read_scores(given: ReferenceLike) -> pl.DataFrame:
     if isinstance(given, pl.DataFrame):
         return given.select("CHR", "BP", "SNP", "L2")
-    (stems, suffix), frames = _stems(given), []
+    stems, suffix = _stems(given)
+    frames = []
     for stem in stems:
         table = Table(stem + suffix)
         scores = [name for name in table.names if name.endswith("L2")]
@@ -71,11 +69,8 @@ def _read_scores(given: ReferenceLike) -> pl.DataFrame:
             )
         cells = table.read(["CHR", "BP", "SNP", *scores], text=["CHR", "SNP"])
         numbers = {"BP": table.positions(cells["BP"]), "L2": table.strict_numbers(cells[scores[0]])}
-        frames.append(
-            cells.select("CHR", "SNP")
-            .with_columns(**numbers)
-            .sort("CHR", "BP", maintain_order=True)
-        )
+        frame = cells.select("CHR", "SNP").with_columns(**numbers)
+        frames.append(frame.sort("CHR", "BP", maintain_order=True))
     joined = pl.concat(frames).drop_nulls("L2")
     return joined.with_columns(standardise(joined["CHR"]))
 

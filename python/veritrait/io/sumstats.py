@@ -97,22 +97,15 @@ def load_weights(
         columns = [frame["BETA"].alias("SCORE")]
     if not columns:
         raise InputError(f"{table.label} has no column of weights; name one with --score-name")
-    columns = [
-        each.alias(f"{each.name}_SCORE") if each.name in (*COLUMNS[:6], "TEST") else each
-        for each in columns
-    ]
-    return _tidied(frame.select(*COLUMNS[:6], "TEST").with_columns(columns)).drop("TEST")
+    taken = [*COLUMNS[:6], "TEST"]
+    columns = [x.alias(f"{x.name}_SCORE") if x.name in taken else x for x in columns]
+    return _tidied(frame.select(taken).with_columns(columns)).drop("TEST")
 
 
 def _open(source: TableLike, fields: Mapping[str, str], label: str) -> Table:
     def is_header(names: Sequence[str]) -> bool:
-        return (
-            len(
-                _recognise(names).keys()
-                | (fields.keys() if set(fields.values()) <= set(names) else ())
-            )
-            > 1
-        )
+        named = fields.keys() if set(fields.values()) <= set(names) else ()
+        return len(_recognise(names).keys() | named) > 1
 
     return Table(source, label=label, is_header=is_header)
 
@@ -158,9 +151,8 @@ def _choose(table: Table, fields: Mapping[str, str]) -> dict[str, str]:
             raise InputError(f"--field: {role!r} is not one of {', '.join(ALIASES)}")
         if name not in table.names:
             raise InputError(f"--field: {table.label} has no column {name!r}")
-    names = {
-        role: name for role, name in _recognise(table.names).items() if name not in fields.values()
-    }
+    recognised = _recognise(table.names)
+    names = {role: name for role, name in recognised.items() if name not in fields.values()}
     for given, rival in [("P", "LOG10P"), ("OR", "BETA")]:
         if given in fields:
             names.pop(rival, None)
@@ -178,18 +170,15 @@ def _require(table: Table, names: Mapping[str, str], what: str, role: str, *ways
 
 
 def _with_effects(frame: pl.DataFrame) -> pl.DataFrame:
-    column, alleles = pl.col, frame.select("A1", "A2", "REF", "ALT")
-    other = pl.when(column("A1") == column("REF")).then("ALT").otherwise("REF")
     derived = {
-        "BETA": column("OR").log(),
-        "N": column("N_CASE") + column("N_CONTROL"),
-        "A2": other,
-        "Z": (column("BETA") / column("SE")).fill_nan(None),
+        "BETA": pl.col("OR").log(),
+        "N": pl.col("N_CASE") + pl.col("N_CONTROL"),
+        "A2": pl.when(pl.col("A1") == pl.col("REF")).then("ALT").otherwise("REF"),
+        "Z": (pl.col("BETA") / pl.col("SE")).fill_nan(None),
     }
-    frame = frame.with_columns(
-        *(column(each.name).str.to_uppercase() for each in alleles if each.count()),
-        SNP=pl.when(~column("SNP").is_in(["NA", "#NA"])).then("SNP"),
-    )
+    alleles = [role for role in ("A1", "A2", "REF", "ALT") if frame[role].count()]
+    named = ~pl.col("SNP").is_in(["NA", "#NA"])
+    frame = frame.with_columns(pl.col(alleles).str.to_uppercase(), pl.when(named).then("SNP"))
     for role, values in derived.items():
         if frame[role].has_nulls():
             frame = frame.with_columns(pl.coalesce(role, values))
@@ -208,12 +197,8 @@ def _with_log10p(frame: pl.DataFrame, table: Table, names: Mapping[str, str]) ->
     tiny = (log10p > SMALLEST_LOG10P) & frame["LOG10P"].is_null().to_numpy()
     if tiny.any() and "P" in names:
         printed = table.read([names["P"]], text=[names["P"]]).to_series().filter(tiny)
-        pieces = (
-            printed.str.replace(",", ".")
-            .str.extract_groups(r"^([\d.]+)[eE](-\d+)$")
-            .struct.unnest()
-        )
-        mantissa, exponent = pieces.cast(pl.Float64).get_columns()
+        pieces = printed.str.replace(",", ".").str.extract_groups(r"^([\d.]+)[eE](-\d+)$")
+        mantissa, exponent = pieces.struct.unnest().cast(pl.Float64)
         log10p[tiny] = (-exponent - mantissa.log10()).fill_null(np.inf).to_numpy()
     derive = np.isinf(log10p) if names.keys() & {"P", "LOG10P"} else np.ones(len(frame), bool)
     derive &= frame["Z"].is_not_null().to_numpy()

@@ -40,10 +40,8 @@ class Clumping:
 
     def __post_init__(self) -> None:
         for name, most in {"p1": 1, "p2": 1, "r2": 1, "kb": 10**9}.items():
-            if not 0 <= getattr(self, name) <= most:
-                raise InputError(
-                    f"--clump-{name} is {getattr(self, name)}; it must be between 0 and {most}"
-                )
+            if not 0 <= (value := getattr(self, name)) <= most:
+                raise InputError(f"--clump-{name} is {value}; it must be between 0 and {most}")
 
 
 INSTRUMENTS = Clumping(r2=0.001, kb=10_000)
@@ -59,7 +57,6 @@ def find_clumps(
     panel: Panel, stats: pl.DataFrame, settings: Clumping, shard: Shard = Shard()
 ) -> pl.DataFrame:
     """`COLUMNS`, RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
-    resources = panel.resources
     if "PLACE" in stats.columns:
         pairs = stats.select(ROW_reference="PLACE").with_row_index("ROW")
     else:
@@ -69,10 +66,11 @@ def find_clumps(
     log.drop("variants without a P value", len(pairs) - len(sites))
     sites = sites.with_columns(RANK=pl.col("LOG10P").neg().rank("ordinal") - 1)
     candidates = int((sites["LOG10P"] >= log10_threshold(settings.p1)).sum())
-    advance = resources.stage("Clumping", len(sites))
+    advance = panel.resources.stage("Clumping", len(sites))
     claimed = [sites.clear().with_columns(OWNER=pl.col("RANK"))]
     for at, group in by_chromosome(sites, shard):
-        group, segment = group.sort("BP", maintain_order=True), panel.segments[at]
+        group = group.sort("BP", maintain_order=True)
+        segment = panel.segments[at]
         founders = segment.kept & segment.founders
         founders = founders if founders.any() else segment.kept
         owners = _core.clump(
@@ -85,7 +83,7 @@ def find_clumps(
             settings.r2,
             founders & ~segment.haploid,
             founders & segment.haploid,
-            resources.threads,
+            panel.resources.threads,
             advance,
         )
         owner_ranks = group["RANK"].gather(np.maximum(owners, 0))
@@ -96,9 +94,8 @@ def find_clumps(
 def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
     is_index = pl.col("RANK") == pl.col("OWNER")
     totals = claimed.group_by("OWNER").agg(TOTAL=pl.len() - 1)
-    listed = claimed.filter(
-        is_index | (pl.col("LOG10P") > log10_threshold(settings.p2) + 2 * SLACK)
-    )
+    passes = pl.col("LOG10P") > log10_threshold(settings.p2) + 2 * SLACK
+    listed = claimed.filter(is_index | passes)
     spans = listed.group_by("OWNER").agg(
         START=pl.col("BP").min(), END=pl.col("BP").max(), VARIANTS="ROW_reference"
     )
@@ -107,9 +104,8 @@ def _summarise(claimed: pl.DataFrame, settings: Clumping) -> pl.DataFrame:
     members = listed.filter(~is_index).group_by("OWNER").agg(MEMBERS=name.otherwise("SNP"))
     clumps = claimed.filter(is_index).join(totals, "OWNER").join(spans, "OWNER")
     clumps = clumps.join(members, "OWNER", how="left").sort("OWNER")
-    return clumps.with_columns(pl.col("MEMBERS").list.join(",").fill_null(".")).select(
-        *COLUMNS, "RANK", "ROW", "VARIANTS"
-    )
+    clumps = clumps.with_columns(pl.col("MEMBERS").list.join(",").fill_null("."))
+    return clumps.select(*COLUMNS, "RANK", "ROW", "VARIANTS")
 
 
 @command

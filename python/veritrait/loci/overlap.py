@@ -66,13 +66,10 @@ class Overlap:
 def overlaps(loci: pl.DataFrame, others: pl.DataFrame, rule: Rule, threads: int) -> pl.Series:
     """For each clump of `find_clumps`, whether it overlaps one of `others` from the same panel."""
     chromosomes = pl.Enum(pl.concat([loci["CHR"], others["CHR"]]).unique())
-    number = pl.col("CHR").cast(chromosomes).to_physical()
-    first, second = (
-        side.select(number, "START", "END", "VARIANTS").rows() for side in (loci, others)
-    )
-    return pl.Series(
-        "OVERLAPS", _core.overlapping(first, second, rule == "spans", threads), pl.Boolean
-    )
+    columns = [pl.col("CHR").cast(chromosomes).to_physical(), "START", "END", "VARIANTS"]
+    sides = [side.select(columns).rows() for side in (loci, others)]
+    found = _core.overlapping(sides[0], sides[1], rule == "spans", threads)
+    return pl.Series("OVERLAPS", found, pl.Boolean)
 
 
 def _replication(leads: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
@@ -81,33 +78,27 @@ def _replication(leads: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     if len(leads) and not (leads["A1"].is_null().all() or other["A1"].is_null().all()):
         with suppress(NoMatchError), log.quietly():
             found = align(other, leads)
-    rows = leads.select("Z").with_row_index("ROW")
-    rows = rows.join(
-        found.select("ROW", OTHER_Z="Z", OTHER_P="P"), "ROW", how="left", maintain_order="left"
-    )
+    found = found.select("ROW", OTHER_Z="Z", OTHER_P="P")
+    rows = leads.select("Z").with_row_index("ROW").join(found, "ROW", "left", maintain_order="left")
     same = pl.col("Z") * pl.col("OTHER_Z") > 0
-    return rows.select(
-        "Z", "OTHER_Z", "OTHER_P", SAME_SIGN=same, REPLICATES=same & (pl.col("OTHER_P") < NOMINAL)
-    )
+    replicates = same & (pl.col("OTHER_P") < NOMINAL)
+    return rows.drop("ROW").with_columns(SAME_SIGN=same, REPLICATES=replicates)
 
 
 def compare(
     stats: Sequence[pl.DataFrame], clumps: Sequence[pl.DataFrame], rule: Rule, threads: int
 ) -> Overlap:
     """Both lists hold the target's table and then the proxy's."""
-    signed = [
-        table if "Z" in table.columns else table.with_columns(Z=pl.col("BETA") / pl.col("SE"))
-        for table in stats
-    ]
-    return Overlap(
-        *(
-            clumps[own]
-            .select(COLUMNS)
-            .with_columns(overlaps(clumps[own], clumps[other], rule, threads))
-            .hstack(_replication(signed[own][clumps[own]["ROW"]], signed[other]))
-            for own, other in [(0, 1), (1, 0)]
-        )
-    )
+    z = pl.col("BETA") / pl.col("SE")
+    signed = [table if "Z" in table.columns else table.with_columns(Z=z) for table in stats]
+
+    def judged(at: int, other: int) -> pl.DataFrame:
+        loci = clumps[at]
+        replication = _replication(signed[at][loci["ROW"]], signed[other])
+        found = overlaps(loci, clumps[other], rule, threads)
+        return loci.select(COLUMNS).with_columns(found).hstack(replication)
+
+    return Overlap(judged(0, 1), judged(1, 0))
 
 
 @command
@@ -138,9 +129,8 @@ def overlap(
         raise InputError(f"--by {by!r} is not one of {', '.join(get_args(Rule))}")
     studies = [load_sumstats(stats, fields or {}) for stats in (target_stats, proxy_stats)]
     panel = Panel(Selection(genotypes, filters, resources))
-    result = compare(
-        studies, [find_clumps(panel, stats, clumping) for stats in studies], by, resources.threads
-    )
+    clumps = [find_clumps(panel, stats, clumping) for stats in studies]
+    result = compare(studies, clumps, by, resources.threads)
     log.results(**result.summary())
     if out is not None:
         with Outputs(f"{out}.overlap.json") as outputs:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats, Names, Progress, TableLike
-from veritrait.dataset.alleles import KEYS, beside, signs
+from veritrait.dataset.alleles import KEYS, paired, signs
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.panel import Panel, by_chromosome
@@ -86,8 +86,8 @@ class ScoreJob(Job[pl.DataFrame]):
             weights = load_weights(self.weights, self.score_name, self.fields)
         names = [name for name in weights.columns if name not in (*KEYS, "EAF")]
         # Each chromosome's sums are kept apart, so that every sharding adds them in one order.
-        by_chromosome = weighted_sums(panel, weights, names, len(selection.people), shard)
-        kept = [sums[:, selection.kept] for sums in by_chromosome]
+        parts = weighted_sums(panel, weights, names, len(selection.people), shard)
+        kept = [sums[:, selection.kept] for sums in parts]
         columns = dict(zip(names, np.hstack([np.empty((len(names), 0)), *kept]), strict=True))
         tables = {"sums": pl.DataFrame(columns), "people": selection.ids.filter(selection.kept)}
         return Share(tables, lambda: [selection.fingerprint(), weights])
@@ -110,7 +110,7 @@ def clump_and_threshold(
         raise InputError(
             "the summary statistics have no BETA to weight by; pass --field BETA=COLUMN"
         )
-    settings = Clumping(**vars(clumping) | {"p1": max(thresholds)})
+    settings = replace(clumping, p1=max(thresholds))
     usable = stats.drop_nulls("BETA")
     leads = usable[find_clumps(panel, usable, settings)["ROW"]]
     if leads.is_empty():
@@ -126,29 +126,25 @@ def weighted_sums(
 ) -> Iterator[Floats]:
     """Each chromosome's scores by `Selection.people`; NaN for someone who is not in its file."""
     resources = panel.resources
-    joined = beside(weights, panel.variants)
+    joined = paired(weights, panel.variants)
     joined = joined.with_columns(signs(joined, infer_strand=True)).drop_nulls("SIGN")
-    joined = joined.with_columns(
-        panel.variants.select("SEGMENT", "CHR", "SOURCE_ROW")[joined["ROW"]]
-    )
+    places = panel.variants.select("SEGMENT", "CHR", "SOURCE_ROW")
+    joined = joined.with_columns(places[joined["ROW"]])
     if joined.is_empty():
         raise InputError("no variant of the weights has the alleles that the genotypes have")
     log.counts(variants_scored=len(joined))
     advance = resources.stage("Scoring", len(joined))
     for at, group in by_chromosome(joined, shard):
-        segment, sign = panel.segments[at], group["SIGN"].to_numpy()
+        segment = panel.segments[at]
+        sign = group["SIGN"].to_numpy()
         matrix = np.nan_to_num(group.select(pl.selectors.by_name(*names)).to_numpy())
         # Blocks code one copy of Y or MT as 2.
         matrix = matrix / 2 if segment.inheritance in ("Y", "MT") else matrix
-        own = segment.part.source.score(
-            group["SOURCE_ROW"].to_numpy(),
-            matrix * sign[:, None],
-            False,
-            resources.threads,
-            advance,
-        )[0]
+        rows = group["SOURCE_ROW"].to_numpy()
+        signed = matrix * sign[:, None]
+        sums = segment.part.source.score(rows, signed, False, resources.threads, advance)[0]
         # Where the effect allele is REF, its count is 2 less the count of ALT.
-        own += 2 * matrix[sign < 0].sum(axis=0)[:, None]
+        sums += 2 * matrix[sign < 0].sum(axis=0)[:, None]
         spread = np.full((len(names), people), np.nan)
-        spread[:, segment.people] = own * (segment.kept if segment.inheritance == "Y" else 1)
+        spread[:, segment.people] = sums * (segment.kept if segment.inheritance == "Y" else 1)
         yield spread

@@ -8,14 +8,13 @@ from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names, Progress, TableLike
 from veritrait.association.design import normalised, read_design
 from veritrait.causality.direction import sort_biomarkers
-from veritrait.causality.two_sample import _estimate, _find_instruments, _read_harmonised
+from veritrait.causality.two_sample import from_harmonised, from_stats
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.phenotypes import Phenotypes, open_inputs
 from veritrait.dataset.selection import Selection
-from veritrait.io.sumstats import load_sumstats
 from veritrait.io.writers import write_result
 from veritrait.loci.clump import INSTRUMENTS, Clumping
 from veritrait.runtime.command import command
@@ -55,38 +54,35 @@ def mr(
         undetermined), the REASON if undetermined, and the IVW estimate each way.
     """
     resources = Resources.of(threads, progress)
-    given = [
-        each is not None
-        for each in (genotypes, exposure_stats, outcome_stats, harmonised, pheno, target)
-    ]
-    if given == [False, False, False, True, False, False] and harmonised is not None:
-        table = _estimate(_read_harmonised(harmonised, fields or {}, clumping.p1), seed)
-    elif given == [True, True, True, False, False, False]:
-        assert genotypes is not None and exposure_stats is not None and outcome_stats is not None
-        exposure, outcome = (
-            load_sumstats(each, fields or {}) for each in (exposure_stats, outcome_stats)
-        )
-        table = _estimate(
-            _find_instruments(
-                exposure, outcome, Panel(Selection(genotypes, filters, resources)), clumping
-            ),
-            seed,
-        )
-    elif given == [True, False, False, False, True, True]:
-        assert genotypes is not None and pheno is not None
-        selection, tables = open_inputs(
-            genotypes,
-            filters,
-            Phenotypes(pheno, pheno_name, covar, covar_name, columns, target),
-            resources,
-        )
-        design = read_design(selection, tables)
-        if len(design.traits) < 2:
-            raise InputError(f"the table has no biomarker besides {target}")
-        table = sort_biomarkers(selection, normalised(selection, design), clumping, seed)
-    else:
-        raise InputError(
-            "give genotypes with --exposure-stats and --outcome-stats, "
-            "or genotypes with --pheno and --target, or --harmonised alone"
-        )
-    return write_result(table, out)
+    sources = [genotypes, exposure_stats, outcome_stats, harmonised, pheno, target]
+    given = sum(source is not None for source in sources)
+    if given == 1 and harmonised is not None:
+        return write_result(from_harmonised(harmonised, fields or {}, clumping.p1, seed), out)
+    if given == 3 and genotypes is not None:
+        if exposure_stats is not None and outcome_stats is not None:
+            panel = Panel(Selection(genotypes, filters, resources))
+            table = from_stats(exposure_stats, outcome_stats, fields or {}, panel, clumping, seed)
+            return write_result(table, out)
+        if pheno is not None and target is not None:
+            phenotypes = Phenotypes(pheno, pheno_name, covar, covar_name, columns, target)
+            table = _from_cohort(genotypes, filters, phenotypes, clumping, seed, resources)
+            return write_result(table, out)
+    raise InputError(
+        "give genotypes with --exposure-stats and --outcome-stats, "
+        "or genotypes with --pheno and --target, or --harmonised alone"
+    )
+
+
+def _from_cohort(
+    genotypes: GenotypesLike,
+    filters: Filters,
+    phenotypes: Phenotypes,
+    clumping: Clumping,
+    seed: int,
+    resources: Resources,
+) -> pl.DataFrame:
+    selection, tables = open_inputs(genotypes, filters, phenotypes, resources)
+    design = read_design(selection, tables)
+    if len(design.traits) < 2:
+        raise InputError(f"the table has no biomarker besides {phenotypes.targets}")
+    return sort_biomarkers(selection, normalised(selection, design), clumping, seed)
