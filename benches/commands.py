@@ -89,8 +89,7 @@ def main() -> None:
             shutil.rmtree("study", ignore_errors=True)
             getattr(vt, words[0])
             parsed, start = parse(COMMANDS, words), time.perf_counter()
-            wanted = {"progress": None} if "progress" in parsed.command.__annotations__ else {}
-            parsed.command(**arguments(parsed), **wanted)
+            parsed.command(**arguments(parsed))
             cells = [f"{x:.2f} s" for x in (whole.seconds, time.perf_counter() - start)]
             rows.setdefault(words[0], []).extend(
                 cells + [f"{whole.mebibytes:,.0f} MiB"] * (size == "large")

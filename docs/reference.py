@@ -1,9 +1,9 @@
 """Writes reference.md from the parser and the docstrings. Usage: python docs/reference.py"""
 
-import argparse
 import dataclasses
 import inspect
 import re
+from argparse import Action
 from pathlib import Path
 
 import veritrait as vt
@@ -16,14 +16,14 @@ HEAD = """# Reference
 
 Every command also takes `--quiet`, `--seed`, `--threads` and `--config FILE`, a [TOML file of flags](inputs.md#options-in-a-file).
 """  # noqa: E501
-COMMON = {"help", "config", "quiet", "seed", "threads"}
+COMMON = {"quiet", "seed", "threads"}
 
 
-def options(actions: list[argparse.Action]) -> list[str]:
+def options(actions: list[Action]) -> list[str]:
     rows = [
         f"| `{', '.join(action.option_strings) or action.dest.upper()}` | "
         f"{'**Required.** ' * action.required}{action.help.replace('%%', '%')} |"
-        for action in actions
+        for action in sorted(actions, key=lambda action: bool(action.option_strings))
         if action.dest not in COMMON
     ]
     return ["| Option | Meaning |", "|---|---|", *rows, ""]
@@ -31,25 +31,21 @@ def options(actions: list[argparse.Action]) -> list[str]:
 
 def call(name: str) -> list[str]:
     """The signature without types or the dataclasses' long defaults, and the docstring."""
-    value, parameters = getattr(vt, name), []
-    for each in inspect.signature(value).parameters.values():
-        if each.kind == each.KEYWORD_ONLY and "*" not in parameters:
-            parameters.append("*")
-        default = "..." if dataclasses.is_dataclass(each.default) else repr(each.default)
-        parameters.append(each.name + ("" if each.default is each.empty else f"={default}"))
-    return [
-        f"`vt.{name}({', '.join(parameters)})`",
-        "",
-        "```text",
-        inspect.getdoc(value),
-        "```",
-        "",
-    ]
+    function = getattr(vt, name)
+    words = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind == parameter.KEYWORD_ONLY and "*" not in words:
+            words.append("*")
+        default = parameter.default
+        shown = "..." if dataclasses.is_dataclass(default) else repr(default)
+        words.append(parameter.name + ("" if default is parameter.empty else f"={shown}"))
+    return [f"`vt.{name}({', '.join(words)})`", "", "```text", inspect.getdoc(function), "```", ""]
 
 
 def fields(name: str) -> list[str]:
     """A class's attributes, each with the string that follows it in the source."""
-    value, notes = getattr(vt, name), {}
+    value = getattr(vt, name)
+    notes = {}
     for kind in reversed([x for x in value.__mro__ if x.__module__.startswith("veritrait")]):
         pattern = r'(?m)^    (\w+): .*\n(?:    """([^"]*)""")?'
         notes |= dict(re.findall(pattern, inspect.getsource(kind)))
@@ -59,35 +55,23 @@ def fields(name: str) -> list[str]:
 
 
 def page() -> str:
-    names = [command.__name__ for command in COMMANDS]
-    lines, groups = [HEAD, "## Commands", ""], {}
-    for name, parser in build(COMMANDS, names)[1].items():
-        positional, own, *shared = parser._action_groups
-        groups |= {
-            group.title: group._group_actions for group in shared if group.title not in groups
-        }
-        titles = [group.title.split(" (")[0] for group in shared]
-        links = ", ".join(f"[{title}](#{title})" for title in titles)
-        lines += [
-            f"### `{name}`",
-            "",
-            parser.description + f" It also takes: {links}." * bool(links),
-            "",
-        ]
-        lines += options(positional._group_actions + own._group_actions) + call(name)
+    commands = {command.__name__: command for command in COMMANDS}
+    lines = [HEAD, "## Commands", ""]
+    groups = {}
+    for name, actions in build(COMMANDS, commands)[1].items():
+        shared = {title.split(" (")[0]: group for title, group in actions.items() if title}
+        groups |= {title: group for title, group in shared.items() if title not in groups}
+        links = ", ".join(f"[{title}](#{title})" for title in shared)
+        about = commands[name].__doc__ + (f" It also takes: {links}." if links else "")
+        lines += [f"### `{name}`", "", about, "", *options(actions[""]), *call(name)]
     lines += ["## Groups of options", ""]
-    for title, actions in groups.items():
-        lines += [f"### {title.split(' (')[0].capitalize()}", "", *options(actions)]
-    others = sorted(set(vt.__all__) - set(names))
+    for title, group in groups.items():
+        lines += [f"### {title.capitalize()}", "", *options(group)]
+    others = sorted({*vt.__all__} - {*commands, "InputError"})
     lines += ["## Other functions", ""]
     lines += [line for name in others if name.islower() for line in call(name)]
     lines += ["## Classes", ""]
-    lines += [
-        line
-        for name in others
-        if name != "InputError" and not name.islower()
-        for line in fields(name)
-    ]
+    lines += [line for name in others if not name.islower() for line in fields(name)]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip() + "\n"
 
 

@@ -1,7 +1,6 @@
 """The `veritrait` command: each subcommand is a thin shell over the function of the same name."""
 
 import gc
-import inspect
 import os
 import re
 import sys
@@ -14,6 +13,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Huge pages spare polars most of its page faults.
     os.environ.setdefault("POLARS_THP", "1")
+    # Otherwise two torch jobs on the same cores spin against each other.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # polars sizes its pool when imported, and knows neither --threads nor SLURM.
     asked = re.search(r" --threads[ =]([1-9]\d{0,3})\b", " ".join(sys.argv))
     os.environ.setdefault("POLARS_MAX_THREADS", asked[1] if asked else str(available_threads()))
@@ -28,9 +29,6 @@ def main() -> None:
     with plain_errors():
         options = parse(COMMANDS, sys.argv[1:])
     with plain_errors(), terminal(options.quiet) as progress:
-        wants_progress = "progress" in inspect.signature(options.command).parameters
-        summary = options.command(
-            **arguments(options), **({"progress": progress} if wants_progress else {})
-        )
+        summary = options.command(**arguments(options, progress))
     if not options.quiet:
         print(summary)

@@ -1,21 +1,24 @@
 """`--config`: a TOML file in place of flags."""
 
-import argparse
-from collections.abc import Sequence
+from argparse import Action
+from collections.abc import Iterable, Sequence
 
 from veritrait._core import InputError
 from veritrait.io.settings import parse_toml
 
 
-def as_words(path: str, parser: argparse.ArgumentParser, given: Sequence[str]) -> list[str]:
+def as_words(path: str, options: Iterable[Action], given: Sequence[str]) -> list[str]:
     """The flags that the file stands for, but for those `given` on the command line."""
-    actions, words = parser._option_string_actions, []
+    actions = {flag: action for action in options for flag in action.option_strings}
     typed = {actions[flag].dest for word in given if (flag := word.partition("=")[0]) in actions}
+    words = []
     for key, value in parse_toml(path).items():
         flag = f"--{key.replace('_', '-')}"
-        if flag not in actions or flag in ("--config", "--help"):
-            raise InputError(f"{path}: {key!r} is not an option of `{parser.prog}`; see its --help")
-        action, items = actions[flag], value if isinstance(value, list) else [value]
+        if flag not in actions:
+            command = f"veritrait {given[0]}"
+            raise InputError(f"{path}: {key!r} is not an option of `{command}`; see its --help")
+        action = actions[flag]
+        items = value if isinstance(value, list) else [value]
         is_switch = action.nargs == 0
         if any(isinstance(x, dict | list) or isinstance(x, bool) != is_switch for x in items):
             wanted = "true or false" if is_switch else "text, a number or a list of them"

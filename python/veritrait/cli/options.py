@@ -6,25 +6,24 @@ from typing import Annotated, Any
 
 from veritrait import GenotypeFiles, InputError
 from veritrait.aliases import Names
-from veritrait.cli.parser import Positional
 
-Pheno = Annotated[str, "A table of traits with an ID column."]
-Covar = Annotated[str | None, "A table of covariates with an ID column."]
-CovarName = Annotated[Names | None, "The covariates, from --covar or else from --pheno."]
-Field = Annotated[list[str] | None, "Names a column of the statistics, as in P=pval."]
-Threads = Annotated[int | None, "Threads to use; by default, all available."]
-Seed = Annotated[int, "The seed of every random choice."]
-Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
-ModelName = Annotated[str, Positional("A TOML file, or a preset such as biobank or null.")]
-Prefix = Annotated[str, "The start of each output file's name."]
-Folder = Annotated[str, "The folder to write to."]
-File = Annotated[str, "The TSV file to write."]
-MaybeFile = Annotated[str | None, "A TSV file to write."]
-WeightLd = Annotated[str | None, "The prefix of the regression weights; by default, --ref-ld."]
-ModelGenotypes = Annotated[str | None, "Genotypes to fit the mixed model on, such as array calls."]
-Shard = Annotated[str | None, "Do only this share of the work, as in 3/10, for `merge`."]
-Scheduler = Annotated[str | None, "The address of a Dask scheduler to run on."]
-Shards = Annotated[int | None, "With --scheduler: how many shards to make; by default, 22."]
+type Pheno = Annotated[str, "A table of traits with an ID column."]
+type Covar = Annotated[str | None, "A table of covariates with an ID column."]
+type CovarName = Annotated[Names | None, "The covariates, from --covar or else from --pheno."]
+type Field = Annotated[list[str] | None, "Names a column of the statistics, as in P=pval."]
+type Threads = Annotated[int | None, "Threads to use; by default, all available."]
+type Seed = Annotated[int, "The seed of every random choice."]
+type Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
+type Prefix = Annotated[str, "The start of each output file's name."]
+type Folder = Annotated[str, "The folder to write to."]
+type File = Annotated[str, "The TSV file to write."]
+type MaybeFile = Annotated[str | None, "A TSV file to write."]
+type ModelGenotypes = Annotated[
+    str | None, "Genotypes to fit the mixed model on, such as array calls."
+]
+type Shard = Annotated[str | None, "Do only this share of the work, as in 3/10, for `merge`."]
+type Scheduler = Annotated[str | None, "The address of a Dask scheduler to run on."]
+type Shards = Annotated[int | None, "With --scheduler: how many shards to make; by default, 22."]
 
 
 def passed_on(given: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import Progress
+from veritrait.runtime.command import ForkError
 from veritrait.runtime.log import InputWarning, logger
 
 
@@ -23,7 +24,8 @@ class _Stderr(logging.Handler):
 
 @contextmanager
 def terminal(quiet: bool) -> Iterator[Progress | None]:
-    logger.handlers, logger.propagate = [_Stderr()], False
+    logger.handlers = [_Stderr()]
+    logger.propagate = False
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     # A scheduler's SIGTERM should remove partial outputs, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -38,10 +40,9 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        sys.exit(
-            f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
-        )
-    except InputError as error:
+        reason = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"Error: {reason}")
+    except (InputError, ForkError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
@@ -79,13 +80,10 @@ def _cell(value: object) -> str:
 
 def as_text(table: pl.DataFrame, rows: int = 30) -> str:
     """The first rows, in aligned columns."""
-    cells = [table.columns, *([_cell(value) for value in row] for row in table.head(rows).rows())]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    aligns = [str.ljust if kind == pl.String else str.rjust for kind in table.dtypes]
-    lines = [
-        "  ".join(
-            align(cell, width) for cell, width, align in zip(row, widths, aligns, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
-    return "\n".join(lines + ([f"... and {len(table) - rows:,} more"] if len(table) > rows else []))
+    columns = []
+    for column in table.head(rows):
+        cells = [column.name, *map(_cell, column)]
+        align = str.ljust if column.dtype == pl.String else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    text = "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    return text + (f"\n... and {len(table) - rows:,} more" if len(table) > rows else "")

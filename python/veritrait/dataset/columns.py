@@ -63,13 +63,13 @@ def check_settings(settings: Columns, names: Sequence[str]) -> None:
 
 
 def interpret(table: Table, cells: pl.Series, settings: Columns) -> Column:
-    """Types one column of `table`, noting each judgement in `record`."""
+    """Types one column of `table`, noting each judgement."""
     name = cells.name
 
     def is_picked(patterns: Names) -> bool:
         return bool(patterns) and name in matching(patterns, table.names)
 
-    declared = [k for k in Kind if is_picked(getattr(settings, k.value, ()))]
+    declared = [kind for kind in Kind if is_picked(getattr(settings, kind.value, ()))]
     if len(declared) > 1:
         raise InputError(f"{name!r} is declared both {declared[0].value} and {declared[1].value}")
     kind = declared[0] if declared else None
@@ -104,11 +104,14 @@ def _is_text(cells: pl.Series, numbers: pl.Series, kind: Kind | None) -> bool:
 
 
 def _labels(cells: pl.Series, kind: Kind | None) -> Column:
-    name, levels = cells.name, cells.drop_nulls().unique().sort()
+    name = cells.name
+    levels = cells.drop_nulls().unique().sort()
     folded = set(levels.str.to_lowercase())
     pair = next((pair for pair in CONTROL_AND_CASE if folded <= set(pair)), None)
     if pair and kind != Kind.CATEGORICAL:
-        cells, levels, kind = cells.str.to_lowercase(), pl.Series(pair), Kind.BINARY
+        cells = cells.str.to_lowercase()
+        levels = pl.Series(pair)
+        kind = Kind.BINARY
     if kind == Kind.BINARY:
         if len(levels) != 2:
             raise InputError(f"--binary: {name!r} has {len(levels)} values: {examples(levels)}")
@@ -132,17 +135,21 @@ def _check_spellings(name: str, levels: pl.Series) -> None:
         )
 
 
-def _numbers(name: str, values: Floats, kind: Kind | None) -> Column:
-    def fit(some: Floats) -> bool:
-        return bool(((some == 0) | (some == 1) | (some == 2) | np.isnan(some)).all())
+def _is_zero_one_two(values: Floats) -> bool:
+    parts = (values[:64], values)  # The first few settle most columns.
+    return all(((x == 0) | (x == 1) | (x == 2) | np.isnan(x)).all() for x in parts)
 
-    if kind == Kind.QUANTITATIVE or not (kind or (fit(values[:64]) and fit(values))):
-        return Column(name, Kind.QUANTITATIVE, values)
-    present = [code for code in (0, 1, 2) if (values == code).any()]
-    if kind and not fit(values):
+
+def _numbers(name: str, values: Floats, kind: Kind | None) -> Column:
+    if kind != Kind.QUANTITATIVE and _is_zero_one_two(values):
+        present = [code for code in (0, 1, 2) if (values == code).any()]
+    elif kind == Kind.BINARY:
         present = pl.Series(values).drop_nans().unique().sort().to_list()
+    else:
+        return Column(name, Kind.QUANTITATIVE, values)
     if present == [0, 1, 2] and kind:
-        values, present = np.where(values == 0, np.nan, values), [1, 2]
+        values = np.where(values == 0, np.nan, values)
+        present = [1, 2]
         log.note(f"{name}: 0 is read as missing.")
     if present == [0, 1, 2]:
         return Column(name, Kind.ZERO_ONE_TWO, values)
@@ -161,14 +168,12 @@ def _blank_codes(name: str, values: Floats, codes: list[str]) -> Floats:
         values = np.where(np.isin(values, numeric), np.nan, values)
     if "none" in codes:
         return values
-    nines = values == -9
-    if nines.any():
-        if _nine_is_code(values[~nines & ~np.isnan(values)], int(nines.sum())):
-            log.note(f"{name}: -9 is read as missing ({nines.sum():,} cells).")
-            values = np.where(nines, np.nan, values)
-        else:
+    if (nines := values == -9).any():
+        if not _nine_is_code(values[~nines & ~np.isnan(values)], int(nines.sum())):
             log.note(f"{name}: -9 is read as a value, as the column ranges over it.")
             return values
+        log.note(f"{name}: -9 is read as missing ({nines.sum():,} cells).")
+        values = np.where(nines, np.nan, values)
     if _only_codes_are_negative(values):
         found = ", ".join(f"{code:g}" for code in np.unique(values[values < 0]))
         log.warn(

@@ -108,11 +108,7 @@ class Loaded:
 
 def take(values: Floats, rows: Indices) -> Floats:
     """The values at `rows`, with NaN for -1."""
-    if (
-        len(rows) == len(values)
-        and (rows[0], rows[-1]) == (0, len(rows) - 1)
-        and (rows[1:] > rows[:-1]).all()
-    ):
+    if len(rows) == len(values) and np.array_equal(rows, np.arange(len(rows))):
         return values
     taken = values.take(rows)
     taken[rows < 0] = np.nan

@@ -39,10 +39,10 @@ class Sheet:
 
     def __init__(self, wanted: Phenotypes) -> None:
         self.table = PersonTable(wanted.table, "the phenotype table")
-        apart = wanted.covar is not None
-        covariates = (
-            self.table if wanted.covar is None else PersonTable(wanted.covar, "the covariate table")
-        )
+        covariates = self.table
+        if wanted.covar is not None:
+            covariates = PersonTable(wanted.covar, "the covariate table")
+        apart = covariates is not self.table
         self.table.require_ids()
         covariates.require_ids()
         self._settings = wanted.settings

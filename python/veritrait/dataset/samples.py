@@ -13,29 +13,26 @@ def locate(people: pl.DataFrame, others: pl.DataFrame, label: str) -> Indices:
 
     FID counts only where an IID is repeated: files of one cohort often disagree about it.
     """
-    if all(
-        people[name].equals(others[name])
-        for name in ("FID", "IID")
-        if name in people.columns and name in others.columns
-    ):
+    keys = [name for name in ("FID", "IID") if name in people and name in others]
+    if all(people[name].equals(others[name]) for name in keys):
         return np.arange(len(people))
-    keys = ["IID"]
-    if repeated := [side for side in (people, others) if side["IID"].is_duplicated().any()]:
-        if "FID" not in people.columns or "FID" not in others.columns:
-            if ((rows := _locate_pasted(people, others)) >= 0).any():
-                return rows
-            ids = repeated[0]["IID"]
-            raise InputError(
-                f"{label}: IIDs such as {examples(ids.filter(ids.is_duplicated()).unique())} occur "
-                "in more than one family, so every file needs both FID and IID"
-            )
-        keys = ["FID", "IID"]
+    sides = (side["IID"].filter(side["IID"].is_duplicated()) for side in (people, others))
+    if (repeated := next(filter(len, sides), None)) is None:
+        keys = ["IID"]
+    elif "FID" not in keys:
+        if ((rows := _locate_pasted(people, others)) >= 0).any():
+            return rows
+        raise InputError(
+            f"{label}: IIDs such as {examples(repeated.unique())} occur "
+            "in more than one family, so every file needs both FID and IID"
+        )
     numbered = others.select(keys).with_row_index("ROW")
     joined = people.select(keys).join(numbered, on=keys, how="left", maintain_order="left")
     rows = joined["ROW"].cast(pl.Int64).fill_null(-1).to_numpy()
-    if (rows < 0).all() and ("FID" in people.columns) != ("FID" in others.columns):
+    if (rows < 0).all() and ("FID" in people) != ("FID" in others):
         return _locate_pasted(people, others)
-    _check_leading_zeros(people["IID"].filter(rows < 0), others["IID"], people["IID"], label)
+    if (rows < 0).any():
+        _check_leading_zeros(people["IID"], others["IID"], rows, label)
     return rows
 
 
@@ -43,21 +40,17 @@ def _locate_pasted(people: pl.DataFrame, others: pl.DataFrame) -> Indices:
     """PLINK writes FID_IID where a format has room for one ID."""
 
     def pasted(side: pl.DataFrame) -> pl.Series:
-        return side["FID"] + "_" + side["IID"] if "FID" in side.columns else side["IID"]
+        return side["FID"] + "_" + side["IID"] if "FID" in side else side["IID"]
 
     rows = dict(zip(pasted(others), range(len(others)), strict=True))
     return np.array([rows.get(name, -1) for name in pasted(people)], np.int64)
 
 
-def _check_leading_zeros(
-    unmatched: pl.Series, others: pl.Series, every: pl.Series, label: str
-) -> None:
+def _check_leading_zeros(ids: pl.Series, others: pl.Series, rows: Indices, label: str) -> None:
     """A spreadsheet turns 007 into 7, which would silently lose some people and keep the rest."""
-    if unmatched.is_empty():
-        return
-    spare = others.filter(~others.is_in(every.implode()))
-    bare = spare.str.strip_chars_start("0")
-    alike = spare.filter(bare.is_in(unmatched.str.strip_chars_start("0").implode()))
+    unmatched = ids.filter(rows < 0).str.strip_chars_start("0")
+    spare = others.filter(~others.is_in(ids.implode()))
+    alike = spare.filter(spare.str.strip_chars_start("0").is_in(unmatched.implode()))
     if len(alike):
         raise InputError(
             f"{label}: {len(alike):,} IDs, such as {examples(alike)}, match only if leading zeros "

@@ -19,18 +19,20 @@ MISSING = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "#NA", "nan", "NaN", "NAN"
 SEPARATORS = "\t;, "
 """In order of preference. A space stands for any run of spaces and tabs."""
 SPACES = b" \t\v\f"
+PADDING = [b"\t", b"  ", b"\n ", b" \n"]
 HEAD_LINES = 60
 MAX_COLUMNS = 200_000
 
-IsHeader = Callable[[Sequence[str]], bool]
-
-csv.field_size_limit(2**31 - 1)
+type IsHeader = Callable[[Sequence[str]], bool]
 
 
 def split(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = " ".join(line.split())
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # A cell is over the module's limit.
+        cells = line.split(separator)
     return [cell.strip() for cell in cells]
 
 
@@ -62,6 +64,21 @@ def _count(data: NDArray[np.uint8], byte: bytes) -> int:
     return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
 
+def _locate_header(lines: list[str], is_header: IsHeader | None) -> tuple[str, int]:
+    """The separator, and the header's place among `lines`."""
+    usable = [mark for mark in SEPARATORS if mark == " " or mark in "".join(lines)]
+    for test in [is_header, None] if is_header else [None]:
+        for separator in usable:
+            at = find_header([split(line, separator) for line in lines], test)
+            if at is not None:
+                return separator, at
+        for separator, line in itertools.product(usable, lines):
+            if test and len(cells := split(line, separator)) > 1 and test(cells):
+                # The rows below do not fit this header, which `_rectangular` will explain.
+                return separator, lines.index(line)
+    return "\t", 0
+
+
 @dataclass(frozen=True)
 class Rows:
     """A chunk of a file in which every row is whole, as polars would pad a short one."""
@@ -89,74 +106,59 @@ class Delimited:
         pieces = chunks(path)
         data = next(pieces, b"")
         # A pipe cannot be read twice, so all of it is held.
-        self._rest = list(itertools.islice(pieces, 1) if path.is_file() else pieces)
-        self._streams = path.is_file() and bool(self._rest)
-        self._unread = [itertools.chain(self._rest, pieces)] if self._streams else []
-        self._rest = [] if self._streams else self._rest
-        lines = (pair for pair in enumerate(io.BytesIO(data)) if pair[1].strip(b" \t,;\n"))
-        head = list(itertools.islice((p for p in lines if not p[1].startswith(b"##")), HEAD_LINES))
-        if not head:
+        held = list(itertools.islice(pieces, 1) if path.is_file() else pieces)
+        self._held = None if path.is_file() and held else held
+        self._unread: Iterator[bytes] | None = itertools.chain(iter(held), pieces)
+        filled = (
+            (at, line.decode().rstrip("\n"))
+            for at, line in enumerate(io.BytesIO(data))
+            if line.strip(b" \t,;\n") and not line.startswith(b"##")
+        )
+        if not (head := dict(itertools.islice(filled, HEAD_LINES))):
             raise InputError(f"{path}: the file is empty")
-        texts = [line.decode().rstrip("\n") for _, line in head]
+        lines = list(head.values())
         if names is None:
-            self.separator, at, rows = self._locate_header(texts, is_header)
-            self.header, self.head = rows[at], rows[at + 1 :]
-            self._skipped = head[at][0] + 1
+            self.separator, at = _locate_header(lines, is_header)
+            self.header, *self.head = [split(line, self.separator) for line in lines[at:]]
+            self._skipped = list(head)[at] + 1
         else:
-            self.separator = "\t" if texts[0].count("\t") == len(names) - 1 else " "
-            self.header, self.head = list(names), [split(text, self.separator) for text in texts]
-            self._skipped = head[0][0]
+            self.separator = "\t" if lines[0].count("\t") == len(names) - 1 else " "
+            self.header = list(names)
+            self.head = [split(line, self.separator) for line in lines]
+            self._skipped = min(head)
         if len(self.header) > MAX_COLUMNS:
             raise InputError(f"{path}: {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}")
         self._first = self._rectangular(data, self._skipped, 0)
 
-    def _locate_header(
-        self, lines: list[str], is_header: IsHeader | None
-    ) -> tuple[str, int, list[list[str]]]:
-        usable = [each for each in SEPARATORS if each == " " or each in "".join(lines)]
-        for test in [is_header, None] if is_header else [None]:
-            for separator in usable:
-                rows = [split(line, separator) for line in lines]
-                at = find_header(rows, test)
-                if at is not None:
-                    return separator, at, rows
-            for separator, line in itertools.product(usable, lines):
-                if test and len(cells := split(line, separator)) > 1 and test(cells):
-                    # The rows below do not fit this header, which `_rectangular` will explain.
-                    return separator, lines.index(line), [split(x, separator) for x in lines]
-        return "\t", 0, [split(line, "\t") for line in lines]
-
     def _rows(self) -> Iterator[Rows]:
         yield (rows := self._first)
-        later = itertools.islice(chunks(self.path), 1, None) if self._streams else self._rest
-        for data in self._unread.pop() if self._unread else later:
+        later = self._unread or itertools.islice(chunks(self.path), 1, None)
+        self._unread = None
+        for data in later if self._held is None else self._held:
             yield (rows := self._rectangular(data, 0, rows.first_line + rows.lines))
 
     def _rectangular(self, data: bytes, skipped: int, before: int) -> Rows:
-        start, first_line = 0, before + skipped
+        first_line = before + skipped
+        start = 0
         for _ in range(skipped):
             start = data.find(b"\n", start) + 1 or len(data)
-        separator, width = self.separator.encode(), len(self.header)
-        odd = [b"\t", b"  ", b"\n ", b" \n"] if self.separator == " " else []
-        if any(data.find(pattern, max(start - 1, 0)) >= 0 for pattern in odd) or (
-            odd and data[:1] == b" "
-        ):
+        separator = self.separator.encode()
+        padding = (data.find(odd, max(start - 1, 0)) >= 0 for odd in PADDING)
+        if separator == b" " and (data.startswith(b" ") or any(padding)):
             data = b"\n".join(map(b" ".join, map(bytes.split, data[start:].split(b"\n"))))
             start = skipped = 0
         body = np.frombuffer(data, np.uint8)[start:]
         lines = _count(body, b"\n") + (not data.endswith(b"\n"))
-        if (
-            len(body)
-            and data.find(b'"', start) < 0
-            and _count(body, separator) == lines * (width - 1)
-        ):
+        is_plain = len(body) and data.find(b'"', start) < 0
+        if is_plain and _count(body, separator) == lines * (len(self.header) - 1):
             spaces = SPACES.replace(separator, b"")
             bare = data.isascii() and all(data.find(space, start) < 0 for space in spaces)
             return Rows(data, skipped, first_line, lines, bare)
         return Rows(self._row_by_row(data[start:], first_line), 0, first_line, lines)
 
     def _row_by_row(self, body: bytes, first_line: int) -> bytes:
-        width, out = len(self.header), io.StringIO()
+        width = len(self.header)
+        out = io.StringIO()
         writer = csv.writer(out, delimiter=self.separator, lineterminator="\n")
         text = io.StringIO(body.decode())
         reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
@@ -171,15 +173,14 @@ class Delimited:
                     )
                 writer.writerow(row[:width] + [""] * (width - len(row)))
         except csv.Error as error:
-            line = first_line + reader.line_num
-            raise InputError(f"{self.path}, line {line}: {error}") from None
+            place = f"{self.path}, line {first_line + reader.line_num}"
+            way_out = "; close its quote, or save as Parquet" if "limit" in str(error) else ""
+            raise InputError(f"{place}: {error}{way_out}") from None
         return out.getvalue().encode()
 
-    def cells(self, column: int) -> list[str]:
+    def cells(self, at: int) -> list[str]:
         """A column's first few values."""
-        return [
-            row[column] for row in self.head if column < len(row) and row[column] not in MISSING
-        ]
+        return [row[at] for row in self.head if at < len(row) and row[at] not in MISSING]
 
     def has_decimal_commas(self) -> bool:
         cells = "\n".join(itertools.chain.from_iterable(self.head))
@@ -190,37 +191,32 @@ class Delimited:
 
     def batches(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[pl.DataFrame]:
         """Columns as trimmed text, but for those of `numeric` in a chunk where all are numbers."""
-        floats = set(numeric)
-        # Each further spelling of a gap slows the parser, so the commonest is tried alone.
-        ways = [(floats, ["NA"]), (floats, MISSING)] * bool(floats) + [(set(), [])]
         for rows in self._rows():
-            for own, gaps in ways:
-                kinds = (
-                    pl.Float64() if at in own else pl.String() for at in range(len(self.header))
-                )
-                schema = {str(at): kind for at, kind in enumerate(kinds)}
-                texts = [str(at) for at in columns if at not in own]
-                if texts and len(gaps) > 1:
-                    # An ID may be spelt like a gap.
-                    continue
-                try:
-                    frame = pl.read_csv(
-                        rows.data,
-                        has_header=False,
-                        skip_lines=rows.skipped,
-                        separator=self.separator,
-                        schema=schema,
-                        columns=sorted(columns),
-                        null_values=gaps or None,
-                        raise_if_empty=False,
-                    )
-                    break
-                except pl.exceptions.PolarsError as error:
-                    if not own:
-                        self._row_by_row(rows.data.split(b"\n", rows.skipped)[-1], rows.first_line)
-                        raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
-            frame = frame[[str(at) for at in columns]]
+            frame = self._parse(rows, columns, set(numeric))[[str(at) for at in columns]]
             yield frame if rows.bare else frame.with_columns(trimmed(pl.col(pl.String)))
+
+    def _parse(self, rows: Rows, columns: Sequence[int], numeric: set[int]) -> pl.DataFrame:
+        width = len(self.header)
+        schema = {str(at): pl.Float64() if at in numeric else pl.String() for at in range(width)}
+        # Each spelling of a gap slows the parser, so NA is tried alone. An ID may look like a gap.
+        spellings = [["NA"], MISSING] if numeric.issuperset(columns) else [["NA"]]
+        for gaps in spellings:
+            try:
+                return pl.read_csv(
+                    rows.data,
+                    has_header=False,
+                    skip_lines=rows.skipped,
+                    separator=self.separator,
+                    schema=schema,
+                    columns=sorted(columns),
+                    null_values=gaps if numeric else None,
+                    raise_if_empty=False,
+                )
+            except pl.exceptions.PolarsError as error:
+                if not numeric:
+                    self._row_by_row(rows.data.split(b"\n", rows.skipped)[-1], rows.first_line)
+                    raise InputError(f"{self.path}: {str(error).splitlines()[0]}") from None
+        return self._parse(rows, columns, set())
 
     def read(self, columns: Sequence[int], numeric: Collection[int]) -> pl.DataFrame:
         frames = []
@@ -233,8 +229,8 @@ class Delimited:
     def line_of(self, value: str) -> int | None:
         """The first line with a cell that holds `value`, counting from 1."""
         pieces = chunks(self.path) if self.path.is_file() else []
-        lines = enumerate((line for piece in pieces for line in io.StringIO(piece.decode())), 1)
-        holders = (
-            at for at, line in lines if value in line and value in split(line, self.separator)
-        )
-        return next((at for at in holders if at > self._skipped), None)
+        lines = (line for piece in pieces for line in io.StringIO(piece.decode()))
+        for at, line in enumerate(lines, 1):
+            if at > self._skipped and value in line and value in split(line, self.separator):
+                return at
+        return None

@@ -15,7 +15,6 @@ from veritrait.runtime.log import examples
 
 ID_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]
 """In order of preference."""
-FAMILY_NAMES = ["fid"]
 WITHDRAWN = pl.col("IID").str.contains(r"^-\d+$")
 """UK Biobank replaces the ID of someone who withdraws with a negative number."""
 
@@ -23,12 +22,11 @@ WITHDRAWN = pl.col("IID").str.contains(r"^-\d+$")
 def id_columns(header: Sequence[str]) -> dict[str, str]:
     """The header's names for IID and FID, where it has them."""
     folded = {name.lstrip("#").strip().lower(): name for name in reversed(header)}
-    families = FAMILY_NAMES + (["id_1"] if "id_2" in folded else [])
-    found = {
-        role: next((folded[name] for name in names if name in folded), None)
-        for role, names in [("FID", families), ("IID", ID_NAMES)]
-    }
-    return {role: name for role, name in found.items() if name} if found["IID"] else {}
+    person = next((folded[name] for name in ID_NAMES if name in folded), None)
+    family = folded.get("fid") or ("id_2" in folded and folded.get("id_1"))
+    if not person:
+        return {}
+    return {"FID": family, "IID": person} if family else {"IID": person}
 
 
 def has_ids(header: Sequence[str]) -> bool:
@@ -71,8 +69,5 @@ def read_people(source: FilePath | Sequence[str]) -> tuple[pl.DataFrame, str]:
                 f"{label}: the line {' '.join(row)!r} is unlike the others; "
                 "give every line an IID, or every line an FID and an IID"
             )
-    ids = {
-        role: pl.Series([row[place] for row in rows], dtype=pl.String)
-        for role, place in places.items()
-    }
-    return pl.DataFrame(ids).unique(), label
+    ids = {role: [row[place] for row in rows] for role, place in places.items()}
+    return pl.DataFrame(ids, dict.fromkeys(ids, pl.String)).unique(), label

@@ -14,7 +14,6 @@ def loco_files(listing: FilePath) -> dict[str, Path]:
         if len(words := line.split(maxsplit=1)) == 2:
             # regenie writes absolute paths, which break when its folder is moved.
             path = Path(words[1].strip())
-            paths[words[0]] = (
-                path if os.access(path, os.F_OK) else Path(listing).with_name(path.name)
-            )
+            moved = Path(listing).with_name(path.name)
+            paths[words[0]] = path if os.access(path, os.F_OK) else moved
     return paths

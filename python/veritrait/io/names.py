@@ -9,6 +9,8 @@ from veritrait._core import InputError
 from veritrait.aliases import Names
 from veritrait.runtime.log import examples
 
+FIELD = r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?"
+
 
 def as_list(names: Names | int | None) -> list[str]:
     items = str(names).split(",") if isinstance(names, str | int) else names or ()
@@ -48,7 +50,5 @@ def require(patterns: Names | None, names: Sequence[str], flag: str, label: str)
 
 def field_of(name: str) -> str:
     """A UK Biobank column's field, without its instance and array index; otherwise the name."""
-    match = re.fullmatch(
-        r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?", name
-    )
+    match = re.fullmatch(FIELD, name)
     return match[1] if match else name

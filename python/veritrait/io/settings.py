@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -15,9 +15,6 @@ from veritrait.io.text import read_utf8
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-S = TypeVar("S", bound=Section)
 
 
 def read_toml(
@@ -42,7 +39,5 @@ def validate[S: Section](kind: type[S], content: Mapping[str, Any], label: objec
     try:
         return kind.model_validate(content)
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3]
-        )
+        problems = (f"{'.'.join(map(str, x['loc']))}: {x['msg']}" for x in error.errors()[:3])
         raise InputError(f"{label}: {'; '.join(problems)}") from None

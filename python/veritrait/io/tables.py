@@ -38,15 +38,12 @@ class Table:
             log.read(Path(source))
         else:
             self._source = _from_memory(source).lazy()
-        if isinstance(self._source, Delimited):
-            header = self._source.header
-            self.decimal_comma = self._source.has_decimal_commas()
-        else:
-            header = self._source.collect_schema().names()
-            self.decimal_comma = False
+        opened = self._source
+        self.decimal_comma = isinstance(opened, Delimited) and opened.has_decimal_commas()
+        header = opened.header if isinstance(opened, Delimited) else opened.collect_schema().names()
         # A nameless column is a row number that pandas or R wrote, or a stray separator.
         self._places = {name: at for at, name in enumerate(header) if name}
-        self._repeated = {name for name, uses in Counter(header).items() if name and uses > 1}
+        self._repeated = set(_repeated(header))
         self.names = list(self._places)
         self._spooled: dict[str, int] = {}
 
@@ -56,20 +53,16 @@ class Table:
         Missing cells are null. Columns in `text` stay text, and only empty cells there are null.
         """
         names = list(dict.fromkeys(names))
-        spooled = {
-            name: self._unspool(name)
-            for name in names
-            if name in self._spooled and name not in text
-        }
+        spooled = {x: self._unspool(x) for x in names if x in self._spooled and x not in text}
         if not (rest := [name for name in names if name not in spooled]):
             return pl.DataFrame(spooled)
-        source, places = self._source, self._located(rest)
-        if isinstance(source, Delimited):
+        places = self._located(rest)
+        if isinstance(source := self._source, Delimited):
             cells = source.read(places, self._numeric(source, rest, text))
         else:
             cells = _plain(source.select(pl.nth(places)).collect(), [x in text for x in rest])
         frame = _with_gaps(cells, rest, text)
-        return frame.with_columns(**spooled)[names] if spooled else frame
+        return frame.hstack(list(spooled.values()))[names] if spooled else frame
 
     def batches(
         self, names: Sequence[str], *, text: Collection[str] = ()
@@ -84,12 +77,15 @@ class Table:
         """Parses these columns' numbers now, to spare a pass over the text for each `read`."""
         if not isinstance(source := self._source, Delimited):
             return
-        numeric, spool, chunks = self._numeric(source, names, ()), Spool(), []
+        numeric = self._numeric(source, names, ())
+        spool = Spool()
+        chunks = []
         for cells in source.batches(numeric, numeric) if numeric else []:
             if pl.String in cells.dtypes:
                 return
             chunks.append((spool.append(cells.to_numpy(order="fortran").T.tobytes()), len(cells)))
-        self._spool, self._chunks = spool, chunks
+        self._spool = spool
+        self._chunks = chunks
         self._spooled = {source.header[place]: at for at, place in enumerate(numeric)}
 
     def _unspool(self, name: str) -> pl.Series:
@@ -132,14 +128,17 @@ class Table:
         """A column of base positions, as Int64."""
         numbers = self.strict_numbers(column)
         if len(absurd := numbers.filter(numbers.abs() > MAX_POSITION)):
-            raise InputError(
-                f"{self.label}, column {column.name!r}: {absurd[0]:g} is not a position; correct it"
-            )
+            place = f"{self.label}, column {column.name!r}"
+            raise InputError(f"{place}: {absurd[0]:g} is not a position; correct it")
         return numbers.cast(pl.Int64)
 
     def locate(self, name: str, value: str) -> str:
         line = self._source.line_of(value) if isinstance(self._source, Delimited) else None
         return f"{self.label}{f', line {line}' if line else ''}, column {name!r}"
+
+
+def _repeated(header: Sequence[str]) -> list[str]:
+    return [name for name, uses in Counter(header).items() if name and uses > 1]
 
 
 def _is_number(cell: str) -> bool:
@@ -169,7 +168,8 @@ def _plain(cells: pl.DataFrame, as_text: Sequence[bool]) -> pl.DataFrame:
 
 def _with_gaps(cells: pl.DataFrame, names: Sequence[str], text: Collection[str]) -> pl.DataFrame:
     """Names the columns, and makes NaN and the other spellings of a gap null."""
-    cells.columns, changed = list(names), list[pl.Expr]()
+    cells.columns = list(names)
+    changed: list[pl.Expr] = []
     for at, column in enumerate(cells):
         if column.dtype == pl.String and column.name not in text:
             changed.append(pl.when(~pl.nth(at).is_in(MISSING)).then(pl.nth(at)))
@@ -204,7 +204,7 @@ def _read_sheet(path: Path, is_header: IsHeader | None) -> pl.DataFrame:
     rows = [[(cell or "").strip() for cell in row] for row in pl.DataFrame(head).rows()]
     at = find_header(rows, is_header)
     at = (find_header(rows, None) or 0) if at is None else at
-    if repeated := [name for name, uses in Counter(rows[at]).items() if name and uses > 1]:
+    if repeated := _repeated(rows[at]):
         raise ValueError(f"more than one column is named {examples(repeated)}")
     sheet = pl.DataFrame(book.load_sheet(0, header_row=at, schema_sample_rows=None))
     named = sheet.select(pl.exclude("^__UNNAMED__.*$")).rename(str.strip)

@@ -1,13 +1,16 @@
 """Files as UTF-8 text with plain line ends, whatever their compression and encoding."""
 
+import io
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 from xopen import xopen
 
 from veritrait._core import InputError
 
 CHUNK_BYTES = 24 * 2**20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_utf8(path: Path) -> bytes:
@@ -18,27 +21,38 @@ def chunks(path: Path) -> Generator[bytes]:
     """Pieces that end where a row does."""
     path.stat()
     try:
-        with xopen(path, "rb", threads=0) as file:
-            while data := file.read(CHUNK_BYTES):
-                # UTF-16 cannot be cut at a byte, nor a row inside its quotes.
-                pieces = [data, file.read() if b"\0" in data[:4096] else file.readline()]
-                quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
-                while quotes % 2 and (line := file.readline()):
-                    pieces.append(line)
-                    quotes += line.count(b'"')
-                yield _decoded(b"".join(filter(None, pieces)), path)
-    except PermissionError, InputError:
+        stream: Any = xopen(path, "rb", threads=0)
+        with io.BufferedReader(stream, CHUNK_BYTES) as file:
+            text = io.TextIOWrapper(file, _encoding(file.peek()))
+            yield from iter(lambda: _next_rows(text), b"")
+    except PermissionError:
         raise
+    except UnicodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8, Parquet or xlsx") from None
     except Exception as error:  # Each compression library has an error class of its own.
         raise InputError(f"{path}: cannot be read ({error}); is it truncated?") from error
 
 
-def _decoded(data: bytes, path: Path) -> bytes:
-    if not data.isascii():
-        from charset_normalizer import from_bytes
+def _next_rows(text: io.TextIOBase) -> bytes:
+    pieces = [text.read(CHUNK_BYTES).removeprefix("\ufeff"), text.readline()]
+    quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
+    while quotes % 2 and (line := text.readline()):
+        pieces.append(line)
+        quotes += line.count('"')
+    return "".join(filter(None, pieces)).encode()
 
-        text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if text is None:
-            raise InputError(f"{path}: not a text table; save it as UTF-8 text, Parquet or xlsx")
-        data = str(text).encode()
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+def _encoding(head: bytes) -> str:
+    if head.isascii():  # Spares most commands a slow import.
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    if len(head) == CHUNK_BYTES:
+        # A character that the cut has split would make valid text look invalid.
+        ends = (end for end in range(len(head), 0, -2) if head[end - 2 : end].isascii())
+        head = head[: next(ends, 0)]
+    # With no sample to judge by its looks, the first encoding in which all is valid wins.
+    match = from_bytes(
+        head, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return match.encoding if match else "utf_8"

@@ -20,6 +20,8 @@ from veritrait.runtime import log
 from veritrait.runtime.command import command
 
 PRESETS = Path(__file__).with_name("definitions")
+ENTRY = r"""(?:^|[|;\[]|["'],)[\s\["']*[^\s|;,"'\[\]]+|,[A-Za-z]?\d[\w.]*"""
+"""A code, with what leads up to it. Its description may follow, and may hold commas."""
 
 
 class Codes(Section):
@@ -64,15 +66,16 @@ def cases(
 
     def holders(lists: list[Codes]) -> Flags:
         found = np.zeros(len(people.table.read(people.table.names[:1])), bool)
-        for each in lists:
-            names = _columns(each, people)
+        for codes in lists:
+            names = _columns(codes, people)
             for cells in people.table.read(names, text=names):
-                found |= _has_code(cells, [str(code) for code in each.codes])
+                found |= _has_code(cells, list(map(str, codes.codes)))
         return found[loaded.present]
 
     traits = []
     for name, definition in parsed.items():
-        listed, excluded = holders(definition.any_of), holders(definition.none_of)
+        listed = holders(definition.any_of)
+        excluded = holders(definition.none_of)
         traits.append(pl.Series(name, listed, pl.Int8).set(pl.Series(listed & excluded), None))
         log.note(
             f"{name}: {(listed & ~excluded).sum():,} cases, {(~listed).sum():,} controls, "
@@ -106,39 +109,23 @@ def _plain(code: str) -> str:
 
 def _fits(value: str, code: str) -> bool:
     """A code that starts with a letter, or ends in *, is a prefix. A number must match exactly."""
-    low, _, high = map(
-        _plain, re.sub(r"\s*[\N{EN DASH}-]\s*(?=\w)", "-", code.strip()).partition("-")
-    )
+    dashed = re.sub(r"\s*[\N{EN DASH}-]\s*(?=\w)", "-", code.strip())
+    low, _, high = map(_plain, dashed.partition("-"))
     if low and high:
         if low.isdecimal() and high.isdecimal():
             return value.isdecimal() and int(low) <= int(value) <= int(high)
         return low <= value[: len(low)] and value[: len(high)] <= high
     code = _plain(code.strip())
-    return (
-        value.startswith(code.removesuffix("*"))
-        if code[:1].isalpha() or code.endswith("*")
-        else value == code
-    )
+    is_prefix = code[:1].isalpha() or code.endswith("*")
+    return value.startswith(code.removesuffix("*")) if is_prefix else value == code
 
 
 def _has_code(cells: pl.Series, codes: list[str]) -> Flags:
-    # A code may be followed by its description, which may itself hold commas.
-    entries = (
-        pl.when(cells.str.starts_with("[") & ~cells.str.contains('"'))
-        .then(cells.str.replace_all(",", "|"))
-        .otherwise(cells)
-    )
-    found = pl.select(
-        entries.str.extract_all(
-            r"""(?:^|[|;\[]|["'],)[\s\["']*[^\s|;,"'\[\]]+|,[A-Za-z]?\d[\w.]*"""
-        )
-    ).to_series()
-    distinct = found.explode(empty_as_null=False).drop_nulls().unique()
+    is_bare_list = cells.str.starts_with("[") & ~cells.str.contains('"')
+    entries = cells.str.replace_all(",", "|").zip_with(is_bare_list, cells).str.extract_all(ENTRY)
     wanted = [
-        text
-        for text in distinct
-        if any(_fits(_plain(text.lstrip(" |;,[\"'")), code) for code in codes)
+        entry
+        for entry in entries.explode(empty_as_null=False).drop_nulls().unique()
+        if any(_fits(_plain(entry.lstrip(" |;,[\"'")), code) for code in codes)
     ]
-    return np.asarray(
-        found.list.eval(pl.element().is_in(wanted)).list.any().fill_null(False).to_numpy()
-    )
+    return entries.list.eval(pl.element().is_in(wanted)).list.any().fill_null(False).to_numpy()

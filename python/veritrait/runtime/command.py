@@ -16,6 +16,10 @@ PATIENCE = 10
 """Seconds that polars may take over a thousand numbers."""
 
 
+class ForkError(RuntimeError):
+    """The process was forked, and cannot work."""
+
+
 def command[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Gives each call a record of its own, which starts with the arguments."""
 
@@ -34,7 +38,7 @@ def command[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 def refuse_fork() -> None:
     """A forked child lacks the threads of polars and torch, and would wait for them for ever."""
     if _lacks_threads(os.getpid()):
-        raise RuntimeError(
+        raise ForkError(
             "Veritrait cannot work in a process that was forked from one at work. Start workers "
             "with 'forkserver' (the default) or 'spawn', from under `if __name__ == '__main__':`"
         )

@@ -5,27 +5,14 @@ from typing import Annotated
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
 from veritrait.aliases import Names, Progress
-from veritrait.cli.options import (
-    Covar,
-    CovarName,
-    Field,
-    File,
-    MaybeFile,
-    Scheduler,
-    Seed,
-    Shard,
-    Shards,
-    Threads,
-    WeightLd,
-    passed_on,
-    written,
-)
+from veritrait.cli import options as opt
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
 from veritrait.loci.clump import INSTRUMENTS
 
-RefLd = Annotated[str, "The prefix of LD scores, split by chromosome or not."]
-SampleSize = Annotated[float | None, "The sample size, in place of the files'."]
+type RefLd = Annotated[str, "The prefix of LD scores, split by chromosome or not."]
+type WeightLd = Annotated[str | None, "The prefix of the regression weights; by default, --ref-ld."]
+type SampleSize = Annotated[float | None, "The sample size, in place of the files'."]
 
 
 def ldscore(
@@ -35,13 +22,15 @@ def ldscore(
     out: Annotated[str, "A prefix for LDSC's files; with {chr}, a set for each chromosome."],
     ld_wind_kb: Annotated[float | None, "The window on each side; by default, 1000."] = None,
     ld_wind_cm: Annotated[float | None, "The window in centimorgans, from the .bim."] = None,
-    shard: Shard = None,
-    scheduler: Scheduler = None,
-    shards: Shards = None,
-    threads: Threads = None,
+    shard: opt.Shard = None,
+    scheduler: opt.Scheduler = None,
+    shards: opt.Shards = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Compute LD scores."""
-    return f"{len(veritrait.ldscore(**passed_on(locals()))):,} LD scores {written(out, shard)}"
+    return (
+        f"{len(veritrait.ldscore(**opt.passed_on(locals()))):,} LD scores {opt.written(out, shard)}"
+    )
 
 
 def h2(
@@ -51,12 +40,12 @@ def h2(
     n: SampleSize = None,
     samp_prev: Annotated[float | None, "The share of cases in the sample."] = None,
     pop_prev: Annotated[float | None, "The share of cases in the population."] = None,
-    field: Field = None,
-    out: MaybeFile = None,
-    threads: Threads = None,
+    field: opt.Field = None,
+    out: opt.MaybeFile = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Estimate SNP heritability by LD score regression."""
-    return as_text(veritrait.h2(**passed_on(locals())))
+    return as_text(veritrait.h2(**opt.passed_on(locals())))
 
 
 def rg(
@@ -64,12 +53,12 @@ def rg(
     ref_ld: RefLd,
     w_ld: WeightLd = None,
     n: SampleSize = None,
-    field: Field = None,
-    out: MaybeFile = None,
-    threads: Threads = None,
+    field: opt.Field = None,
+    out: opt.MaybeFile = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Estimate genetic correlation by LD score regression."""
-    table = veritrait.rg(**passed_on(locals()))
+    table = veritrait.rg(**opt.passed_on(locals()))
     return as_text(table.select("TRAIT2", "RG", "SE", "P", "H2_1", "H2_2", "REASON"))
 
 
@@ -77,14 +66,14 @@ def correct(
     target_stats: Annotated[str, "The target's scan, in the labelled."],
     proxy_labelled_stats: Annotated[str, "The proxy's scan, in the labelled."],
     proxy_unlabelled_stats: Annotated[str, "The proxy's scan, in the unlabelled."],
-    out: File,
+    out: opt.File,
     ref_ld: Annotated[str | None, "The prefix of LD scores, to estimate the intercepts."] = None,
     w_ld: WeightLd = None,
     intercepts: Annotated[list[float] | None, "Or the intercepts: r12,r13,r23."] = None,
-    field: Field = None,
+    field: opt.Field = None,
 ) -> str:
     """Compute the corrected scan from three sets of summary statistics."""
-    return f"{len(veritrait.correct(**passed_on(locals()))):,} variants written to {out}"
+    return f"{len(veritrait.correct(**opt.passed_on(locals()))):,} variants written to {out}"
 
 
 def mr(
@@ -99,14 +88,14 @@ def mr(
     pheno: Annotated[str | None, "Or a table whose biomarkers are sorted by direction."] = None,
     target: Annotated[str | None, "With --pheno: the target."] = None,
     pheno_name: Annotated[Names | None, "The biomarkers; by default, all other traits."] = None,
-    covar: Covar = None,
-    covar_name: CovarName = None,
-    field: Field = None,
-    out: MaybeFile = None,
-    seed: Seed = 0,
-    threads: Threads = None,
+    covar: opt.Covar = None,
+    covar_name: opt.CovarName = None,
+    field: opt.Field = None,
+    out: opt.MaybeFile = None,
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
 ) -> str:
     """Estimate a causal effect, or sort biomarkers into upstream and downstream of a target."""
-    table = veritrait.mr(**passed_on(locals()))
+    table = veritrait.mr(**opt.passed_on(locals()))
     shown = ["BIOMARKER", "DIRECTION"] if pheno else ["METHOD", "INSTRUMENTS", "BETA", "SE", "P"]
     return as_text(table.select(*shown, "REASON"))

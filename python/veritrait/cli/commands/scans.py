@@ -8,21 +8,7 @@ import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
 from veritrait.aliases import Names, Progress
 from veritrait.association.formats import Format
-from veritrait.cli.options import (
-    Covar,
-    CovarName,
-    Field,
-    File,
-    ModelGenotypes,
-    Pheno,
-    Prefix,
-    Scheduler,
-    Shard,
-    Shards,
-    Threads,
-    passed_on,
-    written,
-)
+from veritrait.cli import options as opt
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_pairs, as_text
 from veritrait.loci.overlap import Rule
@@ -33,24 +19,24 @@ def scan(
     filters: Filters,
     columns: Columns,
     progress: Progress | None,
-    pheno: Pheno,
-    out: Prefix,
+    pheno: opt.Pheno,
+    out: opt.Prefix,
     pheno_name: Annotated[Names | None, "The traits; by default, all."] = None,
-    covar: Covar = None,
-    covar_name: CovarName = None,
+    covar: opt.Covar = None,
+    covar_name: opt.CovarName = None,
     rank_normalise: Annotated[bool, "Scan normal scores of quantitative traits."] = False,
     mixed: Annotated[bool, "Allow for relatives and ancestry with a mixed model."] = False,
-    model_genotypes: ModelGenotypes = None,
+    model_genotypes: opt.ModelGenotypes = None,
     pred: Annotated[str | None, "Or take offsets from regenie's step 1: its _pred.list."] = None,
     format: Annotated[Format, "The form of the association tables."] = "tsv",
     memory: Annotated[float | None, "The MiB to stay within; by default, half of all."] = None,
-    shard: Shard = None,
-    scheduler: Scheduler = None,
-    shards: Shards = None,
-    threads: Threads = None,
+    shard: opt.Shard = None,
+    scheduler: opt.Scheduler = None,
+    shards: opt.Shards = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Test every variant against every trait, by linear or logistic regression."""
-    return as_text(veritrait.scan(**passed_on(locals())))
+    return as_text(veritrait.scan(**opt.passed_on(locals())))
 
 
 def merge(prefix: Annotated[str, Positional("The --out that every shard was given.")]) -> str:
@@ -60,7 +46,7 @@ def merge(prefix: Annotated[str, Positional("The --out that every shard was give
 
 def pool(
     scans: Annotated[list[str], Positional("The association tables of one trait's draws.")],
-    out: File,
+    out: opt.File,
 ) -> str:
     """Combine the scans of multiple imputations by Rubin's rules."""
     pooled = veritrait.pool(**locals())
@@ -74,16 +60,16 @@ def clump(
     filters: Filters,
     progress: Progress | None,
     stats: Annotated[str, "Summary statistics."],
-    out: File,
-    field: Field = None,
-    shard: Shard = None,
-    scheduler: Scheduler = None,
-    shards: Shards = None,
-    threads: Threads = None,
+    out: opt.File,
+    field: opt.Field = None,
+    shard: opt.Shard = None,
+    scheduler: opt.Scheduler = None,
+    shards: opt.Shards = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Group significant variants into independent loci."""
-    clumps = veritrait.clump(**passed_on(locals()))
-    return f"{len(clumps):,} clumps {written(out, shard)}"
+    clumps = veritrait.clump(**opt.passed_on(locals()))
+    return f"{len(clumps):,} clumps {opt.written(out, shard)}"
 
 
 def overlap(
@@ -93,13 +79,13 @@ def overlap(
     progress: Progress | None,
     target_stats: Annotated[str, "Summary statistics of the target."],
     proxy_stats: Annotated[str, "Summary statistics of the proxy."],
-    out: Prefix,
+    out: opt.Prefix,
     by: Annotated[Rule, "Loci overlap if they share a variant, or a base."] = "members",
-    field: Field = None,
-    threads: Threads = None,
+    field: opt.Field = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Find which loci a target and its proxy have in common."""
-    return as_pairs(veritrait.overlap(**passed_on(locals())).summary())
+    return as_pairs(veritrait.overlap(**opt.passed_on(locals())).summary())
 
 
 def score(
@@ -107,16 +93,17 @@ def score(
     clumping: Clumping,
     filters: Filters,
     progress: Progress | None,
-    out: File,
+    out: opt.File,
     weights: Annotated[str | None, "A table of variants, effect alleles and weights."] = None,
     score_name: Annotated[Names | None, "The columns of weights; by default, BETA or all."] = None,
     stats: Annotated[str | None, "Or summary statistics, to clump and threshold."] = None,
     thresholds: Annotated[list[float] | None, "With --stats: P values, as in 5e-8,1e-4."] = None,
-    field: Field = None,
-    shard: Shard = None,
-    scheduler: Scheduler = None,
-    shards: Shards = None,
-    threads: Threads = None,
+    field: opt.Field = None,
+    shard: opt.Shard = None,
+    scheduler: opt.Scheduler = None,
+    shards: opt.Shards = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Compute polygenic scores, from weights or by clumping and thresholding."""
-    return f"Scores of {len(veritrait.score(**passed_on(locals()))):,} people {written(out, shard)}"
+    scores = veritrait.score(**opt.passed_on(locals()))
+    return f"Scores of {len(scores):,} people {opt.written(out, shard)}"

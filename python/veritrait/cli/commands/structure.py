@@ -5,28 +5,18 @@ from typing import Annotated
 import veritrait
 from veritrait import Filters, GenotypeFiles
 from veritrait.aliases import Progress
-from veritrait.cli.options import (
-    File,
-    Prefix,
-    Scheduler,
-    Seed,
-    Shard,
-    Shards,
-    Threads,
-    passed_on,
-    written,
-)
+from veritrait.cli import options as opt
 
 
 def pca(
     genotypes: GenotypeFiles,
     filters: Filters,
     progress: Progress | None,
-    out: File,
+    out: opt.File,
     components: Annotated[int, "How many to find."] = 10,
     prune: Annotated[bool, "First prune to common variants in little LD (the default)."] = True,
-    seed: Seed = 0,
-    threads: Threads = None,
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
 ) -> str:
     """Find principal components of ancestry, to use as covariates."""
     return f"{components} components of {len(veritrait.pca(**locals())):,} people written to {out}"
@@ -36,15 +26,15 @@ def kinship(
     genotypes: GenotypeFiles,
     filters: Filters,
     progress: Progress | None,
-    out: Prefix,
+    out: opt.Prefix,
     king_table_filter: Annotated[float, "The least kinship of a pair that is listed."] = 0.0442,
     king_cutoff: Annotated[float, "People are related if their kinship is above this."] = 0.0884,
-    shard: Shard = None,
-    scheduler: Scheduler = None,
-    shards: Shards = None,
-    threads: Threads = None,
+    shard: opt.Shard = None,
+    scheduler: opt.Scheduler = None,
+    shards: opt.Shards = None,
+    threads: opt.Threads = None,
 ) -> str:
     """Find pairs of relatives (KING-robust), and a set of people without any."""
-    found = veritrait.kinship(**passed_on(locals()))
+    found = veritrait.kinship(**opt.passed_on(locals()))
     unrelated = "" if shard else f" and {len(found.unrelated):,} unrelated people"
-    return f"{len(found.pairs):,} pairs{unrelated} {written(out, shard)}"
+    return f"{len(found.pairs):,} pairs{unrelated} {opt.written(out, shard)}"

@@ -8,19 +8,7 @@ import polars as pl
 import veritrait
 from veritrait import Clumping, Columns, Filters, GenotypeFiles
 from veritrait.aliases import Names, Progress
-from veritrait.cli.options import (
-    Covar,
-    CovarName,
-    Device,
-    File,
-    Folder,
-    ModelGenotypes,
-    Pheno,
-    Scheduler,
-    Seed,
-    Threads,
-    passed_on,
-)
+from veritrait.cli import options as opt
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
 from veritrait.imputation.recipe import Preset
@@ -28,22 +16,13 @@ from veritrait.imputation.recipe import Preset
 
 def demo(
     progress: Progress | None,
-    out: Folder = "veritrait-demo",
-    seed: Seed = 0,
-    threads: Threads = None,
+    out: opt.Folder = "veritrait-demo",
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
 ) -> str:
     """Simulate a small biobank, study it, and score each analysis against the truth."""
     result = veritrait.demo(**locals())
-    return "\n".join(
-        [
-            "",
-            *result.study.summary,
-            "",
-            as_text(result.scores),
-            "",
-            f"Report: {Path(out, 'report.html')}",
-        ]
-    )
+    return _with_report(["", *result.study.summary, "", as_text(result.scores)], out)
 
 
 def run(
@@ -52,11 +31,11 @@ def run(
     filters: Filters,
     columns: Columns,
     progress: Progress | None,
-    pheno: Pheno,
+    pheno: opt.Pheno,
     target: Annotated[Names, "The partly measured trait, or several."],
-    out: Folder,
-    covar: Covar = None,
-    covar_name: CovarName = None,
+    out: opt.Folder,
+    covar: opt.Covar = None,
+    covar_name: opt.CovarName = None,
     inputs: Annotated[
         Names | None, "Columns that build the proxy, or 'upstream'; by default, all."
     ] = None,
@@ -64,15 +43,18 @@ def run(
     rank_normalise: Annotated[bool, "Study the target's normal scores (the default)."] = True,
     proxy: Annotated[Names | None, "A prediction made elsewhere: a column for each target."] = None,
     mixed: Annotated[bool | None, "Use the mixed model; by default, if it is needed."] = None,
-    model_genotypes: ModelGenotypes = None,
-    device: Device = "auto",
-    seed: Seed = 0,
-    threads: Threads = None,
+    model_genotypes: opt.ModelGenotypes = None,
+    device: opt.Device = "auto",
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
 ) -> str:
     """Impute a partly measured trait, scan it, and say which loci are real."""
     found = veritrait.run(**locals())
     studies = found.values() if isinstance(found, dict) else [found]
-    lines = [line for study in studies for line in ["", *study.summary]]
+    return _with_report([line for study in studies for line in ["", *study.summary]], out)
+
+
+def _with_report(lines: list[str], out: str) -> str:
     return "\n".join([*lines, "", f"Report: {Path(out, 'report.html')}"])
 
 
@@ -87,20 +69,20 @@ def impute(
     save_model: Annotated[str | None, "Save the model to this safetensors file."] = None,
     preset: Annotated[Preset, "'published' is AutoComplete's recipe."] = "default",
     effort: Annotated[float, "Multiplies the length of training."] = 1.0,
-    scheduler: Scheduler = None,
-    device: Device = "auto",
-    seed: Seed = 0,
-    threads: Threads = None,
+    scheduler: opt.Scheduler = None,
+    device: opt.Device = "auto",
+    seed: opt.Seed = 0,
+    threads: opt.Threads = None,
 ) -> str:
     """Fill the gaps of a table with a copy-masking autoencoder."""
-    quality = veritrait.impute(**passed_on(locals())).quality.filter(pl.col("N_IMPUTED") > 0)
+    quality = veritrait.impute(**opt.passed_on(locals())).quality.filter(pl.col("N_IMPUTED") > 0)
     return as_text(quality.select("TRAIT", "N_OBSERVED", "N_IMPUTED", "R2", "FLAG"))
 
 
 def cases(
     table: Annotated[str, Positional("A table of people by fields.")],
     definitions: Annotated[str, Positional("A TOML file of code lists, or the preset gout.")],
-    out: File,
+    out: opt.File,
 ) -> str:
     """Make binary traits from lists of codes."""
     return f"{len(veritrait.cases(**locals())):,} people written to {out}"
