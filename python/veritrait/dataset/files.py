@@ -78,17 +78,15 @@ def open_parts(
         formats = [name for name in SUFFIXES if getattr(given, name) is not None]
         if len(formats) != 1:
             raise InputError("give the genotypes with one of --bfile, --pfile, --bgen and --vcf")
-        kind, suffix = formats[0], SUFFIXES[formats[0]]
+        kind = formats[0]
+        suffix = SUFFIXES[kind]
         pattern = os.fspath(getattr(given, kind)).removesuffix(suffix)
         names = chromosomes_of(pattern + suffix)
-        wanted = [
-            name
-            for name in names
-            if not (name and chromosomes) or bare(name) in (chromosomes or ())
-        ]
-        if not wanted:
+        if chromosomes:
+            names = [name for name in names if not name or bare(name) in chromosomes]
+        if not names:
             raise InputError(f"no file matches {pattern + suffix} for the chromosomes asked for")
-        parts = [_open(given, kind, pattern, name, region, resources.threads) for name in wanted]
+        parts = [_open(given, kind, pattern, name, region, resources.threads) for name in names]
         given = Genotypes(_with_sexes(parts, given.update_sex), given.open)
     log.read(*(path for part in given.parts for path in part.paths))
     return given
@@ -101,10 +99,8 @@ def _recognise(path: str) -> GenotypeFiles:
         return GenotypeFiles(vcf=path)
 
     def exists(suffix: str) -> bool:
-        return any(
-            Path(f"{path}{suffix}".replace("{chr}", name)).exists()
-            for name in chromosomes_of(path + suffix)
-        )
+        main = path + suffix
+        return any(Path(main.replace("{chr}", name)).exists() for name in chromosomes_of(main))
 
     if exists(".bed") and exists(".pgen"):
         raise InputError(f"both {path}.bed and {path}.pgen exist; name one with its suffix")
@@ -137,11 +133,10 @@ def _with_sexes(parts: list[Part], source: FilePath | None) -> list[Part]:
         return parts
     table = PersonTable(source, "--update-sex")
     table.require_ids()
-    names = [name for name in table.names if name.lower() == "sex"] or table.pick(
-        "SEX", "--update-sex"
-    )
-    loaded = table.load(names[:1])
-    text = loaded.cells[names[0]].cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
+    names = [name for name in table.names if name.lower() == "sex"]
+    name = (names or table.pick("SEX", "--update-sex"))[0]
+    loaded = table.load([name])
+    text = loaded.cells[name].cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
     if set(text.drop_nulls()) == {"0", "1"}:
         raise InputError(f"{table.label}: sex is coded 0/1; use 1 or M for male, 2 or F for female")
     sexes = text.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8).to_numpy()

@@ -10,7 +10,7 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names
 
-IdList = FilePath | Sequence[str] | None
+type IdList = FilePath | Sequence[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,10 +34,12 @@ def hold(
             f"{needed / 2**30:.0f} GiB, and this machine has {memory / 2**30:.0f}; "
             "use fewer variants"
         )
-    pieces, resources = [], selection.resources
+    pieces = []
     for (at,), group in variants.partition_by("SEGMENT", as_dict=True).items():
-        segment, places = selection.segments[at], np.full(len(selection.people), -1)
+        segment = selection.segments[at]
+        places = np.full(len(selection.people), -1)
         places[segment.people] = np.arange(len(segment.people))
         pieces.append((segment.part.source, group["SOURCE_ROW"].to_numpy(), places[people]))
+    resources = selection.resources
     advance = resources.stage("Loading genotypes", len(variants))
     return Markers(_core.GenotypeMatrix(pieces, fill, resources.threads, advance), variants)

@@ -23,9 +23,8 @@ class Panel:
             rows = np.ascontiguousarray(segment.variants[::step])
             if selection.filters.needs_genotypes and not screened:
                 rows = rows[selection.passing(replace(segment, variants=rows))]
-            tables.append(
-                segment.part.variants.take(rows).with_columns(SEGMENT=at, SOURCE_ROW=rows)
-            )
+            table = segment.part.variants.take(rows)
+            tables.append(table.with_columns(SEGMENT=at, SOURCE_ROW=rows))
         self.variants = pl.concat(tables)
         """With each one's SEGMENT of the selection, and its SOURCE_ROW in that segment's file."""
 

@@ -14,7 +14,7 @@ from veritrait.dataset.person_table import take
 from veritrait.io.genotypes.part import Part
 from veritrait.runtime.resources import Resources
 
-Inheritance = Literal["diploid", "X", "Y", "MT"]
+type Inheritance = Literal["diploid", "X", "Y", "MT"]
 INHERITANCES: dict[str, Inheritance] = {"X": "X", "Y": "Y", "MT": "MT"}
 
 
@@ -42,10 +42,8 @@ class Segment:
 
     def exclusions(self, filters: Filters, resources: Resources) -> NDArray[np.int8]:
         """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
-        scanner, advance = (
-            self.scanner(filters, resources.threads),
-            resources.stage("Filtering", len(self.variants)),
-        )
+        scanner = self.scanner(filters, resources.threads)
+        advance = resources.stage("Filtering", len(self.variants))
         return np.asarray(scanner.scan(self.part.source, self.variants, advance)["exclusions"])
 
     def scanner(

@@ -51,7 +51,8 @@ class Selection:
         narrows = self._chromosomes or "extract" in self._lists or filters.from_bp or filters.to_bp
         region = self._in_region if narrows else None
         opened = open_parts(genotypes, resources, self._chromosomes, region)
-        self.parts, self._genome = opened.parts, genotypes if narrows else opened
+        self.parts = opened.parts
+        self._genome = genotypes if narrows else opened
         self.people, self._rows = _union(self.parts)
         self.kept = ~self.excluded(self.people, "samples") & ~self.people["WITHDRAWN"].to_numpy()
         log.drop("samples that have withdrawn", int(self.people["WITHDRAWN"].sum()))
@@ -69,9 +70,8 @@ class Selection:
 
     def whole_genome(self, genotypes: GenotypesLike | None = None) -> Selection:
         """The same people's variants but for `exclude`, here or in other `genotypes`."""
-        wide = Filters(
-            exclude=self._lists["exclude"].to_list() if "exclude" in self._lists else None
-        )
+        unwanted = self._lists.get("exclude")
+        wide = Filters(exclude=None if unwanted is None else unwanted.to_list())
         source = self._genome if genotypes is None else genotypes
         with log.quietly():
             return Selection(source, wide, self.resources, self.people.filter(self.kept))
@@ -94,17 +94,9 @@ class Selection:
             for part in self.parts
         ]
         thresholds = [getattr(self.filters, name) for name in _core.EXCLUSIONS]
-        return digest(
-            files,
-            [
-                ([*map(digest, part.variants.pages())], part.source.has_dosages)
-                for part in self.parts
-            ],
-            [segment.variants for segment in self.segments],
-            self.people,
-            self.kept,
-            thresholds,
-        )
+        tables = [([*map(digest, x.variants.pages())], x.source.has_dosages) for x in self.parts]
+        rows = [segment.variants for segment in self.segments]
+        return digest(files, tables, rows, self.people, self.kept, thresholds)
 
     def __len__(self) -> int:
         """The variants left by the filters that read no genotype."""
@@ -112,12 +104,13 @@ class Selection:
 
     def within(self, span: slice, by_chromosome: bool = False) -> list[Segment]:
         """The segments of a `span` of the variants, or one empty segment."""
-        (start, stop, _), pieces = span.indices(len(self)), []
+        start, stop, _ = span.indices(len(self))
+        pieces = []
         for segment in self.segments:
             rows = segment.variants[max(start, 0) : max(stop, 0)]
             start, stop = start - len(segment.variants), stop - len(segment.variants)
             runs = segment.part.variants.chromosome_runs(rows) if by_chromosome else [("", rows)]
-            pieces += [replace(segment, variants=own) for _, own in runs if len(own)]
+            pieces += [replace(segment, variants=run) for _, run in runs if len(run)]
         return pieces or [replace(self.segments[0], variants=self.segments[0].variants[:0])]
 
     def excluded(self, people: pl.DataFrame, noun: str) -> Flags:
@@ -142,19 +135,18 @@ class Selection:
             tests["variants before --from-bp"] = pl.col("BP") >= self.filters.from_bp
         if self.filters.to_bp is not None:
             tests["variants after --to-bp"] = pl.col("BP") <= self.filters.to_bp
-        if "extract" in self._lists:
-            tests["variants not in --extract"] = pl.col("SNP").is_in(
-                self._lists["extract"].implode()
-            )
-        if "exclude" in self._lists:
-            tests["variants in --exclude"] = ~pl.col("SNP").is_in(self._lists["exclude"].implode())
+        listed = {name: pl.col("SNP").is_in(ids.implode()) for name, ids in self._lists.items()}
+        if "extract" in listed:
+            tests["variants not in --extract"] = listed["extract"]
+        if "exclude" in listed:
+            tests["variants in --exclude"] = ~listed["exclude"]
         return tests
 
     def _in_region(self, variants: pl.DataFrame) -> pl.Series:
         return variants.select(pl.all_horizontal(self._tests().values())).to_series()
 
     def _find_segments(self) -> list[Segment]:
-        tests, segments = self._tests(), []
+        tests = self._tests()
         dropped = dict.fromkeys(tests, 0)
 
         def passing(page: pl.DataFrame) -> Flags:
@@ -165,14 +157,15 @@ class Selection:
                 kept &= passes
             return kept
 
+        segments = []
         for part, people in zip(self.parts, self._rows, strict=True):
             rows = np.arange(len(part.variants), dtype=np.uint32)
             rows = rows[np.concatenate([*map(passing, part.variants.pages())])] if tests else rows
-            runs, start = part.variants.chromosome_runs(rows), 0
-            for special, own in itertools.groupby(runs, lambda run: INHERITANCES.get(run[0])):
-                end = start + sum(len(run) for _, run in own)
-                segments.append(self._segment(part, people, special or "diploid", rows[start:end]))
-                start = end
+            runs = part.variants.chromosome_runs(rows)
+            for special, alike in itertools.groupby(runs, lambda run: INHERITANCES.get(run[0])):
+                count = sum(len(run) for _, run in alike)
+                segments.append(self._segment(part, people, special or "diploid", rows[:count]))
+                rows = rows[count:]
         for reason, count in dropped.items():
             log.drop(reason, count)
         if not segments:
@@ -182,7 +175,8 @@ class Selection:
     def _segment(
         self, part: Part, people: Indices, inheritance: Inheritance, variants: NDArray[np.uint32]
     ) -> Segment:
-        kept, sex = self.kept[people], self.people["SEX"].to_numpy()[people]
+        kept = self.kept[people]
+        sex = self.people["SEX"].to_numpy()[people]
         haploid = np.full(len(kept), inheritance in ("Y", "MT"))
         if inheritance in ("X", "Y") and not sex[kept].any():
             log.note(
@@ -199,10 +193,8 @@ class Selection:
     def count_exclusions(self, exclusions: NDArray[np.int8]) -> dict[str, int]:
         """By the reason for dropping."""
         counts = np.bincount(exclusions + 1, minlength=len(_core.EXCLUSIONS) + 1)[1:]
-        flags = (name.replace("_", "-") for name in _core.EXCLUSIONS)
-        return {
-            f"variants failing --{flag}": n for flag, n in zip(flags, counts.tolist(), strict=True)
-        }
+        reasons = [f"variants failing --{name.replace('_', '-')}" for name in _core.EXCLUSIONS]
+        return dict(zip(reasons, counts.tolist(), strict=True))
 
     def passing(self, segment: Segment) -> Flags:
         """Which of a segment's variants pass the filters that read the genotypes."""
@@ -214,7 +206,8 @@ class Selection:
 
 def _union(parts: Sequence[Part]) -> tuple[pl.DataFrame, list[Indices]]:
     """Everyone in any file, and each file's rows among them. Any file may supply a sex."""
-    people, rows = parts[0].samples, [np.arange(len(parts[0].samples))]
+    people = parts[0].samples
+    rows = [np.arange(len(people))]
     for part in parts[1:]:
         found = locate(part.samples, people, str(part.paths[-1])).copy()
         new = found < 0

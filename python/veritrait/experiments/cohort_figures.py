@@ -10,6 +10,7 @@ from veritrait.report.style import BLUE, GREY, ORANGE, RED, figure, images
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PANELS = {
     "noise": ("correlation", ["tpr", "fdr"]),
@@ -22,34 +23,26 @@ def draw_analysis(name: str, results: pl.DataFrame) -> dict[str, bytes]:
         if name == "pair":
             _bars(drawn.subplots(), results)
         else:
-            x, measures = PANELS[name]
-            groups = (
-                results.partition_by("proxy", as_dict=True)
-                if "proxy" in results.columns
-                else {("",): results}
-            )
-            for axes, measure in zip(drawn.subplots(1, len(measures)), measures, strict=True):
-                lines = [
-                    draw_line(axes, rows, x, measure, colour)
-                    for rows, colour in zip(groups.values(), (BLUE, ORANGE), strict=False)
-                ]
-                frame_panel(axes, results, x, measure)
-                axes.set(xlabel=label_of(x), ylabel=label_of(measure))
-                if results[measure].is_null().all():
-                    axes.text(
-                        0.5, 0.5, "No estimate", ha="center", color=GREY, transform=axes.transAxes
-                    )
-            if len(groups) > 1:
-                drawn.legend(
-                    lines,
-                    [key[0] for key in groups],
-                    title="Proxy from",
-                    loc="outside right center",
-                )
-        drawn.suptitle(
-            f"{results['target'][0]}, in {results['cohort'][0]}", weight="bold", x=0.01, ha="left"
-        )
+            _lines(drawn, results, *PANELS[name])
+        title = f"{results['target'][0]}, in {results['cohort'][0]}"
+        drawn.suptitle(title, weight="bold", x=0.01, ha="left")
         return images(drawn)
+
+
+def _lines(drawn: Figure, results: pl.DataFrame, x: str, measures: list[str]) -> None:
+    groups = results.partition_by("proxy") if "proxy" in results else [results]
+    for axes, measure in zip(drawn.subplots(1, len(measures)), measures, strict=True):
+        lines = [
+            draw_line(axes, rows, x, measure, colour)
+            for rows, colour in zip(groups, (BLUE, ORANGE), strict=False)
+        ]
+        frame_panel(axes, results, x, measure)
+        axes.set(xlabel=label_of(x), ylabel=label_of(measure))
+        if results[measure].is_null().all():
+            axes.text(0.5, 0.5, "No estimate", ha="center", color=GREY, transform=axes.transAxes)
+    if len(groups) > 1:
+        names = [rows["proxy"][0] for rows in groups]
+        drawn.legend(lines, names, title="Proxy from", loc="outside right center")
 
 
 def _bars(axes: Axes, results: pl.DataFrame) -> None:
@@ -61,10 +54,7 @@ def _bars(axes: Axes, results: pl.DataFrame) -> None:
     places = np.arange(len(results))
     for at, (label, (counts, colour)) in enumerate(parts.items()):
         axes.bar_label(axes.bar(places + 0.27 * (at - 1), counts, 0.25, color=colour, label=label))
-    names = [
-        f"{proxy}\nr\N{SUPERSCRIPT TWO} {r2 or 0:.2f}"
-        for proxy, r2 in results.select("proxy", "r2").rows()
-    ]
+    names = [f"{proxy}\nr² {r2 or 0:.2f}" for proxy, r2 in results.select("proxy", "r2").rows()]
     axes.set_xticks(places, names)
     axes.set(ylabel="Loci")
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))

@@ -1,6 +1,7 @@
 """`experiment`: a grid of simulations, a comparison of imputers, or an analysis of a cohort."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -17,10 +18,10 @@ from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.phenotypes import Phenotypes, open_inputs
-from veritrait.experiments.cohort_analyses import ANALYSES, Setting
+from veritrait.experiments.cohort_analyses import ANALYSES, Setting, analyse
 from veritrait.experiments.cohort_figures import draw_analysis
 from veritrait.experiments.figures import draw_grid
-from veritrait.experiments.grid import Tables, run_grid
+from veritrait.experiments.grid import run_grid
 from veritrait.experiments.imputer_figure import draw_comparison
 from veritrait.experiments.imputers import compare_imputers
 from veritrait.experiments.specification import PRESETS, Specification, cells
@@ -29,22 +30,12 @@ from veritrait.io.writers import write_tsv
 from veritrait.loci.clump import Clumping
 from veritrait.runtime import log
 from veritrait.runtime.command import command
+from veritrait.runtime.jobs import Tables
 from veritrait.runtime.outputs import Outputs
 from veritrait.runtime.resources import Resources
 
 COHORT_REPLICATES = 3
-OWN_OPTIONS = {
-    "`experiment imputers`": ["table", "methods", "rows"],
-    "`experiment pair`, `noise` and `environment`": [
-        "genotypes",
-        "pheno",
-        "target",
-        "proxy",
-        "covar",
-        "covar_name",
-        "label",
-    ],
-}
+COHORT_MODES = "`experiment pair`, `noise` and `environment`"
 
 
 @dataclass(frozen=True)
@@ -98,77 +89,70 @@ def experiment(
             and for a built-in grid a copy of its TOML file to start your own from.
         executor: For a grid: runs each cell on its workers, with the same results.
     """
-    given = dict(locals())
     resources = Resources.of(threads, progress)
-    kind, copied = os.fspath(name), None
-    for (owner, options), is_own in zip(
-        OWN_OPTIONS.items(), [kind == "imputers", kind in ANALYSES], strict=True
-    ):
-        if not is_own and (stray := [option for option in options if not _is_empty(given[option])]):
-            raise InputError(f"{stray[0]} is an option of {owner} only")
-    if executor and kind in ("imputers", *ANALYSES):
+    mode = os.fspath(name)
+    if mode != "imputers":
+        _refuse("`experiment imputers`", table=table, methods=methods, rows=rows)
+    if mode not in ANALYSES:
+        _refuse(COHORT_MODES, genotypes=genotypes, pheno=pheno, target=target, proxy=proxy)
+        _refuse(COHORT_MODES, covar=covar, covar_name=covar_name, label=label)
+    if mode not in ("imputers", *ANALYSES):
+        return _grid(name, replicates, regressor, seed, executor, resources, out)
+    if executor:
         raise InputError("--scheduler is an option of the simulated grids only")
-    if kind == "imputers":
+    if mode == "imputers":
         tables = compare_imputers(table, methods, rows, columns, device, seed, resources)
-        draw = partial(draw_comparison, tables)
-    elif kind in ANALYSES:
-        if genotypes is None or pheno is None or not target:
-            raise InputError(f"`experiment {kind}` needs genotypes, --pheno and --target")
-        selection, loaded = open_inputs(
-            genotypes,
-            filters,
-            Phenotypes(pheno, proxy or [target], covar, covar_name, columns, target),
-            resources,
-        )
-        design = read_design(selection, loaded)
-        setting = Setting(
-            selection,
-            design,
-            clumping,
-            replicates or COHORT_REPLICATES,
-            np.random.default_rng(seed),
-        )
-        tables = _analyse(kind, setting, label)
-        draw = partial(draw_analysis, kind, tables["results"])
-    else:
-        content, path = read_toml(name, PRESETS, others=["imputers", *ANALYSES])
-        log.read(path)
-        changes = {} if replicates is None else {"replicates": replicates}
-        specification = validate(Specification, content | changes, path)
-        grid = list(cells(specification, path.parent, path))
-        tables = run_grid(specification, grid, regressor, seed, executor, resources)
-        draw, copied = partial(draw_grid, specification, grid, tables["results"]), path
+        return _finish(tables, partial(draw_comparison, tables), out)
+    if genotypes is None or pheno is None or not target:
+        raise InputError(f"`experiment {mode}` needs genotypes, --pheno and --target")
+    phenotypes = Phenotypes(pheno, proxy or [target], covar, covar_name, columns, target)
+    selection, loaded = open_inputs(genotypes, filters, phenotypes, resources)
+    design = read_design(selection, loaded)
+    rng = np.random.default_rng(seed)
+    setting = Setting(selection, design, clumping, replicates or COHORT_REPLICATES, rng)
+    tables = analyse(mode, setting, label)
+    return _finish(tables, partial(draw_analysis, mode, tables["results"]), out)
+
+
+def _refuse(modes: str, **options: object) -> None:
+    for option, value in options.items():
+        if value is not None and not (isinstance(value, str) and not value):
+            raise InputError(f"{option} is an option of {modes} only")
+
+
+def _grid(
+    name: FilePath,
+    replicates: int | None,
+    regressor: Any,
+    seed: int,
+    executor: Executor | None,
+    resources: Resources,
+    out: FilePath | None,
+) -> Experiment:
+    content, path = read_toml(name, PRESETS, others=["imputers", *ANALYSES])
+    log.read(path)
+    changes = {} if replicates is None else {"replicates": replicates}
+    specification = validate(Specification, content | changes, path)
+    grid = list(cells(specification, path.parent, path))
+    tables = run_grid(specification, grid, regressor, seed, executor, resources)
+    draw = partial(draw_grid, specification, grid, tables["results"])
+    return _finish(tables, draw, out, path if path.parent == PRESETS else None)
+
+
+def _finish(
+    tables: Tables,
+    draw: Callable[[], dict[str, bytes]],
+    out: FilePath | None,
+    preset: Path | None = None,
+) -> Experiment:
     if out is not None:
         with Outputs(Path(out, "experiment.json")) as outputs:
             for stem, frame in tables.items():
-                write_tsv(
-                    frame.with_columns(pl.selectors.float().round_sig_figs(6)),
-                    outputs.stage(Path(out, f"{stem}.tsv")),
-                )
+                rounded = frame.with_columns(pl.selectors.float().round_sig_figs(6))
+                write_tsv(rounded, outputs.stage(Path(out, f"{stem}.tsv")))
             for suffix, image in draw().items():
                 outputs.stage(Path(out, f"figure.{suffix}")).write_bytes(image)
             # A copy that is already there may hold the user's changes.
-            if copied and copied.parent == PRESETS and not Path(out, copied.name).exists():
-                outputs.stage(Path(out, copied.name)).write_bytes(copied.read_bytes())
+            if preset and not Path(out, preset.name).exists():
+                outputs.stage(Path(out, preset.name)).write_bytes(preset.read_bytes())
     return Experiment(tables.pop("results"), tables.pop("summary"), tables)
-
-
-def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, str) and not value)
-
-
-def _analyse(kind: str, setting: Setting, label: str | None) -> Tables:
-    paths = setting.selection.parts[0].paths
-    names = {
-        "cohort": label or (paths[0].stem if paths else "a cohort in memory"),
-        "target": setting.design.traits[0].name,
-    }
-    results = pl.DataFrame(
-        [names | row for row in ANALYSES[kind](setting)], infer_schema_length=None
-    )
-    results = results.cast({pl.Null: pl.Float64})
-    keys = [
-        name for name in (*names, "proxy", "correlation", "noise_share") if name in results.columns
-    ]
-    means = pl.selectors.numeric().exclude("replicate", *keys).mean()
-    return {"results": results, "summary": results.group_by(keys, maintain_order=True).agg(means)}

@@ -16,7 +16,7 @@ NAMES = {
     "tpr": "True positive rate",
     "fdr": "False discovery rate",
     "effective_n": "Effective N",
-    "r2": "r\N{SUPERSCRIPT TWO} with the target",
+    "r2": "r² with the target",
     "rg": "Genetic correlation (LDSC)",
 }
 
@@ -33,7 +33,8 @@ def draw_grid(
 ) -> dict[str, bytes]:
     from matplotlib import colormaps
 
-    layout, varied = specification.figure, [*specification.grid, "analysis"]
+    layout = specification.figure
+    varied = [*specification.grid, "analysis"]
     x = layout.x or varied[0]
     others = [name for name in varied if name != x and results[name].n_unique() > 1]
     colour = layout.colour or ("analysis" if "analysis" in others else next(iter(others), None))
@@ -42,31 +43,27 @@ def draw_grid(
     palette: dict[Any, Any] = ANALYSIS_COLOURS if colour == "analysis" else {None: BLUE}
     if colour not in (None, "analysis"):
         palette = dict(zip(sorted(levels), shades, strict=True))
-    scenarios = {cell.labels.get("scenario"): cell for cell in grid}
+    scenarios = {cell.labels.get("scenario", ""): cell for cell in grid}
     # Many scenarios stand side by side; a few run across, which suits a slide better.
-    across, lanes = len(scenarios) <= len(layout.measures), 1 + len(layout.measures)
+    across = len(scenarios) <= len(layout.measures)
+    lanes = 1 + len(layout.measures)
     shape = (len(scenarios), lanes) if across else (lanes, len(scenarios))
-    size = (
-        (max(3.3 * lanes + 1.2, 10), 3.3 * len(scenarios) + 0.9)
-        if across
-        else (3 * len(scenarios) + 1.6, 2.6 * lanes - 0.3)
-    )
-    with figure(*size) as drawn:
+    width = max(3.3 * lanes + 1.2, 10) if across else 3 * len(scenarios) + 1.6
+    height = 3.3 * len(scenarios) + 0.9 if across else 2.6 * lanes - 0.3
+    with figure(width, height) as drawn:
         ratios = None if across else [0.6] + [1] * len(layout.measures)
         panels = drawn.subplots(*shape, squeeze=False, height_ratios=ratios)
         legend = {}
-        for at, ((name, cell), lane) in enumerate(
-            zip(scenarios.items(), panels if across else panels.T, strict=True)
-        ):
+        for at, (name, cell) in enumerate(scenarios.items()):
+            lane = panels[at] if across else panels[:, at]
             draw_diagram(lane[0], cell.model, specification.target, cell.inputs)
-            lane[0].set_title((name or "")[:1].upper() + (name or "")[1:])
-            own = results.filter(scenario=name) if name else results
+            lane[0].set_title(name[:1].upper() + name[1:])
+            scenario = results.filter(scenario=name) if name else results
             for axes, measure in zip(lane[1:], layout.measures, strict=True):
                 for place, level in enumerate(sorted(levels, key=list(palette).index)):
-                    some = own.filter(pl.col(colour) == level) if colour else own
-                    legend[level] = draw_line(
-                        axes, some, x, measure, palette[level], len(levels) - 1 - place
-                    )
+                    rows = scenario.filter(pl.col(colour) == level) if colour else scenario
+                    below = len(levels) - 1 - place
+                    legend[level] = draw_line(axes, rows, x, measure, palette[level], below)
                 frame_panel(axes, results, x, measure)
                 axes.set_ylabel(label_of(measure) if across or not at else "")
                 axes.set_xlabel(label_of(x) if across or axes is lane[-1] else "")
@@ -87,25 +84,11 @@ def draw_line(
 ) -> Any:
     """A line with `below` others to come has larger points, so that lines which coincide show."""
     value = pl.col(measure).cast(pl.Float64)
-    means = (
-        rows.group_by(x)
-        .agg(y=value.mean(), se=(value.std() / value.count().sqrt()).fill_null(0))
-        .drop_nulls()
-        .sort(x)
-    )
-    axes.fill_between(
-        means[x], means["y"] - means["se"], means["y"] + means["se"], color=colour, alpha=0.2, lw=0
-    )
-    return axes.plot(
-        means[x],
-        means["y"],
-        "o-",
-        color=colour,
-        ms=4 + 1.6 * min(below, 5),
-        lw=2,
-        clip_on=False,
-        in_layout=False,
-    )[0]
+    error = (value.std() / value.count().sqrt()).fill_null(0)
+    points, y, se = rows.group_by(x).agg(y=value.mean(), se=error).drop_nulls().sort(x)
+    axes.fill_between(points, y - se, y + se, color=colour, alpha=0.2, lw=0)
+    size = 4 + 1.6 * min(below, 5)
+    return axes.plot(points, y, "o-", c=colour, ms=size, lw=2, clip_on=False, in_layout=False)[0]
 
 
 def frame_panel(axes: Axes, results: pl.DataFrame, x: str, measure: str) -> None:

@@ -15,12 +15,11 @@ from veritrait.experiments.trial import trial
 from veritrait.imputation.proxy import ImputerLike
 from veritrait.runtime import log
 from veritrait.runtime.executors import results_of
+from veritrait.runtime.jobs import Tables
 from veritrait.runtime.resources import Resources
 from veritrait.simulation.traits import ImpossibleModelError
 
 COMMON = ["hits", "tpr", "fdr", "phenotypic_correlation", "genetic_correlation"]
-
-Tables = dict[str, pl.DataFrame]
 
 
 def run_grid(
@@ -37,7 +36,9 @@ def run_grid(
     workers = 1 if imputer is None or regressor is not None else resources.threads
     threads = 1 if executor else resources.threads // workers
     tasks = [partial(_run_cell, specification, cell, imputer, seed, threads) for cell in grid]
-    advance, rows, impossible = resources.stage("Simulating", len(grid)), [], []
+    advance = resources.stage("Simulating", len(grid))
+    rows = []
+    impossible = []
     with (
         ThreadPoolExecutor(workers) as pool,
         closing(results_of(executor or pool, tasks, advance)) as outcomes,
@@ -51,12 +52,9 @@ def run_grid(
         raise InputError(f"no cell of the grid can be simulated: {impossible[0]['reason']}")
     log.drop("cells of the grid whose heritabilities are impossible", len(impossible))
     results = pl.DataFrame(rows, infer_schema_length=None)
-    summary = (
-        results.drop("replicate").group_by(*grid[0].labels, "analysis", maintain_order=True).mean()
-    )
-    return {"results": results, "summary": summary} | (
-        {"impossible": pl.DataFrame(impossible)} if impossible else {}
-    )
+    groups = results.drop("replicate").group_by(*grid[0].labels, "analysis", maintain_order=True)
+    tables = {"results": results, "summary": groups.mean()}
+    return tables | {"impossible": pl.DataFrame(impossible)} if impossible else tables
 
 
 def _run_cell(
@@ -81,16 +79,13 @@ def _run_cell(
 
 def _check_figure(specification: Specification, grid: list[Cell]) -> None:
     """A mistake here must not wait until the simulations are done."""
-    layout, axes = specification.figure, [*specification.grid, "analysis"]
-    measures = COMMON + sorted(
-        {f"found_{name}" for cell in grid for name in cell.model.variant_sets}
-    )
+    layout = specification.figure
+    axes = [*specification.grid, "analysis"]
+    found = {f"found_{name}" for cell in grid for name in cell.model.variant_sets}
+    measures = COMMON + sorted(found)
     measures += [] if specification.analyses == ["proxy"] else ["effective_n"]
-    for key, known in [
-        (layout.x, axes),
-        (layout.colour, axes),
-        *((name, measures) for name in layout.measures),
-    ]:
+    named = [(layout.x, axes), (layout.colour, axes), *((x, measures) for x in layout.measures)]
+    for key, known in named:
         if key and key not in known:
             raise InputError(f"the figure names {key!r}, which is not one of {', '.join(known)}")
     if taken := set(specification.grid) & {*measures, "scenario", "replicate", "analysis"}:

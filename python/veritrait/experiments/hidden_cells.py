@@ -10,7 +10,7 @@ from veritrait.imputation.layout import Layout
 from veritrait.imputation.metrics import bootstrap_weights, r2, ranking, with_interval
 
 LEAST_CELLS = 20
-Scores = dict[str, dict[str, Floats]]
+type Scores = dict[str, dict[str, Floats]]
 """By measure and trait, the estimate and then its bootstrap replicates."""
 
 
@@ -19,7 +19,8 @@ def copy_mask(table: Floats, share: float, rng: np.random.Generator) -> Flags:
 
     Columns without gaps are never hidden, so a table may not reach the share.
     """
-    gaps, hidden = np.isnan(table), np.zeros(table.shape, bool)
+    gaps = np.isnan(table)
+    hidden = np.zeros(table.shape, bool)
     wanted = share * (~gaps).sum()
     donors = np.flatnonzero(gaps.any(axis=1))
     for _ in range(12):
@@ -49,14 +50,14 @@ class HiddenCells:
         scores: Scores = {"r2": {}, "auroc": {}, "aupr": {}}
         for at, layout in enumerate(self.layouts):
             cells = self.hidden[:, at]
-            actual, predicted = self.table[cells, at], np.nan_to_num(filled[cells, at])
+            actual = self.table[cells, at]
+            predicted = np.nan_to_num(filled[cells, at])
             if len(actual) >= LEAST_CELLS and np.ptp(actual):
                 weights = bootstrap_weights(len(actual), np.random.default_rng([self.seed, at]))
                 scores["r2"][layout.name] = r2(actual, predicted, weights)
                 if layout.count:
-                    scores["auroc"][layout.name], scores["aupr"][layout.name] = ranking(
-                        actual, predicted, weights
-                    )
+                    areas = ranking(actual, predicted, weights)
+                    scores["auroc"][layout.name], scores["aupr"][layout.name] = areas
         return scores
 
 

@@ -12,73 +12,49 @@ from veritrait.report.style import BLUE, GREY, ORANGE, PALETTE, RED, figure, ima
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-R2 = "Mean r\N{SUPERSCRIPT TWO}"
+R2 = "Mean r²"
 
 
 def _curve(
-    axes: Axes,
-    rows: pl.DataFrame,
-    x: str,
-    measure: str,
-    colour: str,
-    label: str,
-    style: str = "o-",
+    axes: Axes, rows: pl.DataFrame, x: str, y: str, colour: str, label: str, style: str = "o-"
 ) -> None:
-    if measure in rows.columns and len(rows := rows.drop_nulls(measure)):
+    if y in rows and len(rows := rows.drop_nulls(y)):
         axes.fill_between(
-            rows[x], rows[f"{measure}_low"], rows[f"{measure}_high"], color=colour, alpha=0.15, lw=0
+            rows[x], rows[f"{y}_low"], rows[f"{y}_high"], color=colour, alpha=0.15, lw=0
         )
-        axes.plot(rows[x], rows[measure], style, color=colour, ms=4, label=label)
+        axes.plot(rows[x], rows[y], style, color=colour, ms=4, label=label)
 
 
 def draw_comparison(tables: dict[str, pl.DataFrame]) -> dict[str, bytes]:
     summary = tables["summary"]
-    colours = dict(
-        zip(summary["method"].unique(maintain_order=True), itertools.cycle(PALETTE), strict=False)
-    )
+    methods = summary["method"].unique(maintain_order=True)
+    colours = dict(zip(methods, itertools.cycle(PALETTE)))
     ablations = tables["ablations"]
     with figure(14, 8) as drawn:
         accuracy, timing, wins, masks, binary, losses = drawn.subplots(2, 3).flat
         for name, colour in colours.items():
-            own = summary.filter(method=name)
-            _curve(accuracy, own, "hidden_share", "r2", colour, name)
-            _curve(binary, own, "hidden_share", "auroc", colour, name)
-            timing.plot(
-                *own.filter(share=MAIN_SHARE).select("seconds", "r2"), "o", color=colour, ms=8
-            )
+            rows = summary.filter(method=name)
+            _curve(accuracy, rows, "hidden_share", "r2", colour, name)
+            _curve(binary, rows, "hidden_share", "auroc", colour, name)
+            main = rows.filter(share=MAIN_SHARE)
+            timing.plot(main["seconds"], main["r2"], "o", color=colour, ms=8)
             curve = tables["losses"].filter(method=name)
             for column, style in [("validation", "-"), ("training", ":")] if len(curve) else []:
-                losses.plot(
-                    curve["step"] / curve["step"][-1],
-                    curve[column],
-                    style,
-                    color=colour,
-                    label=f"{name}, {column}",
-                )
+                steps = curve["step"] / curve["step"][-1]
+                losses.plot(steps, curve[column], style, color=colour, label=f"{name}, {column}")
         _curve(timing, ablations.filter(setting="effort"), "seconds", "r2", colours[OURS], "", ".-")
         for (training, colour), (scoring, style) in itertools.product(
             [("copy", BLUE), ("uniform", ORANGE)], [("copy", "o-"), ("uniform", "s--")]
         ):
             rows = ablations.filter(setting=training, scoring=scoring)
-            _curve(
-                masks,
-                rows,
-                "value",
-                "r2",
-                colour,
-                f"trained on {training}, scored on {scoring}",
-                style,
-            )
+            label = f"trained on {training}, scored on {scoring}"
+            _curve(masks, rows, "value", "r2", colour, label, style)
         if "wins" in tables:
             _wins(wins, tables["wins"])
         hidden = "Share of observed cells hidden"
         accuracy.set(title="Accuracy on copy-masked cells", xlabel=hidden, ylabel=R2)
-        timing.set(
-            title="Accuracy against time",
-            xlabel="Seconds to fit and impute",
-            ylabel=R2,
-            xscale="log",
-        )
+        timing.set(title="Accuracy against time", xlabel="Seconds to fit and impute", ylabel=R2)
+        timing.set_xscale("log")
         timing.xaxis.set_major_formatter("{x:g}")
         timing.minorticks_off()
         wins.set(title="Traits won and lost by Veritrait", xlabel="Traits")

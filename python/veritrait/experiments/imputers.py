@@ -35,11 +35,9 @@ MAIN_SHARE = 0.1
 """Where the per-trait tests and the ablations are made."""
 OURS = "veritrait"
 PRESETS: dict[str, Preset] = {OURS: "default", "published": "published"}
-COPY_RATES, UNIFORM_RATES, EFFORTS = (
-    [0, 0.3, 0.6, 0.9, 1],
-    [0.1, 0.3, 0.5, 0.7, 0.9],
-    [0.1, 0.3, 1, 3],
-)
+COPY_RATES = [0, 0.3, 0.6, 0.9, 1]
+UNIFORM_RATES = [0.1, 0.3, 0.5, 0.7, 0.9]
+EFFORTS = [0.1, 0.3, 1, 3]
 
 
 @dataclass
@@ -57,17 +55,10 @@ class Autoencoder:
     def fit(self, table: Floats) -> None:
         from veritrait.imputation.model import fit
 
-        recipe = replace(
-            plan(self.preset, len(table), len(self.levels), self.effort), **self.changes or {}
-        )
-        self.model = fit(
-            table,
-            self.levels,
-            recipe,
-            device_named(self.device),
-            seed=self.seed,
-            threads=self.threads,
-        )
+        recipe = plan(self.preset, len(table), len(self.levels), self.effort)
+        recipe = replace(recipe, **self.changes or {})
+        device = device_named(self.device)
+        self.model = fit(table, self.levels, recipe, device, seed=self.seed, threads=self.threads)
 
     def transform(self, table: Floats) -> Floats:
         filled = table.copy()
@@ -118,26 +109,25 @@ def compare_imputers(
 ) -> dict[str, pl.DataFrame]:
     rng = np.random.default_rng(seed)
     matrix, layouts = _numeric(table, rows, columns, rng)
-    ours = Autoencoder(
-        "default", [layout.count for layout in layouts], device, seed, resources.threads
-    )
+    levels = [layout.count for layout in layouts]
+    ours = Autoencoder("default", levels, device, seed, resources.threads)
     rivals = _rivals(methods, ours)
     tests = {
         share: HiddenCells(matrix, copy_mask(matrix, share, rng), layouts, seed) for share in SHARES
     }
     ablations = len(COPY_RATES) + len(UNIFORM_RATES) + len(EFFORTS)
     advance = resources.stage("Imputing", len(SHARES) * len(rivals) + ablations)
-    summary, results, losses, main = [], [], [], {}
+    summary = []
+    results = []
+    losses = []
+    main = {}
     for share, test in tests.items():
+        hidden_share = test.hidden.sum() / (~np.isnan(matrix)).sum()
         for name, prototype in rivals.items():
             imputer = copy.deepcopy(prototype)
             filled, seconds = _timed(imputer, test.shown)
             scores = test.score(filled)
-            labels = {
-                "method": name,
-                "share": share,
-                "hidden_share": test.hidden.sum() / (~np.isnan(matrix)).sum(),
-            }
+            labels = {"method": name, "share": share, "hidden_share": hidden_share}
             summary.append(labels | mean_scores(scores) | {"seconds": seconds})
             results += [labels | row for row in trait_scores(scores)]
             if share == MAIN_SHARE:
@@ -181,19 +171,11 @@ def _wins(scores: dict[str, dict[str, Floats]]) -> list[dict[str, Any]]:
     for rival in list(scores)[1:]:
         for trait, ours in scores[OURS].items():
             difference = ours - scores[rival][trait]
-            p = 10.0 ** -float(
-                _core.log10p(difference[:1] / np.nanstd(difference[1:]).clip(1e-12))[0]
-            )
+            z = difference[:1] / np.nanstd(difference[1:]).clip(1e-12)
+            p = 10.0 ** -float(_core.log10p(z)[0])
             winner = "tie" if p * len(scores[OURS]) > 0.05 else OURS if difference[0] > 0 else rival
-            rows.append(
-                {
-                    "rival": rival,
-                    "trait": trait,
-                    "r2_difference": difference[0],
-                    "p": p,
-                    "winner": winner,
-                }
-            )
+            verdict = {"r2_difference": difference[0], "p": p, "winner": winner}
+            rows.append({"rival": rival, "trait": trait} | verdict)
     return rows
 
 
@@ -203,12 +185,8 @@ def _ablate(
     """Both scorings use one fit, which sees neither's cells. Uniform cells are in other rows."""
     known = ~np.isnan(test.shown)
     rates = test.hidden.sum(axis=0) / known.sum(axis=0).clip(1)
-    uniform = replace(
-        test,
-        hidden=known
-        & (rng.random(known.shape) < rates.clip(max=MAIN_SHARE))
-        & ~test.hidden.any(axis=1, keepdims=True),
-    )
+    drawn = known & (rng.random(known.shape) < rates.clip(max=MAIN_SHARE))
+    uniform = replace(test, hidden=drawn & ~test.hidden.any(axis=1, keepdims=True))
     shown = np.where(uniform.hidden, np.nan, test.shown)
     variants = {("copy", rate): replace(ours, changes={"mask_rate": rate}) for rate in COPY_RATES}
     variants |= {
@@ -219,12 +197,9 @@ def _ablate(
     rows = []
     for (setting, value), imputer in variants.items():
         filled, seconds = _timed(imputer, test.shown if setting == "effort" else shown)
-        for scoring, each in {"copy": test, "uniform": uniform}.items():
-            if setting != "effort" or each is test:
-                rows.append(
-                    {"setting": setting, "value": float(value), "scoring": scoring}
-                    | mean_scores(each.score(filled))
-                    | {"seconds": seconds}
-                )
+        for scoring, cells in {"copy": test, "uniform": uniform}.items():
+            if setting != "effort" or cells is test:
+                labels = {"setting": setting, "value": float(value), "scoring": scoring}
+                rows.append(labels | mean_scores(cells.score(filled)) | {"seconds": seconds})
         advance(1)
     return rows

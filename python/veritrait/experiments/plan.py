@@ -63,11 +63,10 @@ def plan(
         raise InputError(
             f"{target} is binary, and `plan` is for quantitative targets; use `experiment`"
         )
-    rng, effects = (
-        np.random.default_rng(seed),
-        len(model.expanded()) * max(sum(model.variant_sets.values()), 1),
-    )
-    rows, failure = [], None
+    rng = np.random.default_rng(seed)
+    effects = len(model.expanded()) * max(sum(model.variant_sets.values()), 1)
+    rows = []
+    failure = None
     for _ in range(draws := min(max(DRAWN_EFFECTS // effects, 5), MOST_DRAWS)):
         try:
             rows += _expectations(model, target, chosen, share, alpha, rng)
@@ -75,12 +74,8 @@ def plan(
             failure = error
     if failure and len(rows) < 4 * draws / 2:
         raise failure
-    table = (
-        pl.DataFrame(rows, infer_schema_length=None)
-        .group_by("ANALYSIS", maintain_order=True)
-        .mean()
-    )
-    return write_result(table, out)
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return write_result(table.group_by("ANALYSIS", maintain_order=True).mean(), out)
 
 
 def _labelled_share(model: Model, target: str, inputs: list[str]) -> float:
@@ -97,7 +92,8 @@ def _population(model: Model, rng: np.random.Generator) -> Floats:
     """Each trait's loadings on the causal variants and then on independent noise."""
     effects = draw_effects(model, rng)
     noise = correlation_root(model, model.noise_correlation, "noise_correlation")
-    genetic, values = np.hstack([effects, 0 * noise]), np.hstack([0 * effects, noise])
+    genetic = np.hstack([effects, 0 * noise])
+    values = np.hstack([0 * effects, noise])
     mix(model, genetic, values, effects, 1e-9)
     return np.asarray(values / np.sqrt(values.shape[1]))
 
@@ -110,7 +106,8 @@ def _expectations(
     alpha: float,
     rng: np.random.Generator,
 ) -> list[dict[str, object]]:
-    traits, count = model.expanded(), sum(model.variant_sets.values())
+    traits = model.expanded()
+    count = sum(model.variant_sets.values())
     loadings = dict(zip(traits, _population(model, rng), strict=True))
 
     def projection(vector: Floats, names: list[str]) -> Floats:
@@ -119,11 +116,10 @@ def _expectations(
 
     covariates = [name for name, trait in traits.items() if trait.role == "covariate"]
     explained = projection(loadings[target], covariates)
-    y, s = (
-        loadings[target] - explained,
-        projection(loadings[target], inputs + covariates) - explained,
-    )
-    size, r2 = model.samples, float(s @ s / (y @ y))
+    y = loadings[target] - explained
+    s = projection(loadings[target], inputs + covariates) - explained
+    size = model.samples
+    r2 = float(s @ s / (y @ y))
     effective = effective_n(round(share * size), size - round(share * size), r2)
     analyses = {
         "observed": (y, y @ y, share * size),
@@ -131,17 +127,15 @@ def _expectations(
         "filled": (share * y + (1 - share) * s, share * y @ y + (1 - share) * s @ s, size),
         "corrected": (y, y @ y, effective),
     }
-    causal, threshold = loadings[target][:count] != 0, -NormalDist().inv_cdf(alpha / 2)
+    causal = loadings[target][:count] != 0
+    threshold = -NormalDist().inv_cdf(alpha / 2)
     rows: list[dict[str, object]] = []
     for name, (effects, variance, people) in analyses.items():
-        centre = np.abs(effects[:count]) * np.sqrt(
-            people / (variance - effects[:count] ** 2).clip(1e-24)
-        )
+        unexplained = (variance - effects[:count] ** 2).clip(1e-24)
+        centre = np.abs(effects[:count]) * np.sqrt(people / unexplained)
         power = _upper_tail(threshold - centre) + _upper_tail(threshold + centre)
-        true, false = (
-            power[causal].sum(),
-            power[~causal].sum() + alpha * (model.genotypes.variants - count),
-        )
+        true = power[causal].sum()
+        false = power[~causal].sum() + alpha * (model.genotypes.variants - count)
         rows.append(
             {
                 "ANALYSIS": name,

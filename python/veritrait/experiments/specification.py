@@ -19,7 +19,7 @@ from veritrait.simulation.causal_model import Model
 PRESETS = Path(__file__).with_name("presets")
 MAX_RUNS = 1_000_000
 
-Analysis = Literal["observed", "proxy", "filled", "corrected"]
+type Analysis = Literal["observed", "proxy", "filled", "corrected"]
 
 
 class Proxy(Section):
@@ -72,7 +72,8 @@ def inputs_of(model: Model, target: str, named: list[str]) -> list[str]:
 
 def cells(specification: Specification, folder: Path, label: object) -> Iterator[Cell]:
     """A relative `base` is looked for in `folder`."""
-    grid, scenarios = specification.grid, specification.scenarios or {"": {}}
+    grid = specification.grid
+    scenarios = specification.scenarios or {"": {}}
     runs = len(scenarios) * math.prod(map(len, grid.values())) * specification.replicates
     if not 0 < runs <= MAX_RUNS:
         raise InputError(
@@ -87,11 +88,8 @@ def cells(specification: Specification, folder: Path, label: object) -> Iterator
         for values in itertools.product(*grid.values()):
             point = dict(zip(grid, values, strict=True))
             model = validate(Model, _substituted(template, point), label)
-            yield Cell(
-                ({"scenario": name} if name else {}) | point,
-                model,
-                inputs_of(model, specification.target, named),
-            )
+            labels = {"scenario": name} | point if name else point
+            yield Cell(labels, model, inputs_of(model, specification.target, named))
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -124,9 +124,11 @@ def independent_set(count: int, pairs: list[tuple[int, int]]) -> Flags:
     for first, second in pairs:
         relatives[first].add(second)
         relatives[second].add(first)
-    kept, queue = np.ones(count, bool), sorted((len(own), at) for at, own in relatives.items())
+    kept = np.ones(count, bool)
+    queue = sorted((len(family), person) for person, family in relatives.items())
     while queue:
-        person, touched = heapq.heappop(queue)[1], set()
+        _, person = heapq.heappop(queue)
+        touched = set()
         for dropped in relatives.pop(person, ()):
             kept[dropped] = False
             for other in relatives.pop(dropped) & relatives.keys():

@@ -82,9 +82,11 @@ def leading(
     advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[Floats, Floats]:
     """Eigenvalues and eigenvectors of Z Z' / M, by block Krylov iteration."""
-    matrix, (samples, variants) = markers.matrix, markers.matrix.shape
+    matrix = markers.matrix
+    samples, variants = matrix.shape
     width = min(count + OVERSAMPLING, variants)
-    space, scores = np.empty((variants, 0), np.float32), []
+    space = np.empty((variants, 0), np.float32)
+    scores = []
     block = matrix.over_samples(rng.standard_normal((samples, width), np.float32))
     for _ in range(rounds):
         scale = np.linalg.norm(block)
@@ -110,12 +112,14 @@ def leading(
 
 def _pruned(selection: Selection, variants: pl.DataFrame) -> pl.DataFrame:
     """The index variants of clumping every variant, in an order unrelated to position."""
-    resources, kept = selection.resources, [variants.clear()]
+    resources = selection.resources
+    kept = [variants.clear()]
     advance = resources.stage("Pruning", len(variants))
     for at, group in by_chromosome(variants, Shard()):
-        group, segment = group.sort("BP", maintain_order=True), selection.segments[at]
+        group = group.sort("BP", maintain_order=True)
+        segment = selection.segments[at]
         step = -(-int(segment.kept.sum()) // PRUNING_SAMPLES)
-        some = segment.kept & (segment.kept.cumsum() % step == 0)
+        sampled = segment.kept & (segment.kept.cumsum() % step == 0)
         owners = _core.clump(
             segment.part.source,
             group["SOURCE_ROW"].to_numpy(),
@@ -124,8 +128,8 @@ def _pruned(selection: Selection, variants: pl.DataFrame) -> pl.DataFrame:
             len(group),
             PRUNED_BASES,
             PRUNED_R2,
-            some,
-            np.zeros_like(some),
+            sampled,
+            np.zeros_like(sampled),
             resources.threads,
             advance,
         )

@@ -14,7 +14,7 @@ from veritrait.io.genotypes.variants import parse_variants
 from veritrait.io.tables import Table
 from veritrait.runtime import log
 
-Region = Callable[[pl.DataFrame], pl.Series]
+type Region = Callable[[pl.DataFrame], pl.Series]
 """Flags the wanted rows of a table of CHR, BP and SNP."""
 
 
@@ -22,10 +22,10 @@ def open_bgen(path: Path, sample: Path | None, ref_last: bool, region: Region | 
     index = Path(f"{path}.bgi")
     offsets = _indexed(path, index, region) if region and index.exists() else None
     source, variants, ids = _core.Source.bgen(path, offsets, ref_last)
-    if sample is None and path.with_suffix(".sample").exists():
-        beside = _read_sample(path.with_suffix(".sample"))
-        if not ids or beside["IID"].to_list() == ids:
-            sample = path.with_suffix(".sample")
+    companion = path.with_suffix(".sample")
+    if sample is None and companion.exists():
+        listed = _read_sample(companion)["IID"].to_list()
+        sample = companion if not ids or listed == ids else None
     if sample is None and not ids:
         raise InputError(f"{path} holds no sample IDs; give its .sample file with --sample")
     columns = _read_sample(sample) if sample else pl.DataFrame({"IID": ids})
@@ -58,13 +58,7 @@ def _indexed(path: Path, index: Path, region: Region) -> list[int] | None:
     """Where the wanted variants start, or None if the index is not of this file."""
     import sqlite3
 
-    schema = {
-        "CHR": pl.String,
-        "BP": pl.Int64,
-        "SNP": pl.String,
-        "START": pl.Int64,
-        "SIZE": pl.Int64,
-    }
+    schema = pl.Schema({"CHR": str, "BP": int, "SNP": str, "START": int, "SIZE": int})
     query = "SELECT chromosome, position, rsid, file_start_position, size_in_bytes FROM Variant"
     try:
         with closing(sqlite3.connect(f"{index.resolve().as_uri()}?immutable=1", uri=True)) as db:

@@ -18,7 +18,8 @@ from veritrait.io.chromosomes import spellings
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA, VariantTable
 from veritrait.io.ids import WITHDRAWN, check_unique
 
-MALE, FEMALE = 1, 2
+MALE = 1
+FEMALE = 2
 SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
 
 
@@ -67,7 +68,7 @@ class Genotypes:
         return values.T
 
     def split(self, rows: Indices) -> Iterator[tuple[_core.Source, Flags, NDArray[np.uint32]]]:
-        """Each source that holds some of `rows` of `variants`: which ones, and its own numbers."""
+        """Each source that holds some of `rows` of `variants`: which, and their rows in it."""
         start = 0
         for part in self.parts:
             inside = (rows >= start) & (rows < start + len(part.variants))
@@ -87,15 +88,11 @@ def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
     if nameless := columns["IID"].null_count():
         raise InputError(f"{label}: {nameless:,} samples have no ID")
     given = set(columns.columns)
-    sex = (
-        pl.col("SEX").str.to_lowercase().replace_strict(SEXES, default=0)
-        if "SEX" in given
-        else pl.lit(0)
-    )
+    sex = pl.col("SEX").str.to_lowercase() if "SEX" in given else pl.lit("")
     parents = [pl.col(name).fill_null("0") == "0" for name in given & {"PAT", "MAT"}]
     samples = columns.select(
         *(name for name in ("FID", "IID") if name in given),
-        SEX=sex.fill_null(0).cast(pl.Int8),
+        SEX=sex.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8),
         FOUNDER=pl.all_horizontal(pl.lit(True), *parents),
         WITHDRAWN=WITHDRAWN,
     )
@@ -126,13 +123,8 @@ def from_array(
             f"the array is {people:,} samples by {sites:,} variants; its tables differ"
         )
     number = pl.int_range(1, sites + 1)
-    table = pl.select(
-        CHR=pl.lit("1"),
-        BP=number * 1000,
-        SNP=pl.format("v{}", number),
-        A1=pl.lit("ALT"),
-        A2=pl.lit("REF"),
-    )
+    table = pl.select(CHR=pl.lit("1"), BP=number * 1000, SNP=pl.format("v{}", number))
+    table = table.with_columns(A1=pl.lit("ALT"), A2=pl.lit("REF"))
     table = table if variants is None else table.with_columns(variants.get_columns())
     dosages = values.dtype.kind == "f"
 
@@ -144,10 +136,6 @@ def from_array(
 
     source = _core.Source.callback(read, people, sites, dosages)
     table = table.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA)
-    part = Part(
-        source,
-        VariantTable([table]),
-        sample_table(samples.cast(pl.String), "samples"),
-        contents=values,
-    )
+    sample_rows = sample_table(samples.cast(pl.String), "samples")
+    part = Part(source, VariantTable([table]), sample_rows, contents=values)
     return Genotypes([part], partial(from_array, values, samples=samples, variants=variants))

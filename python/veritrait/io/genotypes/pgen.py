@@ -45,7 +45,8 @@ class _Reader:
 
     def __init__(self, path: Path, samples: int, alts: NDArray[np.uint32]) -> None:
         """`alts` counts each site's ALT alleles."""
-        self._path, self._samples = path, samples
+        self._path = path
+        self._samples = samples
         self._firsts = np.append(np.uint32(0), alts.cumsum(dtype=np.uint32))
         self._offsets = None
         if self._firsts[-1] > len(alts):
@@ -58,9 +59,9 @@ class _Reader:
     def _open(self) -> Any:
         import pgenlib
 
-        sites, offsets = len(self._firsts) - 1, self._offsets
+        shape = self._samples, len(self._firsts) - 1
         try:
-            return pgenlib.PgenReader(os.fsencode(self._path), self._samples, sites, None, offsets)
+            return pgenlib.PgenReader(os.fsencode(self._path), *shape, None, self._offsets)
         except RuntimeError as error:
             problem = os.fsdecode(error.args[0]).strip()
             raise InputError(
@@ -92,12 +93,15 @@ class _Reader:
 def _inspect(path: Path, sites: int) -> bool:
     """Whether any record holds dosages. Also finds truncation, which Pgenlib meets mid-scan."""
     data = np.memmap(path, np.uint8, "r")
-    mode, control = int(data[2]), int(data[min(11, len(data) - 1)]) if sites else 0
+    mode = int(data[2])
+    control = int(data[min(11, len(data) - 1)]) if sites else 0
     if mode != 0x10 or control & 15 > 7:
         return mode > 0x02
-    type_bits, length_bytes = (8 if control & 4 else 4), (control & 3) + 1
-    blocks = -(-sites // INDEX_BLOCK)
-    at, has_dosages, end = 12 + 8 * blocks, False, 0
+    type_bits = 8 if control & 4 else 4
+    length_bytes = (control & 3) + 1
+    at = 12 + 8 * -(-sites // INDEX_BLOCK)
+    has_dosages = False
+    end = 0
     for block, start in enumerate(data[12:at].view("<u8")):
         count = min(INDEX_BLOCK, sites - block * INDEX_BLOCK)
         types = data[at : (at := at + -(-count * type_bits // 8))]

@@ -25,10 +25,8 @@ def open_bed(prefix: str) -> Part:
     samples = read_samples(Table(fam, names=FAM))
     names = {name: name for name in VARIANT_SCHEMA}
     variants = VariantTable(read_variants(Table(bim, names=BIM), names))
-    source = (_core.Source.bed if main == bed else load_generator)(
-        main, len(samples), len(variants)
-    )
-    return Part(source, variants, samples, (main, bim, fam))
+    load = _core.Source.bed if main == bed else load_generator
+    return Part(load(main, len(samples), len(variants)), variants, samples, (main, bim, fam))
 
 
 def read_samples(table: Table) -> pl.DataFrame:

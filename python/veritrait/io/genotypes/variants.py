@@ -28,7 +28,9 @@ class VariantTable:
         self._spool: Spool | None = None
         self._held: list[pl.DataFrame] = []
         self._places: list[tuple[int, int]] = []
-        self._latest, sizes, runs = (-1, pl.DataFrame(schema=VARIANT_SCHEMA)), [0], []
+        self._latest = -1, VARIANT_SCHEMA.to_frame()
+        sizes = [0]
+        runs = []
         for page in (page for frame in frames for page in frame.iter_slices(PAGE)):
             self._store(page)
             sizes.append(len(page))
@@ -41,7 +43,8 @@ class VariantTable:
         if len(self._held) < HELD_PAGES:
             self._held.append(page)
             return
-        self._spool, buffer = self._spool or Spool(), io.BytesIO()
+        self._spool = self._spool or Spool()
+        buffer = io.BytesIO()
         page.write_ipc_stream(buffer, compression="lz4", compat_level=pl.CompatLevel.oldest())
         self._places.append((self._spool.append(buffer.getbuffer()), buffer.tell()))
 
@@ -54,13 +57,15 @@ class VariantTable:
 
     def chromosome_runs(self, rows: NDArray[np.uint32]) -> list[tuple[str, NDArray[np.uint32]]]:
         """Ascending `rows`, split where the chromosome changes."""
-        ends, start = np.searchsorted(rows, self._run_ends.astype(rows.dtype)), 0
+        ends = np.searchsorted(rows, self._run_ends.astype(rows.dtype))
+        start = 0
         spans: list[tuple[str, int, int]] = []
         for name, end in zip(self._run_names, ends.tolist(), strict=True):
             if end > start:
                 name = self._renamed.get(name, name)
                 first = spans.pop()[1] if spans and spans[-1][0] == name else start
-                spans.append((name, first, start := end))
+                spans.append((name, first, end))
+                start = end
         return [(name, rows[first:end]) for name, first, end in spans]
 
     def renamed(self, chromosomes: Mapping[str, str]) -> Self:
@@ -83,13 +88,14 @@ class VariantTable:
 
     def take(self, rows: NDArray[np.uint32]) -> pl.DataFrame:
         """`rows` ascend."""
-        cuts, pieces = np.searchsorted(rows, self._starts.astype(rows.dtype)), []
+        cuts = np.searchsorted(rows, self._starts.astype(rows.dtype))
+        pieces = []
         for index in np.flatnonzero(np.diff(cuts)).tolist():
-            own, page = rows[cuts[index] : cuts[index + 1]], self._page(index)
-            own = own - int(self._starts[index])
-            is_run = own[-1] - own[0] + 1 == len(own)
-            pieces.append(page.slice(int(own[0]), len(own)) if is_run else page[own])
-        return pl.concat(pieces, rechunk=True) if pieces else pl.DataFrame(schema=VARIANT_SCHEMA)
+            page = self._page(index)
+            lines = rows[cuts[index] : cuts[index + 1]] - int(self._starts[index])
+            is_run = lines[-1] - lines[0] + 1 == len(lines)
+            pieces.append(page.slice(int(lines[0]), len(lines)) if is_run else page[lines])
+        return pl.concat(pieces, rechunk=True) if pieces else VARIANT_SCHEMA.to_frame()
 
 
 def parse_variants(text: bytes) -> VariantTable:
