@@ -39,7 +39,7 @@ _MODULES = {
     "structure.pca": ["pca"],
     "structure.kinship": ["Kinship", "kinship"],
     "workflows.run": ["run"],
-    "study.target": ["Study"],
+    "study.result": ["Study"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
@@ -82,7 +82,7 @@ if TYPE_CHECKING:
     from veritrait.structure.kinship import Kinship as Kinship
     from veritrait.structure.kinship import kinship as kinship
     from veritrait.structure.pca import pca as pca
-    from veritrait.study.target import Study as Study
+    from veritrait.study.result import Study as Study
     from veritrait.workflows.demo import Demo as Demo
     from veritrait.workflows.demo import demo as demo
     from veritrait.workflows.merge import merge as merge

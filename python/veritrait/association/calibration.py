@@ -2,72 +2,54 @@
 
 import numpy as np
 
-from veritrait import _core
-from veritrait.aliases import Flags, Floats
-from veritrait.association.design import Fits
+from veritrait.aliases import Floats
+from veritrait.association.design import Weights
+from veritrait.association.fits import Fit, Sums
 from veritrait.statistics.regression import expit, logistic
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
 
-STRATA = 5
 EVEN = 0.15
 """A coefficient of variation in people's variances that is too small to matter."""
+LEAST_RATIO = 0.25
+"""A rare variant may by chance be all but absent from the people at high risk."""
 
 
-def gauge(among: Flags) -> Floats:
-    """Random signs. Their scan's 1 / SE^2 is the genotypes' sum of squares after covariates."""
-    return np.where(among, np.random.default_rng(0).choice([-1.0, 1.0], len(among)), np.nan)
+class GenotypeVariance:
+    """Each variant's variance after covariates, with the people weighted."""
+
+    def __init__(self, name: str, weights: Floats, design: Floats) -> None:
+        """`name` must tell these weights from any others in the scan."""
+        weighted = design * weights[:, None]
+        values, vectors = np.linalg.eigh(design.T @ weighted)
+        spanned = values > 1e-10 * values.max()
+        axes = (weighted @ (vectors[:, spanned] / np.sqrt(values[spanned]))).T
+        self._name = name
+        self._freedom = weights.sum() - (axes**2).sum()
+        self.weights = Weights({f"{name} {at}": x for at, x in enumerate(axes)}, {name: weights})
+
+    def of(self, sums: Sums) -> Floats:
+        """NaN where the covariates leave only rounding."""
+        total = sums.squared[self._name]
+        left = total - sum(sums.linear[name] ** 2 for name in self.weights.linear)
+        return np.where(left > 1e-5 * np.abs(total), left / self._freedom, np.nan)
 
 
-class RiskStrata:
-    """A linear scan takes the genotypes to vary as much among people at high risk as in the rest.
+def risk_variances(outcome: Floats, design: Floats) -> Floats | None:
+    """Each person's variance of a 0/1 `outcome`, with 0 in its gaps; None if they hardly differ.
 
-    They do not if risk depends on ancestry, or on sex for chromosome X. Gauges of a few strata of
-    risk measure by how much.
+    A linear scan takes the genotypes to vary as much among people at high risk as in the rest.
+    They do not if risk depends on ancestry, or on sex for chromosome X.
     """
-
-    def __init__(self, outcome: Floats, design: Floats) -> None:
-        """`outcome` is 0, 1 or NaN, and `design` has a row for each value."""
-        has, self._parameters = ~np.isnan(outcome), design.shape[1]
-        chances = expit(design @ logistic(design[has], outcome[has])[0])
-        variances, strata = (chances * (1 - chances))[has], np.full(len(has), -1)
-        count = min(STRATA, int(has.sum()) // (40 * self._parameters + 200))
-        if count > 1 and variances.std() > EVEN * variances.mean():
-            # Equal totals of the square root give the few people at high risk strata of their own.
-            ordered = np.sort(variances)
-            totals = np.sqrt(ordered).cumsum()
-            cuts = ordered[np.searchsorted(totals, totals[-1] * np.arange(1, count) / count)]
-            strata[has] = np.searchsorted(cuts, variances)
-        members = [strata == at for at in np.unique(strata[strata >= 0])]
-        members = [own for own in members if own.sum() > 2 * self._parameters]
-        self.gauges = [gauge(own) for own in members]
-        self._variances = np.array([variances[own[has]].mean() for own in members])
-
-    def ratio(self, gauges: list[Fits]) -> Floats | float:
-        """The score's variance over what the linear scan takes it to be."""
-        if not gauges:
-            return 1.0
-        squares = np.nan_to_num([own["SE"] ** -2 for own in gauges])
-        sizes = np.array([own["N"] - float(self._parameters) for own in gauges]).clip(1)
-        assumed = squares.sum(axis=0) * (self._variances @ sizes) / sizes.sum(axis=0)
-        ratio = np.divide(
-            self._variances @ squares, assumed, np.ones(len(assumed)), where=assumed > 0
-        )
-        # The strata are coarse, and a variant may be all but absent from the riskiest.
-        return np.asarray(ratio.clip(0.25))
+    known = ~np.isnan(outcome)
+    chances = expit(design @ logistic(design[known], outcome[known])[0])
+    variances = known * chances * (1 - chances)
+    enough = known.sum() >= 80 * design.shape[1] + 400
+    return variances if enough and variances[known].std() > EVEN * variances[known].mean() else None
 
 
-def calibrate(
-    fits: Fits, tails: Saddlepoint, frequency: Floats, chromosome: str, risk: Risk | None = None
-) -> None:
-    """Makes BETA / SE a normal deviate and, given `risk`, BETA a log odds ratio."""
+def calibrated(fit: Fit, tails: Saddlepoint, chromosome: str, risk: Risk | None = None) -> Fit:
+    """With BETA / SE a normal deviate and, given `risk`, BETA a log odds ratio."""
     # One copy coded as 2 is as skewed as two copies of an allele half as common.
-    maf = np.minimum(frequency, 1 - frequency) / (2 if chromosome in ("X", "Y", "MT") else 1)
-    fits["SE"] = fits["SE"] / tails.ratio(fits["BETA"] / fits["SE"], maf)
-    if risk:
-        factor = risk.factor(fits["BETA"], frequency)
-        fits["BETA"], fits["SE"] = factor * fits["BETA"], factor * fits["SE"]
-
-
-def set_p(fits: Fits, freedom: Floats | None) -> None:
-    fits["LOG10P"] = _core.log10p(fits["BETA"] / fits["SE"], freedom)
-    fits["P"] = 10.0 ** -fits["LOG10P"]
+    maf = np.minimum(fit.eaf, 1 - fit.eaf) / (2 if chromosome in ("X", "Y", "MT") else 1)
+    factor = risk.factor(fit.beta, fit.eaf) if risk else 1.0
+    return fit.with_effect(factor * fit.beta, factor * fit.se / tails.ratio(fit.z, maf))

@@ -1,39 +1,56 @@
-"""What a scan fits: traits, covariates, and any adjustment for each chromosome."""
+"""What a scan is asked for: traits, covariates, weighted sums, and a test for each trait."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from veritrait._core import InputError
 from veritrait.aliases import Floats
+from veritrait.association.fits import Fit, Sums
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.phenotypes import Sheet, analysed
 from veritrait.dataset.selection import Selection
 from veritrait.statistics.regression import rank_normal
 
-Fits = dict[str, Any]
-"""One trait's results for a batch of variants, an array for each column."""
+
+@dataclass(frozen=True)
+class Weights:
+    """Columns w to sum over people, where c is the centred genotype and 0 for a missing call.
+
+    NaN counts as 0. Columns of one name are the same column, and are summed once.
+    """
+
+    linear: Mapping[str, Floats] = field(default_factory=dict)
+    """For the sum of w c."""
+    squared: Mapping[str, Floats] = field(default_factory=dict)
+    """For the sum of w c^2."""
+
+    def __or__(self, other: Weights) -> Weights:
+        return Weights({**self.linear, **other.linear}, {**self.squared, **other.squared})
+
+    def map(self, change: Callable[[Floats], Floats]) -> Weights:
+        linear = {name: change(column) for name, column in self.linear.items()}
+        return Weights(linear, {name: change(column) for name, column in self.squared.items()})
 
 
 @dataclass(frozen=True)
-class Adjusted:
-    """A trait as the scanner takes it on one chromosome."""
+class Request:
+    """What the scanner must do for one trait on one chromosome."""
 
     values: Floats
     binary: bool = False
     offsets: Floats | None = None
     """Log odds that a logistic model holds fixed."""
-    companions: Sequence[Floats] = ()
-    """Scanned beside it. Traits that hold the same arrays share the work."""
-    finish: Callable[[Fits, list[Fits]], None] | None = None
-    """Changes its results in place, given those of its companions."""
-
-    @classmethod
-    def plain(cls, trait: Column, chromosome: str = "") -> Adjusted:
-        return cls(trait.values, trait.kind == Kind.BINARY)
+    weights: Weights = field(default_factory=Weights)
+    finish: Callable[[Fit, Sums], Fit] = lambda fit, _: fit
+    """The trait's result, from the scan of `values` and the sums."""
 
 
-Adjuster = Callable[[str], Adjusted]
+type Test = Callable[[str], Request]
+"""Given the chromosome."""
+
+
+def plain_test(trait: Column) -> Test:
+    return lambda chromosome: Request(trait.values, trait.kind == Kind.BINARY)
 
 
 @dataclass(frozen=True)
@@ -42,13 +59,13 @@ class Design:
 
     traits: list[Column]
     covariates: dict[str, Floats]
-    adjusters: Sequence[Adjuster] | None = None
-    """For each trait, if the traits change with the chromosome."""
+    tests: Sequence[Test] | None = None
+    """For each trait, if the tests change with the chromosome."""
+    weights: Weights = field(default_factory=Weights)
+    """Sums that the caller wants, besides those of the tests."""
 
-    def on(self, chromosome: str) -> list[Adjusted]:
-        if self.adjusters is None:
-            return [Adjusted.plain(trait) for trait in self.traits]
-        return [adjuster(chromosome) for adjuster in self.adjusters]
+    def requests(self, chromosome: str) -> list[Request]:
+        return [test(chromosome) for test in self.tests or map(plain_test, self.traits)]
 
 
 def read_design(selection: Selection, sheet: Sheet) -> Design:
@@ -62,9 +79,7 @@ def read_design(selection: Selection, sheet: Sheet) -> Design:
 def normalised(selection: Selection, design: Design) -> Design:
     among = analysed(selection, design.covariates)
     traits = [
-        trait
-        if trait.kind == Kind.BINARY
-        else replace(trait, values=rank_normal(trait.values, among))
-        for trait in design.traits
+        x if x.kind == Kind.BINARY else replace(x, values=rank_normal(x.values, among))
+        for x in design.traits
     ]
     return replace(design, traits=traits)

@@ -47,7 +47,7 @@ def write_scan(
             own = [writers[name] for name in groups.names[at]]
             rest = slice(span.start + done, span.stop)
             for batch in batches(selection, groups.design(at), rest, counted=at == 0):
-                tables = map(batch.table, range(len(own)))
+                tables = map(batch.table, batch.fits)
                 list(pool.map(TableWriter.append, own, tables, [done] * len(own)))
                 done += batch.read
                 left = span.stop - span.start - done

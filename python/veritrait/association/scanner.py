@@ -1,13 +1,19 @@
 """Drives the Rust scanner over a selection, a bounded batch of variants at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from veritrait import _core
-from veritrait.association.design import Adjusted, Design, Fits
+from veritrait.association.design import Design
+from veritrait.association.fits import Fit, Sums
 from veritrait.dataset.columns import Kind
 from veritrait.dataset.segments import Segment
 from veritrait.dataset.selection import Selection
@@ -19,14 +25,14 @@ VARIANTS_PER_BATCH = 100_000
 """Beyond this, touching fresh memory costs more than a batch's overhead."""
 WORK_PER_BATCH = 10**10
 """Genotypes of a linear scan: a second or two for one thread, and all that a kill loses."""
-STATUSES = pl.Series("STATUS", _core.STATUSES)
 
 
 @dataclass(frozen=True)
 class Batch:
     variants: pl.DataFrame
-    fits: list[Fits]
+    fits: list[Fit]
     """For each trait."""
+    sums: Sums
     has_info: bool
     chromosome: str
     """Of the first variant. A batch of X, Y or MT holds no other."""
@@ -35,78 +41,103 @@ class Batch:
     read: int
     """How many variants were read for it, with those that failed a filter."""
 
-    def table(self, trait: int | Fits) -> pl.DataFrame:
+    def table(self, fit: Fit) -> pl.DataFrame:
         """One trait's association table."""
-        fits = self.fits[trait] if isinstance(trait, int) else trait
-        names = ["EAF", "N", "BETA", "SE", "P", "LOG10P", "INFO"]
-        *statistics, info = (pl.Series(name, fits[name], nan_to_null=True) for name in names)
-        status = STATUSES.gather(fits["STATUS"])
-        return self.variants.hstack([*statistics, status, *([info] if self.has_info else [])])
+        return self.variants.hstack(fit.columns(self.has_info))
 
 
 def batches(
     selection: Selection, design: Design, span: slice = slice(None), *, counted: bool = True
 ) -> Iterator[Batch]:
-    """Scans a `span` of the selected variants. With `counted`, the record tallies the filters."""
-    resources, segments = selection.resources, selection.within(span, design.adjusters is not None)
+    """Scans a `span` of the selected variants. With `counted`, the log tallies the filters."""
+    segments = selection.within(span, by_chromosome=design.tests is not None)
     has_info = any(part.source.has_dosages for part in selection.parts)
-    cost = 1 + sum(25 if trait.kind == Kind.BINARY else 0.1 for trait in design.traits)
-    steps = WORK_PER_BATCH * resources.threads / (cost * len(selection.people))
-    size = min(FITS_PER_BATCH // len(design.traits), VARIANTS_PER_BATCH, int(steps))
-    size = max(size, 256 * resources.threads)
-    advance = resources.stage("Scanning", sum(len(segment.variants) for segment in segments))
-    scanner, prepared_for, traits, place = None, segments[0], [], span.start or 0
+    size = _batch_size(design, len(selection.people), selection.resources.threads)
+    advance = selection.resources.stage("Scanning", sum(len(x.variants) for x in segments))
+    place = span.start or 0
+    model = None
     for segment in segments:
-        chromosome = segment.chromosome
-        if scanner is None or design.adjusters or not _same_model(segment, prepared_for):
+        if model is None or design.tests or not _same_people(segment, model.segment):
             # The old scanner goes first, so that the two never share the memory.
-            scanner, prepared_for, traits = None, segment, design.on(chromosome)
-            companions = {id(x): x for trait in traits for x in trait.companions}
-            scanner = _prepare(
-                selection, design, traits + [Adjusted(x) for x in companions.values()], segment
-            )
+            model = None
+            model = _Model(selection, design, segment)
         for start in range(0, max(len(segment.variants), 1), size):
             rows = segment.variants[start : start + size]
-            fits = scanner.scan(segment.part.source, rows, advance)
-            results, beside = fits["traits"][: len(traits)], fits["traits"][len(traits) :]
-            beside = dict(zip(companions, beside, strict=True))
-            for trait, own in zip(traits, results, strict=True):
-                if trait.finish:
-                    trait.finish(own, [beside[id(x)] for x in trait.companions])
-                if segment.inheritance in ("Y", "MT"):
-                    # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
-                    own["BETA"], own["SE"] = 2 * own["BETA"], 2 * own["SE"]
-            kept = np.flatnonzero(fits["exclusions"] < 0)
-            passed, places = rows[kept], pl.Series("PLACE", place + kept, pl.UInt32)
-            place += len(rows)
+            scanned = model.scanner.scan(segment.part.source, rows, advance)
+            passed = np.flatnonzero(scanned["exclusions"] < 0)
             if counted:
-                for reason, count in selection.count_exclusions(fits["exclusions"]).items():
-                    log.tally("dropped", reason, count)
-                log.tally("counts", "variants_tested", len(passed))
-                log.tally("counts", "haploid_heterozygotes", fits["haploid_heterozygotes"])
-            yield Batch(
-                segment.part.variants.take(passed), results, has_info, chromosome, places, len(rows)
-            )
+                _tally(selection, scanned["exclusions"], scanned["haploid_heterozygotes"])
+            variants = segment.part.variants.take(rows[passed])
+            places = pl.Series("PLACE", place + passed, pl.UInt32)
+            fits, sums = model.finish(scanned)
+            yield Batch(variants, fits, sums, has_info, segment.chromosome, places, len(rows))
+            place += len(rows)
     if counted:
-        for reason, count in log.record().tallies["dropped"].items():
-            log.info(f"Dropped {count:,} {reason}.")
-        if heterozygotes := log.record().tallies["counts"].get("haploid_heterozygotes"):
-            log.info(
-                f"{heterozygotes:,} calls in haploid samples are heterozygous; "
-                "each counts as 1 of 2."
-            )
+        _report_tallies()
 
 
 def whole_tables(selection: Selection, design: Design) -> list[pl.DataFrame]:
     """Each trait's association table."""
-    pieces = [
-        [batch.table(at) for at in range(len(design.traits))]
-        for batch in batches(selection, design)
-    ]
+    pieces = [list(map(batch.table, batch.fits)) for batch in batches(selection, design)]
     return [pl.concat(tables, rechunk=True) for tables in zip(*pieces, strict=True)]
 
 
-def _same_model(first: Segment, second: Segment) -> bool:
+class _Model:
+    """A Rust scanner that is ready for one segment, and for any other with the same people."""
+
+    def __init__(self, selection: Selection, design: Design, segment: Segment) -> None:
+        self.segment = segment
+        self._requests = design.requests(segment.chromosome)
+        self._weights = reduce(or_, (x.weights for x in self._requests), design.weights)
+        covariates = list(design.covariates.values())
+        named_sex = any(name.partition("=")[0].lower() == "sex" for name in design.covariates)
+        if segment.inheritance == "X" and segment.haploid.any() and not named_sex:
+            # If another covariate already holds it, it is dropped as redundant.
+            covariates.append(selection.people["SEX"].to_numpy().astype(float))
+            log.note("Chromosome X is adjusted for sex, with males coded 0 or 2.")
+        offsets = []
+        if any(x.offsets is not None for x in self._requests):
+            zeros = np.zeros(len(selection.people))
+            offsets = [zeros if x.offsets is None else x.offsets for x in self._requests]
+        self.scanner = _core.Scanner(
+            segment.kept,
+            segment.founders,
+            segment.haploid,
+            segment.in_file_order(covariates),
+            segment.in_file_order(x.values for x in self._requests),
+            [x.binary for x in self._requests],
+            selection.filters,
+            selection.resources.threads,
+            segment.in_file_order(offsets),
+            segment.in_file_order(self._weights.linear.values()),
+            segment.in_file_order(self._weights.squared.values()),
+        )
+        _report_null_models(self.scanner, design, segment)
+
+    def finish(self, scanned: _core.Scanned) -> tuple[list[Fit], Sums]:
+        sums = Sums(
+            dict(zip(self._weights.linear, scanned["sums"], strict=True)),
+            dict(zip(self._weights.squared, scanned["square_sums"], strict=True)),
+        )
+        fits = []
+        for request, columns in zip(self._requests, scanned["traits"], strict=True):
+            arrays: dict[str, Any] = {name.lower(): values for name, values in columns.items()}
+            fit = request.finish(Fit(**arrays), sums)
+            if self.segment.inheritance in ("Y", "MT"):
+                # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
+                fit = replace(fit, beta=2 * fit.beta, se=2 * fit.se)
+            fits.append(fit)
+        return fits, sums
+
+
+def _batch_size(design: Design, people: int, threads: int) -> int:
+    cost = 1 + sum(25 if trait.kind == Kind.BINARY else 0.1 for trait in design.traits)
+    affordable = int(WORK_PER_BATCH * threads / (cost * people))
+    size = min(FITS_PER_BATCH // len(design.traits), VARIANTS_PER_BATCH, affordable)
+    return max(size, 256 * threads)
+
+
+def _same_people(first: Segment, second: Segment) -> bool:
     return (
         first.inheritance == second.inheritance
         and np.array_equal(first.people, second.people)
@@ -114,46 +145,38 @@ def _same_model(first: Segment, second: Segment) -> bool:
     )
 
 
-def _prepare(
-    selection: Selection, design: Design, traits: list[Adjusted], segment: Segment
-) -> _core.Scanner:
-    resources, names = selection.resources, list(design.covariates)
-    covariates = list(design.covariates.values())
-    named_sex = any(name.partition("=")[0].lower() == "sex" for name in names)
-    if segment.inheritance == "X" and segment.haploid.any() and not named_sex:
-        # If another covariate already holds it, it is dropped as redundant.
-        covariates.append(selection.people["SEX"].to_numpy().astype(float))
-        log.note("Chromosome X is adjusted for sex, with males coded 0 or 2.")
-    zeros, offset = np.zeros(len(selection.people)), any(x.offsets is not None for x in traits)
-    scanner = segment.scanner(
-        selection.filters,
-        resources.threads,
-        covariates,
-        [trait.values for trait in traits],
-        [trait.binary for trait in traits],
-        [zeros if trait.offsets is None else trait.offsets for trait in traits] if offset else [],
-    )
+def _tally(selection: Selection, exclusions: NDArray[np.int8], heterozygotes: int) -> None:
+    for reason, count in selection.count_exclusions(exclusions).items():
+        log.tally("dropped", reason, count)
+    log.tally("counts", "variants_tested", (exclusions < 0).sum())
+    log.tally("counts", "haploid_heterozygotes", heterozygotes)
+
+
+def _report_tallies() -> None:
+    tallies = log.record().tallies
+    for reason, count in tallies["dropped"].items():
+        log.info(f"Dropped {count:,} {reason}.")
+    if count := tallies["counts"].get("haploid_heterozygotes", 0):
+        log.info(f"{count:,} calls in haploid samples are heterozygous; each counts as 1 of 2.")
+
+
+def _report_null_models(scanner: _core.Scanner, design: Design, segment: Segment) -> None:
     where = f" on chromosome {segment.inheritance}" if segment.inheritance != "diploid" else ""
+    covariates = list(design.covariates)
     # A trait without a name is a step of some calculation, and no concern of the user's.
-    named = [trait for trait in design.traits if trait.name]
-    redundant: dict[tuple[str, ...], list[str]] = {}
-    for trait, (_, dropped, separated, status) in zip(
-        design.traits, scanner.null_models(), strict=False
-    ):
-        if not trait.name:
-            continue
+    models = zip(design.traits, scanner.null_models(), strict=True)
+    named = [(trait.name, model) for trait, model in models if trait.name]
+    traits_by_loss = defaultdict(list)
+    for name, (_, redundant, separated, status) in named:
         if status:
-            log.note(f"{trait.name} cannot be fitted{where}: {_core.STATUSES[status]}.")
-        elif lost := tuple(names[at] for at in dropped if at < len(names)):
-            redundant.setdefault(lost, []).append(trait.name)
+            log.note(f"{name} cannot be fitted{where}: {_core.STATUSES[status]}.")
+        elif lost := ", ".join(covariates[at] for at in redundant if at < len(covariates)):
+            traits_by_loss[lost].append(name)
         if separated:
             log.note(
-                f"{trait.name}: the covariates predict {separated:,} samples perfectly{where}, "
+                f"{name}: the covariates predict {separated:,} samples perfectly{where}, "
                 "so these add nothing to any test."
             )
-    for lost, whom in redundant.items():
-        whose = "every trait" if len(whom) == len(named) else examples(whom, 20)
-        log.note(
-            f"Constant or collinear covariates are dropped for {whose}{where}: {', '.join(lost)}."
-        )
-    return scanner
+    for lost, names in traits_by_loss.items():
+        whose = "every trait" if len(names) == len(named) else examples(names, 20)
+        log.note(f"Constant or collinear covariates are dropped for {whose}{where}: {lost}.")

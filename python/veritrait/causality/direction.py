@@ -12,15 +12,12 @@ import numpy as np
 import polars as pl
 
 from veritrait.aliases import Floats
-from veritrait.association.design import Design
-from veritrait.association.scanner import batches
 from veritrait.causality.instruments import Instruments, ivw
 from veritrait.causality.joint import OWN_Z, TOGETHER, fit_jointly, partners, resamples
 from veritrait.dataset.panel import Panel
-from veritrait.dataset.phenotypes import analysed
 from veritrait.dataset.selection import Selection
-from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
-from veritrait.statistics.regression import basis, residualise
+from veritrait.loci.clump import Clumping, find_clumps
+from veritrait.statistics.regression import residualise
 
 LEAST_INSTRUMENTS = 5
 REPLICATES = 400
@@ -79,25 +76,6 @@ def call(
         "the effects are proportional both ways",
     ]
     return row | {"REASON": reasons[proportional]}
-
-
-def sort_biomarkers(
-    selection: Selection, design: Design, clumping: Clumping, seed: int, *, counted: bool = True
-) -> pl.DataFrame:
-    """The first trait of `design` is the target. One scan serves every biomarker."""
-    threshold, pieces = log10_threshold(clumping.p1), []
-    for batch in batches(selection, design, counted=counted):
-        # Only a variant that is significant for some trait can be an instrument.
-        wanted = np.any([own["LOG10P"] >= threshold for own in batch.fits], axis=0)
-        pieces.append(
-            [batch.table(own).with_columns(batch.places).filter(wanted) for own in batch.fits]
-        )
-    target, *scans = (pl.concat(tables) for tables in zip(*pieces, strict=True))
-    among = analysed(selection, design.covariates)
-    covariates = basis(design.covariates.values(), among)
-    errors = np.array([standard_residual(x.values[among], covariates) for x in design.traits])
-    named = {trait.name: scan for trait, scan in zip(design.traits[1:], scans, strict=True)}
-    return sort_scans(selection, target, named, errors @ errors.T, clumping, seed)
 
 
 def sort_scans(

@@ -1,14 +1,14 @@
-"""Every scan of a study, in one pass over the genotypes."""
+"""Every scan of a target, in one pass over the genotypes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import numpy as np
 import polars as pl
 
 from veritrait.aliases import Flags, Floats
-from veritrait.association.design import Adjusted, Adjuster, Design
+from veritrait.association.calibration import calibrated
+from veritrait.association.design import Design
 from veritrait.association.mixed import Mixed
 from veritrait.association.scanner import batches
 from veritrait.correction.estimator import Estimator
@@ -16,12 +16,9 @@ from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.statistics.regression import basis, scatter
+from veritrait.statistics.saddlepoint import Saddlepoint
 
 ANALYSES = ["observed", "proxy", "filled", "corrected"]
-CHECKS = ["contrast", "imbalance"]
-NULL_MEDIAN_CHI2 = 0.454936423119572
-NAMES = {"observed": "The target", "proxy": "The proxy"}
-"""The traits whose fits the user hears about."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,7 @@ class Scanned:
     selection: Selection
     among: Flags
     covariates: dict[str, Floats]
+    """For each of `Selection.people`."""
     mixed: Callable[[], Mixed] | None = None
     """Fits the mixed model, if it is to be used."""
 
@@ -38,66 +36,63 @@ class Scanned:
     def basis(self) -> Floats:
         return basis(self.covariates.values(), self.among)
 
-    def design(self, traits: list[Column], plain: list[Column] | None = None) -> Design:
-        """Columns cover the study's people only. The `plain` ones never take the mixed model."""
-        traits, plain = (
-            [replace(x, values=scatter(x.values, self.among)) for x in some]
-            for some in (traits, plain or [])
-        )
-        if self.mixed is None:
-            return Design(traits + plain, self.covariates)
-        fitted = self.mixed().design(traits)
-        adjusters: list[Adjuster] = [
-            *(fitted.adjusters or []),
-            *(partial(Adjusted.plain, x) for x in plain),
-        ]
-        return Design(traits + plain, self.covariates, adjusters)
+    def design(self, traits: list[Column]) -> Design:
+        """From columns that cover the study's people only."""
+        traits = [replace(trait, values=scatter(trait.values, self.among)) for trait in traits]
+        return self.mixed().design(traits) if self.mixed else Design(traits, self.covariates)
 
 
-def scan_study(
-    scanned: Scanned,
-    target: Column,
-    proxy: Floats,
-    filled: Floats,
-    imbalance: Floats,
-    estimator: Estimator,
-) -> pl.DataFrame:
-    """The variants and their PLACE, a struct for each of `ANALYSES`, and the z of `CHECKS`."""
-    traits = {"observed": target.values, "proxy": proxy, "filled": filled, "imbalance": imbalance}
-    traits |= estimator.traits
-    columns, gauges = (
-        [
-            Column(NAMES.get(name, ""), target.kind if name == "observed" else Kind.QUANTITATIVE, x)
-            for name, x in some.items()
-        ]
-        for some in (traits, estimator.gauges)
-    )
+@dataclass(frozen=True)
+class Analyses:
+    """What to scan. Each array has a value for every scanned person."""
+
+    target: Column
+    proxy: Floats
+    proxy_tails: Saddlepoint | None
+    """If the normal distribution will not do."""
+    filled: Floats
+    imbalance: Floats
+    estimator: Estimator
+
+
+@dataclass(frozen=True)
+class Scans:
+    frame: pl.DataFrame
+    """The variants and their PLACE, a struct for each of `ANALYSES`, and each check's z."""
+
+    def table(self, analysis: str) -> pl.DataFrame:
+        """An association table, with PLACE."""
+        return self.frame.select(*VARIANT_SCHEMA, analysis, "PLACE").unnest(analysis)
+
+    def rows(self, rows: pl.Series) -> Scans:
+        return Scans(self.frame[rows])
+
+    @property
+    def contrast_z(self) -> Floats:
+        return self.frame["contrast"].to_numpy()
+
+    @property
+    def imbalance_z(self) -> Floats:
+        return self.frame["imbalance"].to_numpy()
+
+
+def scan_analyses(scanned: Scanned, analyses: Analyses) -> Scans:
+    estimator = analyses.estimator
+    unnamed = {"filled": analyses.filled, "imbalance": analyses.imbalance, **estimator.traits}
+    traits = {
+        "observed": replace(analyses.target, name="The target"),
+        "proxy": Column("The proxy", Kind.QUANTITATIVE, analyses.proxy),
+    } | {name: Column("", Kind.QUANTITATIVE, values) for name, values in unnamed.items()}
+    weights = estimator.weights.map(partial(scatter, where=scanned.among))
+    design = replace(scanned.design(list(traits.values())), weights=weights)
     pieces = []
-    for batch in batches(scanned.selection, scanned.design(columns, gauges)):
-        fits = dict(zip([*traits, *estimator.gauges], batch.fits, strict=True))
-        fits["corrected"] = estimator.combine(fits, batch.chromosome)
-        results = {
-            name: batch.table(fits[name]).drop(VARIANT_SCHEMA).to_struct() for name in ANALYSES
-        }
-        checks = {name: fits[name]["BETA"] / fits[name]["SE"] for name in CHECKS}
-        pieces.append(
-            batch.variants.with_columns(batch.places, **results).hstack(
-                pl.DataFrame(checks).fill_nan(0)
-            )
-        )
-    return pl.concat(pieces, rechunk=True)
-
-
-def table_of(scans: pl.DataFrame, analysis: str) -> pl.DataFrame:
-    """One association table of `scan_study`, with PLACE."""
-    return scans.select(*VARIANT_SCHEMA, analysis, "PLACE").unnest(analysis)
-
-
-def z_of(table: pl.DataFrame) -> Floats:
-    return np.asarray((table["BETA"] / table["SE"]).to_numpy())
-
-
-def inflation(table: pl.DataFrame) -> float:
-    """The genomic-control lambda: the median chi2 over its null value."""
-    median = ((table["BETA"] / table["SE"]) ** 2).median()
-    return median / NULL_MEDIAN_CHI2 if isinstance(median, float) else float("nan")
+    for batch in batches(scanned.selection, design):
+        fits = dict(zip(traits, batch.fits, strict=True))
+        corrected = estimator.combine(fits, batch.sums, batch.chromosome)
+        fits["corrected"] = corrected.fit
+        if analyses.proxy_tails:
+            fits["proxy"] = calibrated(fits["proxy"], analyses.proxy_tails, batch.chromosome)
+        results = [pl.DataFrame(fits[x].columns(batch.has_info)).to_struct(x) for x in ANALYSES]
+        checks = pl.DataFrame({"contrast": corrected.contrast_z, "imbalance": fits["imbalance"].z})
+        pieces.append(batch.variants.hstack([batch.places, *results, *checks.fill_nan(0)]))
+    return Scans(pl.concat(pieces, rechunk=True))

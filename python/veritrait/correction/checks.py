@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from veritrait.aliases import Flags, Floats
-from veritrait.correction.analyses import Scanned, table_of, z_of
-from veritrait.correction.estimator import Estimator
+from veritrait.association.fits import z_of
+from veritrait.correction.analyses import Analyses, Scanned, Scans
 from veritrait.correction.verdicts import GENOME_WIDE_Z
 from veritrait.dataset.matrix import hold
 from veritrait.dataset.panel import Panel
@@ -29,54 +28,59 @@ class Check:
     """Over the proxy's independent loci, where a bias would show."""
 
     loci: int
-    contrast_chi2: float
+    contrast_chi2: float | None
     """The mean, for the difference in a variant's effect on the proxy between the groups."""
-    imbalance_chi2: float
+    imbalance_chi2: float | None
     """The mean, for the difference in its frequency."""
     passed: bool
 
 
-def check(scanned: Scanned, scans: pl.DataFrame, estimator: Estimator, imbalance: Floats) -> Check:
+def check(scanned: Scanned, analyses: Analyses, scans: Scans) -> Check:
     """It fails only on a difference that is beyond chance and large enough to bias the scan."""
+    proxy = scans.table("proxy")
+    strong = (proxy["LOG10P"] >= log10_threshold(SUGGESTIVE)).arg_true()
+    if strong.is_empty():
+        return Check(0, None, None, True)
+    panel = Panel(scanned.selection, screened=True)
+    clumps = find_clumps(panel, proxy[strong], replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0))
+    leads = scans.rows(strong[clumps["ROW"]].sort())
+    direction = z_of(leads.table("proxy"))
+    direction = direction / np.linalg.norm(direction)
+    variants = panel.variants[leads.frame["PLACE"]]
+    matrix = hold(scanned.selection, variants, np.flatnonzero(scanned.among)).matrix
+    polygenic = matrix.over_variants(direction.astype(np.float32)[:, None])[:, 0].astype(float)
+    estimator = analyses.estimator
+    fails = _biases(leads.contrast_z, estimator.contrast, estimator.leverage, direction, polygenic)
+    fails |= _biases(
+        leads.imbalance_z, analyses.imbalance, IMBALANCE_LEVERAGE, direction, polygenic
+    )
+    means = (float(np.mean(z**2)) for z in (leads.contrast_z, leads.imbalance_z))
+    return Check(len(direction), next(means), next(means), not fails)
+
+
+def _biases(
+    z: Floats, trait: Floats, leverage: float, direction: Floats, polygenic: Floats
+) -> bool:
+    """Whether `z`, from a scan of `trait` that should be null, is too large at the proxy's loci.
+
+    A bias is often in proportion to the effect on the proxy, so that `direction` has a test of its
+    own. Its variance is larger where the loci together make a skewed proxy's extremes.
+    """
     from scipy.special import chdtrc
 
-    strong = scans.filter(pl.col("proxy").struct["LOG10P"] >= log10_threshold(SUGGESTIVE))
-    if strong.is_empty():
-        return Check(0, float("nan"), float("nan"), True)
-    panel = Panel(scanned.selection, screened=True)
-    found = find_clumps(panel, table_of(strong, "proxy"), replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0))
-    found = found.with_columns(pl.col("VARIANTS").list.first()).sort("VARIANTS")
-    leads, count, passed = strong[found["ROW"]], len(found), True
-    direction = z_of(table_of(leads, "proxy"))
-    direction = direction / np.linalg.norm(direction)
-    markers = hold(
-        scanned.selection, panel.variants[found["VARIANTS"]], np.flatnonzero(scanned.among)
-    )
-    polygenic = markers.matrix.over_variants(direction.astype(np.float32)[:, None])[:, 0]
-    traits = {"contrast": estimator.contrast, "imbalance": imbalance}
-    for name, own in _leverages(estimator.leverage).items():
-        # A bias is often in proportion to the effect on the proxy, so that direction has a test of
-        # its own. Its variance is larger where the loci together make a skewed proxy's extremes.
-        z, squares = leads[name].to_numpy(), traits[name] ** 2
-        spread = max(
-            float(polygenic**2 @ squares / ((polygenic**2).mean() * squares.sum() or 1)), 1
-        )
-        along = (z @ direction) ** 2
-        for chi2, freedom, variance in [(z @ z - along, count - 1, 1.0), (along, 1, spread)]:
-            excess = own**2 * (chi2 - freedom * variance) / count
-            passed &= not (chdtrc(freedom, chi2 / variance) < LEVEL and excess > HARMLESS_EXCESS)
-    means = leads.select((pl.col(*traits) ** 2).mean())
-    return Check(count, means["contrast"][0], means["imbalance"][0], passed)
+    spread = polygenic**2 @ trait**2 / ((polygenic**2).mean() * (trait @ trait) or 1)
+    along = (z @ direction) ** 2
+    for chi2, freedom, variance in [(z @ z - along, len(z) - 1, 1), (along, 1, max(spread, 1))]:
+        excess = leverage**2 * (chi2 - freedom * variance) / len(z)
+        if chdtrc(freedom, chi2 / variance) < LEVEL and excess > HARMLESS_EXCESS:
+            return True
+    return False
 
 
-def differing(scans: pl.DataFrame, leverage: float, z: float = GENOME_WIDE_Z) -> Flags:
+def differing(scans: Scans, leverage: float, z: float = GENOME_WIDE_Z) -> Flags:
     """The variants that fail either check on their own."""
-    failing = (
-        (pl.col(name).abs() > z) & (pl.col(name).abs() * own > HARMLESS_BIAS)
-        for name, own in _leverages(leverage).items()
+    least_contrast = max(z, HARMLESS_BIAS / leverage) if leverage else np.inf
+    least_imbalance = max(z, HARMLESS_BIAS / IMBALANCE_LEVERAGE)
+    return (np.abs(scans.contrast_z) > least_contrast) | (
+        np.abs(scans.imbalance_z) > least_imbalance
     )
-    return np.asarray(scans.select(pl.any_horizontal(failing)).to_series().to_numpy())
-
-
-def _leverages(contrast: float) -> dict[str, float]:
-    return {"contrast": contrast, "imbalance": IMBALANCE_LEVERAGE}

@@ -3,17 +3,13 @@
 import numpy as np
 import polars as pl
 
-from veritrait.aliases import Flags, Floats
+from veritrait.aliases import Floats
+from veritrait.association.fits import z_of
 
+VERDICTS = ["confirmed", "proxy-specific", "unresolved"]
 FDR = 0.05
 GENOME_WIDE_Z = 5.451310438
 """Two-sided P of 5e-8."""
-
-
-def benjamini_hochberg(p: Floats, level: float = FDR) -> Flags:
-    ordered = np.sort(p)
-    passing = ordered[ordered <= level * np.arange(1, len(p) + 1) / max(len(p), 1)]
-    return np.asarray(p <= passing.max(initial=-1))
 
 
 def selective_p(z: Floats, proxy_z: Floats, threshold: float, correlation: float) -> Floats:
@@ -36,18 +32,22 @@ def judge(loci: pl.DataFrame, correlation: float, p1: float) -> pl.DataFrame:
     scan and, with the prefix PROXY_, of the proxy's. The two scans' errors have this `correlation`.
     """
     from scipy.special import ndtr, ndtri
+    from scipy.stats import false_discovery_control
 
-    z, proxy_z = ((loci[f"{x}BETA"] / loci[f"{x}SE"]).to_numpy() for x in ("", "PROXY_"))
+    z = z_of(loci)
+    proxy_z = (loci["PROXY_BETA"] / loci["PROXY_SE"]).to_numpy()
     trusted = loci["DOUBT"].is_null().to_numpy()
     tested = (loci["FOUND_BY"] == "proxy").to_numpy() & trusted
     # A proxy made elsewhere may run against the target.
-    z, proxy_z = z * np.sign(proxy_z) * (-1 if correlation < 0 else 1), np.abs(proxy_z)
+    z = z * np.sign(proxy_z) * (-1 if correlation < 0 else 1)
+    proxy_z = np.abs(proxy_z)
     rho = min(abs(correlation), 1 - 1e-9)
     p = np.where(tested, selective_p(z, proxy_z, -ndtri(p1 / 2), rho), np.nan)
     # What the proxy's z does not foretell of the corrected one is the residual's z.
     shortfall = np.where(tested, ndtr((z - rho * proxy_z) / np.sqrt(1 - rho**2)), np.nan)
     replicates, weaker = np.zeros((2, len(loci)), bool)
-    replicates[tested], weaker[tested] = (benjamini_hochberg(x[tested]) for x in (p, shortfall))
+    replicates[tested] = false_discovery_control(p[tested]) <= FDR
+    weaker[tested] = false_discovery_control(shortfall[tested]) <= FDR
     outcomes = [
         (trusted & (np.abs(z) > GENOME_WIDE_Z), "confirmed", "genome-wide significant"),
         (replicates, "confirmed", "supported beyond its selection by the proxy"),

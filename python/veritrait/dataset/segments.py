@@ -1,6 +1,6 @@
 """Runs of variants that one scanner can take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,37 +42,13 @@ class Segment:
 
     def exclusions(self, filters: Filters, resources: Resources) -> NDArray[np.int8]:
         """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
-        scanner = self.scanner(filters, resources.threads)
+        people = self.kept, self.founders, self.haploid
+        scanner = _core.Scanner(*people, [], [], [], filters, resources.threads)
         advance = resources.stage("Filtering", len(self.variants))
-        return np.asarray(scanner.scan(self.part.source, self.variants, advance)["exclusions"])
+        return scanner.scan(self.part.source, self.variants, advance)["exclusions"]
 
-    def scanner(
-        self,
-        filters: Filters,
-        threads: int,
-        covariates: Sequence[Floats] = (),
-        traits: Sequence[Floats] = (),
-        binary: Sequence[bool] = (),
-        offsets: Sequence[Floats] = (),
-    ) -> _core.Scanner:
-        """Columns have a value for each of `Selection.people`."""
-        in_order = np.array_equal(self.people, np.arange(len(self.people)))
-
-        def ordered(columns: Sequence[Floats]) -> list[Floats]:
-            size = len(self.people)
-            return [
-                np.ascontiguousarray(x[:size]) if in_order else take(x, self.people)
-                for x in columns
-            ]
-
-        return _core.Scanner(
-            self.kept,
-            self.founders,
-            self.haploid,
-            ordered(covariates),
-            ordered(traits),
-            binary,
-            filters,
-            threads,
-            ordered(offsets),
-        )
+    def in_file_order(self, columns: Iterable[Floats]) -> list[Floats]:
+        """From a value for each of `Selection.people` to one for each sample of the file."""
+        if np.array_equal(self.people, np.arange(len(self.people))):
+            return [np.ascontiguousarray(column[: len(self.people)]) for column in columns]
+        return [take(column, self.people) for column in columns]

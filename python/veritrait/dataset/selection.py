@@ -1,5 +1,6 @@
 """Which samples and variants an analysis uses."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -101,6 +102,12 @@ class Selection:
     def __len__(self) -> int:
         """The variants left by the filters that read no genotype."""
         return sum(len(segment.variants) for segment in self.segments)
+
+    def every(self, step: int) -> Selection:
+        """Only every so many of the variants."""
+        thinned = copy.copy(self)
+        thinned.segments = [replace(x, variants=x.variants[::step].copy()) for x in self.segments]
+        return thinned
 
     def within(self, span: slice, by_chromosome: bool = False) -> list[Segment]:
         """The segments of a `span` of the variants, or one empty segment."""

@@ -1,23 +1,28 @@
 """One replicate of one cell: simulate, build the proxy, scan, and count hits against the truth."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from veritrait import _core
-from veritrait.aliases import Floats
-from veritrait.correction.analyses import Scanned, scan_study, table_of
-from veritrait.correction.estimator import TwoScans
-from veritrait.correction.labelling import Labelling
+from veritrait.aliases import Flags, Floats
+from veritrait.correction.analyses import Scanned
+from veritrait.correction.choice import Target
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.selection import Selection
-from veritrait.experiments.regressors import FirstColumnRegression, LeastSquares
+from veritrait.experiments.regressors import LeastSquares
 from veritrait.experiments.specification import Analysis, Cell
 from veritrait.imputation.proxy import ImputerLike, cross_fit
 from veritrait.runtime.resources import Resources
+from veritrait.runtime.stages import Stages
 from veritrait.simulation.simulate import Realisation, realise
-from veritrait.simulation.truth import cosines
+from veritrait.simulation.traits import Drawn
+from veritrait.statistics.regression import cosine
+from veritrait.study.fit import fit
+from veritrait.study.population import Population
+from veritrait.study.scan import scan
 
 ALPHA = 0.05
 """Divided by the number of variants, as in the paper's simulations."""
@@ -32,94 +37,86 @@ def trial(
     threads: int,
 ) -> list[dict[str, Any]]:
     """A row for each analysis."""
-    model, resources = cell.model, Resources(threads)
-    made = realise(model, seed, None, threads)
-    proxy = _proxy(made, target, cell.inputs, imputer, int(seed.generate_state(1)[0]), resources)
+    made = realise(cell.model, seed, None, threads)
+    resources = Resources(threads)
+    specified = cell.model.expanded()
+    kind = Kind.BINARY if specified[target].prevalence else Kind.QUANTITATIVE
+    column = Column(target, kind, made.observed[target])
+    inputs = [Column(name, Kind.QUANTITATIVE, made.observed[name]) for name in cell.inputs]
     covariates = {
-        name: made.complete[name]
-        for name, trait in model.expanded().items()
-        if trait.role == "covariate"
+        x: made.complete[x] for x, trait in specified.items() if trait.role == "covariate"
     }
-    log10p, extra = _scan(made, made.observed[target], proxy, covariates, analyses, resources)
+    make_proxy = partial(_proxy, column, imputer, int(seed.generate_state(1)[0]), resources)
+    facts = {}
+    if analyses == ["proxy"]:
+        proxy = make_proxy(inputs, ~np.isnan(column.values))
+        log10p = {"proxy": _scan_proxy(made, proxy, covariates, threads)}
+    else:
+        selection = Selection(made.genotypes, Filters(), resources)
+        scanned = Scanned(selection, selection.kept, covariates)
+        is_normal = kind == Kind.QUANTITATIVE and not specified[target].skew
+        population = Population(scanned, scanned.basis, None, None)
+        fitted = fit(Target(column, is_normal, inputs, None), population, make_proxy, Stages(None))
+        scans = scan(fitted, Stages(None))
+        proxy = fitted.method.proxy
+        log10p = {str(name): scans.table(name)["LOG10P"].to_numpy() for name in analyses}
+        facts["effective_n"] = fitted.analyses.estimator.gain.effective_n
+    facts |= _correlations(made.drawn, target, cell.inputs, proxy)
 
-    drawn, at = made.drawn, made.drawn.names.index(target)
-    # The proxy's genetic value is that of its best linear approximation.
-    rows = [drawn.names.index(name) for name in cell.inputs]
-    weights = LeastSquares().fit(drawn.values[rows].T, proxy).weights
-    extra |= {
-        "phenotypic_correlation": cosines(np.stack([drawn.values[at], proxy - proxy.mean()]))[0, 1],
-        "genetic_correlation": cosines(
-            np.stack([drawn.genetic[at], weights @ drawn.genetic[rows]])
-        )[0, 1],
-    }
-    sets = np.repeat(list(model.variant_sets), list(model.variant_sets.values()))
-    causal, results = drawn.causal[drawn.effects[at] != 0], []
+    drawn = made.drawn
+    causal = drawn.causal[drawn.effects[drawn.names.index(target)] != 0]
+    sizes = cell.model.variant_sets
+    sets = np.repeat(list(sizes), list(sizes.values()))
+    rows = []
     for analysis in analyses:
-        significant = log10p[analysis] > -np.log10(ALPHA / model.genotypes.variants)
-        hits, true = int(significant.sum()), int(significant[causal].sum())
-        rates = {
-            "hits": hits,
-            "tpr": true / len(causal) if len(causal) else None,
-            "fdr": (hits - true) / max(hits, 1),
-        }
+        significant = log10p[analysis] > -np.log10(ALPHA / cell.model.genotypes.variants)
+        hits = int(significant.sum())
+        true = int(significant[causal].sum())
+        tpr = true / len(causal) if len(causal) else None
+        rates = {"hits": hits, "tpr": tpr, "fdr": (hits - true) / max(hits, 1)}
         found = {
             f"found_{name}": significant[drawn.causal[sets == name]].mean() if size else None
-            for name, size in model.variant_sets.items()
+            for name, size in sizes.items()
         }
-        results.append({"analysis": analysis} | rates | extra | found)
-    return results
+        rows.append({"analysis": analysis} | rates | facts | found)
+    return rows
 
 
 def _proxy(
-    made: Realisation,
-    target: str,
-    inputs: list[str],
+    target: Column,
     imputer: ImputerLike | None,
     seed: int,
     resources: Resources,
+    inputs: list[Column],
+    labelled: Flags,
 ) -> Floats:
-    table = np.stack([made.observed[name] for name in (target, *inputs)])
-    is_ols = isinstance(imputer, FirstColumnRegression) and isinstance(
-        imputer.regressor, LeastSquares
-    )
-    if is_ols and not np.isnan(table).any():
+    values = np.stack([column.values for column in inputs]).T
+    is_ols = isinstance(getattr(imputer, "regressor", None), LeastSquares)
+    if is_ols and labelled.all() and not np.isnan(values).any():
         # As in the paper. A few coefficients cannot overfit thousands of people.
-        return LeastSquares().fit(table[1:].T, table[0]).predict(table[1:].T)
-    first, *others = (
-        Column(name, Kind.QUANTITATIVE, made.observed[name]) for name in (target, *inputs)
-    )
-    everyone, labelled = np.ones(table.shape[1], bool), ~np.isnan(first.values)
-    return cross_fit(others, first, everyone, labelled, imputer, seed, "auto", resources)
+        return LeastSquares().fit(values, target.values).predict(values)
+    everyone = np.ones(len(labelled), bool)
+    return cross_fit(inputs, target, everyone, labelled, imputer, seed, "auto", resources)
 
 
-def _scan(
-    made: Realisation,
-    target: Floats,
-    proxy: Floats,
-    covariates: dict[str, Floats],
-    analyses: list[Analysis],
-    resources: Resources,
-) -> tuple[dict[str, Floats], dict[str, float]]:
-    if analyses == ["proxy"]:
-        # The scanner itself: a hundred variants take less time than building their table.
-        (part,), everyone = made.genotypes.parts, np.ones(len(proxy), bool)
-        scanner = _core.Scanner(
-            everyone,
-            everyone,
-            ~everyone,
-            [*covariates.values()],
-            [proxy],
-            [False],
-            Filters(),
-            resources.threads,
-        )
-        fits = scanner.scan(part.source, np.arange(len(part.variants), dtype=np.uint32), None)
-        return {"proxy": fits["traits"][0]["LOG10P"]}, {}
-    labelled, selection = ~np.isnan(target), Selection(made.genotypes, Filters(), resources)
-    scanned = Scanned(selection, selection.kept, covariates)
-    labelling = Labelling.at_random(labelled, scanned.basis[:, :1])
-    estimator = TwoScans(target, proxy, scanned.basis, labelling)
-    column, filled = Column("", Kind.QUANTITATIVE, target), np.where(labelled, target, proxy)
-    scans = scan_study(scanned, column, proxy, filled, labelling.imbalance, estimator)
-    log10p = {str(name): table_of(scans, name)["LOG10P"].to_numpy() for name in analyses}
-    return log10p, {"effective_n": estimator.gain.effective_n}
+def _scan_proxy(
+    made: Realisation, proxy: Floats, covariates: dict[str, Floats], threads: int
+) -> Floats:
+    """By the scanner itself: a hundred variants take less time than building their table."""
+    (part,) = made.genotypes.parts
+    everyone = np.ones(len(proxy), bool)
+    columns = [*covariates.values()], [proxy], [False]
+    scanner = _core.Scanner(everyone, everyone, ~everyone, *columns, Filters(), threads)
+    variants = np.arange(len(part.variants), dtype=np.uint32)
+    return scanner.scan(part.source, variants, None)["traits"][0]["LOG10P"]
+
+
+def _correlations(drawn: Drawn, target: str, inputs: list[str], proxy: Floats) -> dict[str, float]:
+    """With the target. The proxy's genetic value is that of its best linear approximation."""
+    at = drawn.names.index(target)
+    rows = [drawn.names.index(name) for name in inputs]
+    weights = LeastSquares().fit(drawn.values[rows].T, proxy).weights
+    return {
+        "phenotypic_correlation": cosine(drawn.values[at], proxy - proxy.mean()),
+        "genetic_correlation": cosine(drawn.genetic[at], weights @ drawn.genetic[rows]),
+    }

@@ -3,7 +3,11 @@
 import os
 from pathlib import Path
 
-from veritrait.aliases import FilePath
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.aliases import FilePath, Floats
+from veritrait.io.chromosomes import spellings
 from veritrait.io.text import read_utf8
 
 
@@ -17,3 +21,19 @@ def loco_files(listing: FilePath) -> dict[str, Path]:
             moved = Path(listing).with_name(path.name)
             paths[words[0]] = path if os.access(path, os.F_OK) else moved
     return paths
+
+
+def read_loco(path: Path) -> tuple[pl.DataFrame, dict[str, Floats]]:
+    """The people, with FID_IID as their IID, and each chromosome's predictions."""
+    header, *lines = filter(None, map(str.split, read_utf8(path).decode().splitlines() or ["?"]))
+    if header[0] != "FID_IID" or not lines or any(len(line) != len(header) for line in lines):
+        raise InputError(f"{path}: not a whole .loco file, with a column for each FID_IID")
+    names = spellings([line[0] for line in lines])
+    predictions = {}
+    for name, *cells in lines:
+        text = pl.Series(cells)
+        values = text.cast(pl.Float64, strict=False)
+        if len(bad := text.filter(~values.is_finite().fill_null(False) & (text != "NA"))):
+            raise InputError(f"{path}, chromosome {name}: {bad[0]!r} is not a number")
+        predictions[names[name]] = values.to_numpy()
+    return pl.DataFrame({"IID": header[1:]}), predictions

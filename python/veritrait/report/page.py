@@ -9,7 +9,7 @@ from veritrait._core import __version__
 from veritrait.loci.clump import log10_threshold
 from veritrait.report.plots import effects, manhattan, qq
 from veritrait.report.style import VERDICT_COLOURS
-from veritrait.study.result import Findings
+from veritrait.study.result import Study
 
 MAX_ROWS = 2000
 """Of a table; the files beside the report have the rest."""
@@ -48,26 +48,24 @@ def _fill(template: str, **values: object) -> str:
     )
 
 
-def render(findings: Findings) -> str:
-    scans, approach = {name: getattr(findings, name) for name in findings.clumps}, findings.approach
+def render(study: Study) -> str:
+    scans = {name: getattr(study, name) for name in study.clumps}
+    approach = study.approach
     threshold = min(log10_threshold(approach.clumping.p1), 300)
     pairs = [("corrected", "proxy"), ("observed", "filled")]
-    strongest = findings.loci.sort("LOG10P", descending=True, nulls_last=True)
-    described = findings.inputs.drop_nulls("CONTRIBUTION").sort(-pl.col("CONTRIBUTION").abs())
+    strongest = study.loci.sort("LOG10P", descending=True, nulls_last=True)
+    described = study.inputs.drop_nulls("CONTRIBUTION").sort(-pl.col("CONTRIBUTION").abs())
     return _fill(
         "study.html",
-        **vars(findings),
+        **vars(study) | {"individual": None},
         **vars(approach),
-        summary=findings.summary,
-        trusted=findings.trusted,
+        summary=study.summary,
+        trusted=study.trusted,
         manhattans=[
-            manhattan({name: scans[name] for name in pair}, findings.loci, threshold)
-            for pair in pairs
+            manhattan({name: scans[name] for name in pair}, study.loci, threshold) for pair in pairs
         ],
-        qqs={
-            name: qq(name, scans[name], findings.lambdas[name]) for pair in pairs for name in pair
-        },
-        effects=effects(findings.loci) if len(findings.loci) and not approach.set_aside else None,
+        qqs={name: qq(name, scans[name], study.lambdas[name]) for pair in pairs for name in pair},
+        effects=effects(study.loci) if len(study.loci) and not approach.set_aside else None,
         shown=strongest.head(MAX_ROWS).to_dicts(),
         described=described.head(MAX_ROWS).to_dicts(),
     )

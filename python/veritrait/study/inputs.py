@@ -27,15 +27,11 @@ class Inputs:
 
     def require_some(self, target: str) -> None:
         names = self.table["INPUT"]
+        why = f"{examples(names)} are all unusable" if len(names) else "the table has no other"
         if not self.used:
             raise InputError(
-                f"no column can predict {target}: "
-                + (
-                    f"{examples(names)} are all unusable"
-                    if len(names)
-                    else "the table has no other"
-                )
-                + "; the proxy needs inputs measured in both labelled and unlabelled people"
+                f"no column can predict {target}: {why}; the proxy needs inputs measured in both "
+                "labelled and unlabelled people"
             )
 
 
@@ -51,45 +47,35 @@ def choose_inputs(
 ) -> Inputs:
     """`named` says that the user listed the inputs, so only those that cannot work are left out."""
     labelled = ~np.isnan(target.values)
-    used, rows, seen = [], [], {hash(target.values.tobytes()): target.name}
-    for name in names:
+    seen = {hash(target.values.tobytes()): target.name}
+
+    def why_left_out(name: str) -> str:
         if not named and name.lower() in NOT_TRAITS:
-            column, reason = None, "an ID"
-        elif not named and field_of(name) == field_of(target.name):
-            column, reason = None, "another instance of the target's field"
-        else:
-            column = read(name)
-            twin = seen.setdefault(hash(column.values.tobytes()), name)
-            reason = _unusable(column, labelled, unlabelled) or (
-                f"a copy of {twin}" if twin != name else ""
-            )
-        row = {"INPUT": name, "USED": not reason, "REASON": reason or None}
-        if column and not reason:
-            used.append(column)
-            known = ~np.isnan(column.values)
-            r = (
-                None
-                if column.kind == Kind.CATEGORICAL
-                else _correlation(column.values, target.values)
-            )
-            row |= {
-                "LABELLED": known[labelled].mean(),
-                "UNLABELLED": known[unlabelled].mean(),
-                "R": r,
-            }
-            if r and abs(r) > NEAR_COPY:
-                log.warn(
-                    f"The input {name} has r = {r:.3f} with {target.name}. If it is derived from "
-                    "the target, leave it out with --exclude-inputs."
-                )
-        else:
+            return "an ID"
+        if not named and field_of(name) == field_of(target.name):
+            return "another instance of the target's field"
+        twin = seen.setdefault(hash(read(name).values.tobytes()), name)
+        return _unusable(read(name), labelled, unlabelled) or f"a copy of {twin}" * (twin != name)
+
+    used = []
+    rows: list[tuple[object, ...]] = []
+    for name in names:
+        if reason := why_left_out(name):
             log.note(f"{name} is not used as an input: it is {reason}.")
-        rows.append(row)
+            rows.append((name, False, reason, None, None, None))
+            continue
+        used.append(column := read(name))
+        known = ~np.isnan(column.values)
+        r = None if column.kind == Kind.CATEGORICAL else _correlation(column.values, target.values)
+        if r and abs(r) > NEAR_COPY:
+            log.warn(
+                f"The input {name} has r = {r:.3f} with {target.name}. If it is derived from "
+                "the target, leave it out with --exclude-inputs."
+            )
+        rows.append((name, True, None, known[labelled].mean(), known[unlabelled].mean(), r))
     schema = {"INPUT": pl.String, "USED": pl.Boolean, "REASON": pl.String}
-    return Inputs(
-        used,
-        pl.DataFrame(rows, schema | dict.fromkeys(["LABELLED", "UNLABELLED", "R"], pl.Float64)),
-    )
+    schema |= dict.fromkeys(["LABELLED", "UNLABELLED", "R"], pl.Float64)
+    return Inputs(used, pl.DataFrame(rows, schema, orient="row"))
 
 
 def _unusable(column: Column, labelled: Flags, unlabelled: Flags) -> str:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from veritrait.correction.analyses import Scans
 from veritrait.correction.checks import GROUPS_DIFFER, differing
 from veritrait.correction.verdicts import judge
 from veritrait.dataset.panel import Panel
-from veritrait.dataset.selection import Selection
 from veritrait.loci.clump import Clumping, find_clumps
 from veritrait.loci.overlap import Overlap, compare, overlaps
-from veritrait.study.estimation import Estimate
+from veritrait.study.fit import Fitted
 
 COLUMNS = [
     *["CHR", "BP", "SNP", "VERDICT", "REASON", "FOUND_BY", "A1", "A2", "EAF"],
@@ -32,12 +32,11 @@ class Loci:
 
 
 def find_loci(
-    selection: Selection,
+    fitted: Fitted,
+    scans: Scans,
     tables: dict[str, pl.DataFrame],
-    estimate: Estimate,
     correlation: float,
     clumping: Clumping,
-    uncorrected: bool,
 ) -> Loci:
     """The proxy's loci, and those that only the corrected scan finds.
 
@@ -45,7 +44,9 @@ def find_loci(
     """
     from scipy.special import ndtri
 
-    panel, threads = Panel(selection, screened=True), selection.resources.threads
+    panel = Panel(fitted.population.scanned.selection, screened=True)
+    threads = panel.resources.threads
+    estimator = fitted.analyses.estimator
     clumps = {name: find_clumps(panel, table, clumping) for name, table in tables.items()}
     extra = clumps["corrected"].filter(
         ~overlaps(clumps["corrected"], clumps["proxy"], "members", threads)
@@ -60,12 +61,12 @@ def find_loci(
         )
         for name in ("proxy", "observed")
     ]
-    checks = estimate.scans[found["ROW"]]
-    differs = differing(checks, estimate.estimator.leverage, -ndtri(LEVEL / 2 / max(len(found), 1)))
+    checks = scans.rows(found["ROW"])
+    differs = differing(checks, estimator.leverage, -ndtri(LEVEL / 2 / max(len(found), 1)))
     doubt = (
-        pl.when(pl.lit(uncorrected))
+        pl.when(pl.lit(fitted.population.uncorrected))
         .then(pl.lit("relatives or ancestry are not corrected for"))
-        .when(pl.lit(not estimate.passed))
+        .when(pl.lit(not fitted.passed))
         .then(pl.lit("the labelled differ from the rest in a way that cannot be corrected"))
         .when(pl.Series(differs) | (pl.col("STATUS") == GROUPS_DIFFER))
         .then(pl.lit("the labelled differ from the rest at this variant"))
@@ -75,9 +76,9 @@ def find_loci(
     loci = pl.concat([tables["corrected"][found["ROW"]], found, *evidence], how="horizontal")
     loci = loci.with_columns(
         DOUBT=doubt,
-        IMPLIED_BETA=pl.col("PROXY_BETA") * estimate.estimator.implied,
-        CONTRAST_Z=checks["contrast"],
-        IMBALANCE_Z=checks["imbalance"],
+        IMPLIED_BETA=pl.col("PROXY_BETA") * estimator.implied,
+        CONTRAST_Z=checks.contrast_z,
+        IMBALANCE_Z=checks.imbalance_z,
     )
     pair = ["observed", "proxy"]
     overlap = compare([tables[x] for x in pair], [clumps[x] for x in pair], "members", threads)

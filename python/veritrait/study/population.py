@@ -54,10 +54,8 @@ def assess(
 
     rows = stages.get("structure", key, measure).rows()
     found = DistantLd(*rows[0]) if rows else None
-    structured, scanned = (
-        bool(found and found.shows_structure),
-        Scanned(selection, among, covariates),
-    )
+    structured = bool(found and found.shows_structure)
+    scanned = Scanned(selection, among, covariates)
     ancestry: list[Floats] = []
     if mixed or (structured and mixed is None):
         model = cache(lambda: Mixed(selection, genome, among, covariates))

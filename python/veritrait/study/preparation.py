@@ -1,4 +1,7 @@
-"""From a user's tables to each target, its inputs and the people to scan."""
+"""From a user's tables to each target: the one place where a study's people are aligned.
+
+Past it, every array has a value for each scanned person. Only `Training` knows the table's rows.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -7,17 +10,17 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.aliases import Flags, Floats, Indices, Names, TableLike
-from veritrait.dataset.columns import Column, Columns, Kind
+from veritrait.aliases import Flags, Floats, Indices, Names
+from veritrait.correction.choice import Target
+from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.person_table import Loaded, take
-from veritrait.dataset.phenotypes import Phenotypes, analysed, as_trait
-from veritrait.dataset.phenotypes import Sheet as Read
+from veritrait.dataset.phenotypes import TEXT, Phenotypes, Sheet, analysed, as_trait
 from veritrait.dataset.selection import Selection
 from veritrait.io.ids import WITHDRAWN
 from veritrait.io.names import as_list
 from veritrait.runtime import log
 from veritrait.statistics.regression import rank_normal
-from veritrait.study.inputs import Inputs, choose_inputs
+from veritrait.study.inputs import choose_inputs
 
 UPSTREAM = "upstream"
 """In place of a list of inputs."""
@@ -27,132 +30,132 @@ LEAST_CASES = 20
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """The columns have a value for each row of the phenotype table."""
+class Training:
+    """What the proxy learns from: every row of the phenotype table, genotyped or not."""
 
     target: Column
-    rank_normalised: bool
-    outside: Column | None
-    """A proxy made elsewhere."""
-    inputs: Inputs
+    inputs: dict[str, Column]
+    covariates: list[Column]
+    scanned: Indices
+    """Each scanned person's row."""
+
+    def rows_of(self, people: Flags) -> Flags:
+        rows = np.zeros(len(self.target.values), bool)
+        rows[self.scanned] = people
+        return rows
+
+    def predictors(self, names: list[str]) -> list[Column]:
+        """These inputs, and the covariates that are not among them."""
+        others = [x for x in self.covariates if not {x.name, x.name.partition("=")[0]} & {*names}]
+        return [self.inputs[name] for name in names] + others
+
+
+@dataclass(frozen=True)
+class Prepared:
+    target: Target
+    among: Flags
+    """Which of `Selection.people` are scanned."""
+    training: Training
+    candidates: pl.DataFrame
+    """`Inputs.table`."""
     upstream_only: bool
-    rows: Indices
-    """For each of `Selection.people`, its row of the table, or -1 if it is not scanned."""
-    covariates: dict[str, Floats]
-    """For each of `Selection.people`."""
-
-    @property
-    def scanned(self) -> Indices:
-        """The table's rows, in the order of the scanned people."""
-        return self.rows[self.rows >= 0]
-
-    def among_scanned(self, column: Column) -> Column:
-        return replace(column, values=column.values[self.scanned])
-
-    def in_table(self, flags: Flags) -> Flags:
-        """From a flag for each scanned person to one for each row."""
-        spread = np.zeros(len(self.target.values), bool)
-        spread[self.scanned] = flags
-        return spread
-
-    def predictors(self, inputs: list[Column]) -> list[Column]:
-        """With the covariates that are not among them."""
-        people = np.full(len(self.target.values), -1)
-        people[self.scanned] = np.flatnonzero(self.rows >= 0)
-        names = {column.name for column in inputs}
-        return inputs + [
-            Column(name, Kind.QUANTITATIVE, take(values, people))
-            for name, values in self.covariates.items()
-            if name not in names and name.partition("=")[0] not in names
-        ]
 
 
-class Sheet:
-    """The tables of a run. Every target is checked at once, before any is studied."""
+@dataclass(frozen=True)
+class Predictors:
+    """The columns that the user wants the proxy to be, or to be built from."""
 
-    def __init__(
-        self,
-        selection: Selection,
-        pheno: TableLike,
-        targets: Names,
-        proxies: Names | None,
-        covar: TableLike | None,
-        covar_name: Names | None,
-        inputs: Names | None,
-        exclude_inputs: Names | None,
-        settings: Columns,
-    ) -> None:
-        self._upstream = as_list(inputs) == [UPSTREAM]
-        self._named = bool(inputs) and not self._upstream
-        tables = Read(Phenotypes(pheno, None, covar, covar_name, settings, targets))
-        table = tables.table
+    proxies: Names | None
+    inputs: Names | None
+    exclude_inputs: Names | None
+
+
+class Targets:
+    """Every target of a run. All are checked at once, before any is studied."""
+
+    def __init__(self, selection: Selection, phenotypes: Phenotypes, wanted: Predictors) -> None:
+        sheet = Sheet(phenotypes)
+        table = sheet.table
+        self.names = sheet.targets
+        self._upstream = as_list(wanted.inputs) == [UPSTREAM]
+        self._listed = bool(wanted.inputs) and not self._upstream
         if self._upstream and UPSTREAM in table.names:
             raise InputError(
                 f"--inputs {UPSTREAM} could mean the column of that name or the inputs that "
                 "cause the target; rename the column"
             )
-        outside = table.pick(proxies, "--proxy")
-        names = table.pick(inputs, "--inputs") if self._named else table.names
-        unwanted = {*outside, *table.pick(exclude_inputs, "--exclude-inputs")}
-        self.targets, self._names = tables.targets, [x for x in names if x not in unwanted]
-        if not self.targets:
+        outside = table.pick(wanted.proxies, "--proxy")
+        inputs = table.pick(wanted.inputs, "--inputs") if self._listed else table.names
+        unwanted = {*outside, *table.pick(wanted.exclude_inputs, "--exclude-inputs")}
+        self._inputs = [name for name in inputs if name not in unwanted]
+        if not self.names:
             raise InputError("--target names no column")
-        if outside and (len(outside) != len(self.targets) or set(outside) & set(self.targets)):
+        if outside and (len(outside) != len(self.names) or set(outside) & set(self.names)):
             raise InputError("--proxy needs one other column for each target, in the same order")
         if outside and self._upstream:
             raise InputError("--inputs upstream builds a proxy, so it cannot go with --proxy")
-        rows = tables.rows_of(selection)
-        self._covariates = tables.covariates(selection) or _sex(selection)
-        loaded, rows = _without_excluded(selection, tables.cells, rows)
-        loaded = loaded.with_columns(self._names + outside)
-        self._column = cache(lambda name: loaded.column(name, settings))
-        self._rows = np.where(analysed(selection, self._covariates), rows, -1)
-        self._outside = dict(zip(self.targets, outside, strict=False))
-        for name in self.targets:
+        rows = sheet.rows_of(selection)
+        self.covariates = sheet.covariates(selection) or _sex(selection)
+        loaded, rows = _without_excluded(selection, sheet.cells, rows)
+        loaded = loaded.with_columns(self._inputs + outside)
+        self._column = cache(lambda name: loaded.column(name, phenotypes.settings))
+        self._rows = np.where(analysed(selection, self.covariates), rows, -1)
+        self._outside = dict(zip(self.names, map(self._column, outside), strict=False))
+        for name in self.names:
             self._scanned_rows(name)
 
     def _scanned_rows(self, name: str) -> Indices:
-        target, rows = as_trait(self._column(name)), self._rows
-        if name in self._outside:
-            proxy = self._column(self._outside[name])
-            known = ~np.isnan(take(proxy.values, rows))
-            if (
-                proxy.kind in (Kind.CATEGORICAL, Kind.DATE)
-                or len(np.unique(proxy.values[rows[known]])) < 2
-            ):
+        """For each of `Selection.people`, its row of the table, or -1 if it is not scanned."""
+        target = as_trait(self._column(name))
+        rows = self._rows
+        if proxy := self._outside.get(name):
+            predicted = ~np.isnan(take(proxy.values, rows))
+            if proxy.kind in TEXT or len(np.unique(proxy.values[rows[predicted]])) < 2:
                 raise InputError(f"--proxy: {proxy.name!r} must hold numbers that vary")
             labelled = ~np.isnan(take(target.values, rows))
-            if (known & labelled).sum() < LEAST_LABELLED:
+            if (both := (predicted & labelled).sum()) < LEAST_LABELLED:
                 raise InputError(
-                    f"only {(known & labelled).sum()} genotyped people have both {name!r} and "
-                    f"{proxy.name!r}; judging a proxy needs at least {LEAST_LABELLED}"
+                    f"only {both} genotyped people have both {name!r} and {proxy.name!r}; "
+                    f"judging a proxy needs at least {LEAST_LABELLED}"
                 )
-            rows = np.where(known | labelled, rows, -1)
+            rows = np.where(predicted | labelled, rows, -1)
         _check_groups(target, target.values[rows[rows >= 0]])
         return rows
 
     def prepare(self, name: str, rank_normalise: bool) -> Prepared:
-        rows, target = self._scanned_rows(name), self._column(name)
+        rows = self._scanned_rows(name)
         if neither := int((rows != self._rows).sum()):
             log.note(f"{neither:,} people have neither {name} nor its proxy, and are not scanned.")
-        scanned = np.zeros(len(target.values), bool)
-        scanned[rows[rows >= 0]] = True
-        if rank_normalised := rank_normalise and target.kind != Kind.BINARY:
-            target = replace(target, values=rank_normal(target.values))
+        among = rows >= 0
+        column = self._column(name)
+        if rank_normalised := rank_normalise and column.kind != Kind.BINARY:
+            column = replace(column, values=rank_normal(column.values))
             log.note(f"{name} is rank-normalised among the people who have it.")
-        names, unlabelled = [x for x in self._names if x != name], scanned & np.isnan(target.values)
-        inputs = choose_inputs(self._column, names, self._named, target, unlabelled)
-        outside = self._column(self._outside[name]) if self._outside else None
+        person = np.full(len(column.values), -1)
+        person[rows[among]] = np.flatnonzero(among)
+        unlabelled = (person >= 0) & np.isnan(column.values)
+        others = [other for other in self._inputs if other != name]
+        inputs = choose_inputs(self._column, others, self._listed, column, unlabelled)
+        outside = self._outside.get(name)
         if outside is None:
             inputs.require_some(name)
-            if extra := int((~scanned).sum()):
+            if extra := int((person < 0).sum()):
                 log.note(
                     f"{extra:,} people without genotypes or covariates help train the proxy, but "
                     "are not scanned."
                 )
-        return Prepared(
-            target, rank_normalised, outside, inputs, self._upstream, rows, self._covariates
-        )
+        covariates = [
+            Column(covariate, Kind.QUANTITATIVE, take(values, person))
+            for covariate, values in self.covariates.items()
+        ]
+        training = Training(column, {x.name: x for x in inputs.used}, covariates, rows[among])
+
+        def aligned(column: Column) -> Column:
+            return replace(column, values=take(column.values, training.scanned))
+
+        used = list(map(aligned, inputs.used))
+        target = Target(aligned(column), rank_normalised, used, outside and aligned(outside))
+        return Prepared(target, among, training, inputs.table, self._upstream)
 
 
 def _without_excluded(
@@ -169,20 +172,15 @@ def _without_excluded(
 
 
 def _sex(selection: Selection) -> dict[str, Floats]:
-    sex = (
-        selection.people.select(pl.col("SEX").replace(0, None).cast(pl.Float64))
-        .to_series()
-        .to_numpy()
-    )
+    sex = selection.people["SEX"].replace(0, None).cast(pl.Float64).to_numpy()
     unknown = np.isnan(sex[selection.kept])
     if unknown.all() or len(np.unique(sex[selection.kept])) < 2:
         log.note("No covariates were given, so the scans are not adjusted.")
         return {}
     log.note("No covariates were given, so the scans adjust for the sex in the genotype file.")
     # People of unknown sex form a group of their own rather than being lost.
-    return {"sex": np.nan_to_num(sex)} | (
-        {"sex=unknown": np.isnan(sex).astype(float)} if unknown.any() else {}
-    )
+    unknowns = {"sex=unknown": np.isnan(sex).astype(float)} if unknown.any() else {}
+    return {"sex": np.nan_to_num(sex)} | unknowns
 
 
 def _check_groups(target: Column, values: Floats) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from veritrait.correction.estimator import Gain
+from veritrait.correction.verdicts import VERDICTS
 from veritrait.dataset.filters import Filters
 from veritrait.loci.clump import Clumping
 from veritrait.loci.overlap import Overlap
-from veritrait.report.style import VERDICT_COLOURS
 from veritrait.whole_genome.distant_ld import DistantLd
 
 
@@ -34,9 +34,7 @@ class Approach:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
-    """Nothing here names a person."""
-
+class Study:
     target: str
     loci: pl.DataFrame
     """A row for each locus, with its VERDICT, the REASON, and the evidence."""
@@ -65,13 +63,15 @@ class Findings:
     approach: Approach
     resources: dict[str, Any]
     """The arguments, the notes, and the counts dropped."""
+    individual: pl.DataFrame
+    """FID, IID, FOLD, TARGET, PROXY, RESIDUAL, WEIGHT and SCORE: the only part not for sharing."""
 
     @property
     def trusted(self) -> bool:
         return not self.inflated and bool(self.checks["PASSED"][-1])
 
     def verdicts(self) -> dict[str, int]:
-        return {verdict: len(self.loci.filter(VERDICT=verdict)) for verdict in VERDICT_COLOURS}
+        return {verdict: len(self.loci.filter(VERDICT=verdict)) for verdict in VERDICTS}
 
     def results(self) -> dict[str, Any]:
         """For the JSON record."""
@@ -121,11 +121,8 @@ class Findings:
                 f"and the effective sample size is {gain.effective_n:,.0f}."
             )
         change = gain.effective_n / gain.labelled - 1
-        weights = (
-            " and the weights for who is labelled"
-            if self.approach.drivers and self.approach.weighted
-            else ""
-        )
+        is_weighted = self.approach.drivers and self.approach.weighted
+        weights = " and the weights for who is labelled" if is_weighted else ""
         return (
             f"The proxy (r\N{SUPERSCRIPT TWO} {gain.r2:.2f} after covariates){weights} "
             f"{'take' if weights else 'takes'} {sizes}, "
@@ -133,10 +130,10 @@ class Findings:
         )
 
     def _foreign(self) -> str:
-        own = self.loci.filter(FOUND_BY="proxy")["VERDICT"]
+        verdicts = self.loci.filter(FOUND_BY="proxy")["VERDICT"]
         counts = (
-            f"of its {_loci(len(own))}, {(own == 'proxy-specific').sum():,} proxy-specific and "
-            f"{(own == 'unresolved').sum():,} unresolved."
+            f"of its {_loci(len(verdicts))}, {(verdicts == 'proxy-specific').sum():,} proxy-specific and "
+            f"{(verdicts == 'unresolved').sum():,} unresolved."
         )
         if self.genetic_correlation is None or not self.trusted:
             return f"The proxy's genetic correlation with the target cannot be estimated; {counts}"

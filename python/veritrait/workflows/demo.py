@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from veritrait.aliases import FilePath, Flags, Progress
+from veritrait.correction.verdicts import VERDICTS
 from veritrait.runtime.command import command
 from veritrait.simulation.simulate import Cohort, simulate
-from veritrait.study.target import Study
+from veritrait.study.result import Study
 from veritrait.workflows.run import run
 
 TARGET = "target"
@@ -67,7 +68,7 @@ def demo(
         progress=progress,
     )
     found = {f"{name} scan": clumps for name, clumps in study.clumps.items()}
-    for verdict in ("confirmed", "proxy-specific", "unresolved"):
+    for verdict in VERDICTS:
         found[f"verdict: {verdict}"] = study.loci.filter(VERDICT=verdict)
     truths = {name: are_true(loci, cohort, TARGET) for name, loci in found.items()}
     rows = [(name, int(true.sum()), int((~true).sum())) for name, true in truths.items()]

@@ -6,8 +6,8 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names, Progress, TableLike
+from veritrait.association.biomarkers import sort_biomarkers
 from veritrait.association.design import normalised, read_design
-from veritrait.causality.direction import sort_biomarkers
 from veritrait.causality.two_sample import from_harmonised, from_stats
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike

@@ -7,24 +7,25 @@ from veritrait.aliases import FilePath, Names, Progress, TableLike
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
+from veritrait.dataset.phenotypes import Phenotypes
 from veritrait.dataset.selection import Selection
 from veritrait.imputation.proxy import ImputerLike
-from veritrait.io.writers import file_names, with_p, write_tsv
 from veritrait.loci.clump import Clumping
-from veritrait.report.page import render, render_index
+from veritrait.report.folder import Folder
 from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.outputs import Outputs
 from veritrait.runtime.resources import Resources
 from veritrait.runtime.stages import Stages
+from veritrait.study.conclude import conclude
+from veritrait.study.fit import fit
 from veritrait.study.population import assess
-from veritrait.study.preparation import Sheet
+from veritrait.study.preparation import Predictors, Targets
 from veritrait.study.proxies import Proxies
-from veritrait.study.target import Study, study_target
+from veritrait.study.scan import scan
 
 PROTOCOL = {"maf": 0.01, "hwe": 1e-10, "min_info": 0.8}
 """The variant filters of Mukherjee, McCaw et al."""
-TABLES = ["corrected", "observed", "proxy", "filled", "loci", "inputs"]
 
 
 @command
@@ -74,62 +75,43 @@ def run(
     resources = Resources.of(threads, progress)
     selection = Selection(genotypes, filters, resources)
     selection.filters = _with_protocol(selection)
-    sheet = Sheet(
-        selection, pheno, target, proxy, covar, covar_name, inputs, exclude_inputs, columns
-    )
-    genome, folder = selection.whole_genome(model_genotypes), None if out is None else Path(out)
-    mixed = True if model_genotypes is not None and mixed is None else mixed
-    stages, studies = Stages(folder and folder / "individual" / "stages"), {}
-    stems = dict(zip(sheet.targets, file_names(sheet.targets), strict=True))
-    pages = {
-        name: f"{stem}.report.html" if len(stems) > 1 else "report.html"
-        for name, stem in stems.items()
-    }
-    with Outputs(folder and folder / "run.json") as outputs:
+    phenotypes = Phenotypes(pheno, None, covar, covar_name, columns, target)
+    targets = Targets(selection, phenotypes, Predictors(proxy, inputs, exclude_inputs))
+    genome = selection.whole_genome(model_genotypes)
+    if mixed is None and model_genotypes is not None:
+        mixed = True
+    stages = Stages(None if out is None else Path(out, "individual", "stages"))
+    opening_notes = list(log.record().notes)
+    studies = {}
+    with Outputs(None if out is None else Path(out, "run.json")) as outputs:
         # Staged first, so that a bad path does not wait for the training.
-        files = {
-            name: _stage(outputs, folder, stems[name], pages[name]) for name in stems if folder
-        }
-        for name in sheet.targets:
+        folder = None if out is None else Folder(Path(out), targets.names, outputs)
+        for name in targets.names:
             with log.section():
-                data = sheet.prepare(name, rank_normalise)
+                log.record().notes += opening_notes
+                prepared = targets.prepare(name, rank_normalise)
                 population = assess(
-                    selection, genome, data.rows >= 0, data.covariates, mixed, stages
+                    selection, genome, prepared.among, targets.covariates, mixed, stages
                 )
-                proxies = Proxies(data, population, imputer, seed, device, stages)
-                studies[name] = study_target(proxies, clumping)
-            log.record().results.setdefault("targets", {})[name] = studies[name].results()
+                proxies = Proxies(prepared, population, imputer, seed, device, stages, resources)
+                fitted = fit(prepared.target, population, proxies.make, stages)
+                scans = scan(fitted, stages)
+                studies[name] = conclude(fitted, scans, proxies, clumping, stages)
             if folder:
-                _write(studies[name], files[name])
-        if folder and len(studies) > 1:
-            index = render_index(
-                {name: (pages[name], own.summary) for name, own in studies.items()}
-            )
-            outputs.stage(folder / "report.html").write_text(index, encoding="utf-8")
+                folder.write(studies[name])
+        log.results(targets={name: study.results() for name, study in studies.items()})
+        if folder:
+            folder.write_index(studies)
     stages.remove_unused()
-    return studies[sheet.targets[0]] if isinstance(target, str) and len(studies) == 1 else studies
+    return studies[targets.names[0]] if isinstance(target, str) and len(studies) == 1 else studies
 
 
 def _with_protocol(selection: Selection) -> Filters:
-    filters, dosages = selection.filters, any(part.source.has_dosages for part in selection.parts)
+    filters = selection.filters
     unset = {name: value for name, value in PROTOCOL.items() if getattr(filters, name) is None}
-    if not dosages:
+    if not any(part.source.has_dosages for part in selection.parts):
         unset.pop("min_info", None)
     if unset:
         flags = " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in unset.items())
         log.note(f"Variants are filtered by default with {flags}.")
     return filters.with_defaults(unset)
-
-
-def _stage(outputs: Outputs, folder: Path, stem: str, page: str) -> dict[str, Path]:
-    return {name: outputs.stage(folder / f"{stem}.{name}.tsv") for name in TABLES} | {
-        "individual": outputs.stage(folder / "individual" / f"{stem}.tsv", private=True),
-        "report": outputs.stage(folder / page),
-    }
-
-
-def _write(study: Study, files: dict[str, Path]) -> None:
-    for name in [*TABLES, "individual"]:
-        table = getattr(study, name)
-        write_tsv(with_p(table) if "LOG10P" in table.columns else table, files[name])
-    files["report"].write_text(render(study), encoding="utf-8")

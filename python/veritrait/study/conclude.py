@@ -1,0 +1,104 @@
+"""The last stage: from a target's scans to its loci, their verdicts, and what each input gave."""
+
+import polars as pl
+
+from veritrait.aliases import Indices
+from veritrait.association.fits import z_of
+from veritrait.correction.analyses import ANALYSES, Scans
+from veritrait.correction.checks import GROUPS_DIFFER, differing
+from veritrait.dataset.columns import Kind
+from veritrait.heritability.moments import genetic_correlation
+from veritrait.loci.clump import COLUMNS as CLUMP_COLUMNS
+from veritrait.loci.clump import Clumping
+from veritrait.runtime import log
+from veritrait.runtime.stages import Stages
+from veritrait.statistics.regression import cosine, residualise
+from veritrait.study.contributions import describe_inputs
+from veritrait.study.fit import Fitted
+from veritrait.study.loci import find_loci
+from veritrait.study.proxies import Proxies
+from veritrait.study.result import Approach, Study
+
+NULL_MEDIAN_CHI2 = 0.454936423119572
+CHECK_COLUMNS = ["METHOD", "LOCI", "CONTRAST_CHI2", "IMBALANCE_CHI2", "PASSED"]
+
+
+def conclude(
+    fitted: Fitted, scans: Scans, proxies: Proxies, clumping: Clumping, stages: Stages
+) -> Study:
+    scanned = fitted.population.scanned
+    estimator = fitted.analyses.estimator
+    tables = {name: scans.table(name) for name in ANALYSES}
+    flagged = pl.Series(differing(scans, estimator.leverage))
+    status = pl.when(flagged).then(pl.lit(GROUPS_DIFFER)).otherwise("STATUS")
+    tables["corrected"] = tables["corrected"].with_columns(STATUS=status)
+    noise = cosine(estimator.influence, residualise(fitted.method.proxy, scanned.basis))
+    with log.quietly():
+        loci = find_loci(fitted, scans, tables, noise, clumping)
+        inputs = describe_inputs(fitted, tables["corrected"], proxies, stages)
+    checks = [(name, *vars(check).values()) for name, check in fitted.checks.items()]
+    types = [pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Boolean]
+    return Study(
+        target=fitted.target.column.name,
+        loci=loci.table,
+        corrected=tables["corrected"].drop("PLACE"),
+        observed=tables["observed"].drop("PLACE"),
+        proxy=tables["proxy"].drop("PLACE"),
+        filled=tables["filled"].drop("PLACE"),
+        clumps={name: clumps.select(CLUMP_COLUMNS) for name, clumps in loci.clumps.items()},
+        overlap=loci.overlap,
+        inputs=inputs,
+        checks=pl.DataFrame(checks, dict(zip(CHECK_COLUMNS, types, strict=True)), orient="row"),
+        gain=estimator.gain,
+        genetic_correlation=genetic_correlation(
+            z_of(tables["corrected"]), z_of(tables["proxy"]), noise
+        ),
+        lambdas={name: _inflation(table) for name, table in tables.items()},
+        distant_ld=fitted.population.distant_ld,
+        mixed=scanned.mixed is not None,
+        inflated=fitted.population.uncorrected,
+        approach=_approach(fitted, proxies, clumping),
+        record=log.record().content(),
+        individual=_individual(fitted, proxies.folds),
+    )
+
+
+def _inflation(table: pl.DataFrame) -> float:
+    """The genomic-control lambda: the median chi2 over its null value."""
+    median = ((table["BETA"] / table["SE"]) ** 2).median()
+    return median / NULL_MEDIAN_CHI2 if isinstance(median, float) else float("nan")
+
+
+def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping) -> Approach:
+    target = fitted.target
+    scanned = fitted.population.scanned
+    return Approach(
+        binary=target.column.kind == Kind.BINARY,
+        rank_normalised=target.rank_normalised,
+        outside=target.outside.name if target.outside else None,
+        upstream_only=proxies.prepared.upstream_only,
+        own_imputer=proxies.imputer is not None,
+        weighted=fitted.method.weighted,
+        set_aside=fitted.method.inputs == "none",
+        drivers=fitted.method.labelling.drivers,
+        covariates=list(scanned.covariates),
+        filters=scanned.selection.filters,
+        clumping=clumping,
+    )
+
+
+def _individual(fitted: Fitted, folds: Indices) -> pl.DataFrame:
+    scanned = fitted.population.scanned
+    people = scanned.selection.ids.filter(scanned.among)
+    analyses = fitted.analyses
+    columns = {
+        "FID": people[:, 0],
+        "IID": people["IID"],
+        "FOLD": folds + 1,
+        "TARGET": analyses.target.values,
+        "PROXY": analyses.proxy,
+        "RESIDUAL": analyses.target.values - analyses.estimator.gain.slope * analyses.proxy,
+        "WEIGHT": fitted.method.labelling.weights,
+        "SCORE": analyses.estimator.influence,
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
