@@ -44,9 +44,9 @@ def test_labelling_by_something_unseen_leaves_its_loci_unresolved():
 
 
 def test_a_variant_that_moves_the_labelling_biomarker_by_half_a_deviation_keeps_its_error_rate():
-    from veritrait.correction.analyses import Scanned, scan_study, table_of
-    from veritrait.correction.estimator import Weighted
+    from veritrait.correction.analyses import Analyses, Scanned, scan_analyses
     from veritrait.correction.labelling import Labelling, fit_labelling
+    from veritrait.correction.weighted import Weighted
     from veritrait.dataset.columns import Column, Kind
     from veritrait.dataset.selection import Selection
     from veritrait.runtime.resources import Resources
@@ -63,10 +63,9 @@ def test_a_variant_that_moves_the_labelling_biomarker_by_half_a_deviation_keeps_
         scanned = Scanned(selection, selection.kept, {})
         even = Labelling.at_random(labelled, scanned.basis)
         labelling = fit_labelling(even, scanned.basis, [Column("b", Kind.QUANTITATIVE, b)])
-        estimator = Weighted(target, b, scanned.basis, labelling, None)
-        scans = scan_study(
-            scanned, Column("y", Kind.QUANTITATIVE, target), b, b, labelling.imbalance, estimator
-        )
-        found.append(chi2_of(table_of(scans, "corrected")))
+        estimator = Weighted(target, b, scanned.basis, labelling)
+        column = Column("y", Kind.QUANTITATIVE, target)
+        analyses = Analyses(column, b, None, b, labelling.imbalance, estimator)
+        found.append(chi2_of(scan_analyses(scanned, analyses).table("corrected")))
     for same_direction in np.hsplit(np.array(found), 2):
         assert_calibrated(same_direction.ravel())

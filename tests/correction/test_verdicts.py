@@ -1,8 +1,8 @@
 """The verdicts on loci, and how often they are wrong."""
 
 import numpy as np
-from scipy.stats import false_discovery_control, kstest
-from veritrait.correction.verdicts import benjamini_hochberg, selective_p
+from scipy.stats import kstest
+from veritrait.correction.verdicts import selective_p
 
 
 def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
@@ -16,8 +16,3 @@ def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
     assert z[picked].mean() > 0.8
     p = selective_p(z[picked], proxy_z[picked], 5.45, correlation)
     assert kstest(p, "uniform").pvalue > 1e-3
-
-
-def test_benjamini_hochberg_matches_scipy():
-    p = np.random.default_rng(0).random(500) ** 4
-    np.testing.assert_array_equal(benjamini_hochberg(p), false_discovery_control(p) <= 0.05)

@@ -31,7 +31,7 @@ class GenotypeVariance:
         """NaN where the covariates leave only rounding."""
         total = sums.squared[self._name]
         left = total - sum(sums.linear[name] ** 2 for name in self.weights.linear)
-        return np.where(left > 1e-5 * np.abs(total), left / self._freedom, np.nan)
+        return np.asarray(np.where(left > 1e-5 * np.abs(total), left / self._freedom, np.nan))
 
 
 def risk_variances(outcome: Floats, design: Floats) -> Floats | None:

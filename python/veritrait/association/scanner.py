@@ -114,7 +114,7 @@ class _Model:
         )
         _report_null_models(self.scanner, design, segment)
 
-    def finish(self, scanned: _core.Scanned) -> tuple[list[Fit], Sums]:
+    def finish(self, scanned: _core.ScanResult) -> tuple[list[Fit], Sums]:
         sums = Sums(
             dict(zip(self._weights.linear, scanned["sums"], strict=True)),
             dict(zip(self._weights.squared, scanned["square_sums"], strict=True)),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from veritrait import _core
 from veritrait.aliases import Flags, Floats
 
 RIDGE = 1e-3
@@ -13,15 +14,7 @@ RIDGE = 1e-3
 
 def basis(columns: Iterable[Floats], among: Flags) -> Floats:
     """For the rows `among`: ones, then orthogonal columns with a mean square of 1."""
-    count = int(among.sum())
-    picked = (column[among] for column in columns)
-    spread = np.array([(x - x.mean()) / x.std() for x in picked if np.ptp(x) > 0]).reshape(
-        -1, count
-    )
-    values, vectors = np.linalg.eigh(spread @ spread.T / count)
-    useful = values > 1e-12
-    whitened = spread.T @ (vectors[:, useful] / np.sqrt(values[useful]))
-    return np.column_stack([np.ones(count), whitened])
+    return _core.basis([np.ascontiguousarray(column, float) for column in columns], among)
 
 
 def residualise(values: Floats, design: Floats, weights: Floats | None = None) -> Floats:

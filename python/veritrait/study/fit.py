@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from veritrait.aliases import Floats
-from veritrait.correction.analyses import Analyses, Scans, scan_analyses
+from veritrait.correction.analyses import Analyses, Scanned, Scans, scan_analyses
 from veritrait.correction.checks import Check, check
 from veritrait.correction.choice import MakeProxy, Method, Target, methods
 from veritrait.runtime import log
@@ -42,7 +42,7 @@ def fit(target: Target, population: Population, make_proxy: MakeProxy, stages: S
     for method in methods(target, population.strata, scanned.mixed is not None, make_proxy):
         analyses = _analyses(target, population, method)
         key = population.key and [population.key, target.column, method, step]
-        trial = Scans(stages.get("scans", key, lambda x=analyses: scan_analyses(sample, x).frame))
+        trial = stored_scans(sample, analyses, key, stages)
         with log.quietly():
             outcome = checks[method.describe()] = check(sample, analyses, trial)
         if outcome.passed:
@@ -57,6 +57,10 @@ def fit(target: Target, population: Population, make_proxy: MakeProxy, stages: S
     if unused := int((target.labelled & ~method.labelling.used).sum()):
         log.note(f"{unused:,} labelled people lack one of those, and count as unlabelled.")
     return Fitted(target, population, method, analyses, checks, trial if step == 1 else None)
+
+
+def stored_scans(scanned: Scanned, analyses: Analyses, key: object, stages: Stages) -> Scans:
+    return Scans(stages.get("scans", key, lambda: scan_analyses(scanned, analyses).frame))
 
 
 def _analyses(target: Target, population: Population, method: Method) -> Analyses:

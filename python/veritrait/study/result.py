@@ -61,7 +61,7 @@ class Study:
     inflated: bool
     """Whether relatives or ancestry are left uncorrected. Every locus is then unresolved."""
     approach: Approach
-    resources: dict[str, Any]
+    record: dict[str, Any]
     """The arguments, the notes, and the counts dropped."""
     individual: pl.DataFrame
     """FID, IID, FOLD, TARGET, PROXY, RESIDUAL, WEIGHT and SCORE: the only part not for sharing."""
@@ -131,10 +131,10 @@ class Study:
 
     def _foreign(self) -> str:
         verdicts = self.loci.filter(FOUND_BY="proxy")["VERDICT"]
-        counts = (
-            f"of its {_loci(len(verdicts))}, {(verdicts == 'proxy-specific').sum():,} proxy-specific and "
-            f"{(verdicts == 'unresolved').sum():,} unresolved."
-        )
+        specific = (verdicts == "proxy-specific").sum()
+        unresolved = (verdicts == "unresolved").sum()
+        counts = f"of its {_loci(len(verdicts))}, "
+        counts += f"{specific:,} proxy-specific and {unresolved:,} unresolved."
         if self.genetic_correlation is None or not self.trusted:
             return f"The proxy's genetic correlation with the target cannot be estimated; {counts}"
         value = self.genetic_correlation[0]

@@ -1,8 +1,8 @@
 """The second stage: every analysis of a fitted target, at every variant."""
 
-from veritrait.correction.analyses import Scans, scan_analyses
+from veritrait.correction.analyses import Scans
 from veritrait.runtime.stages import Stages
-from veritrait.study.fit import Fitted
+from veritrait.study.fit import Fitted, stored_scans
 
 
 def scan(fitted: Fitted, stages: Stages) -> Scans:
@@ -10,6 +10,4 @@ def scan(fitted: Fitted, stages: Stages) -> Scans:
         return fitted.trial
     population = fitted.population
     key = population.key and [population.key, fitted.target.column, fitted.method]
-    return Scans(
-        stages.get("scans", key, lambda: scan_analyses(population.scanned, fitted.analyses).frame)
-    )
+    return stored_scans(population.scanned, fitted.analyses, key, stages)

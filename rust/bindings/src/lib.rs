@@ -24,7 +24,7 @@ mod _core {
     #[pymodule_export]
     use crate::runtime::{InputError, available_threads};
     #[pymodule_export]
-    use crate::scan::{Scanner, log10p};
+    use crate::scan::{Scanner, basis, log10p};
     #[pymodule_export]
     use crate::source::Source;
     #[pymodule_export]

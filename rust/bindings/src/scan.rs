@@ -1,10 +1,11 @@
 //! Association scans.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use rayon::prelude::*;
-use veritrait_core::scan::{self, Design, Fit, tails};
+use veritrait_core::genotypes::Subset;
+use veritrait_core::scan::{self, Basis, Design, Fit, tails};
 
 use crate::runtime::run;
 use crate::source::Source;
@@ -146,6 +147,20 @@ impl Scanner {
         }
         Ok(out)
     }
+}
+
+/// The scanner's own basis of the covariates, with a row for each sample `among` them.
+#[pyfunction]
+pub fn basis<'py>(
+    py: Python<'py>,
+    covariates: Vec<PyReadonlyArray1<f64>>,
+    among: PyReadonlyArray1<bool>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let covariates = slices(&covariates)?;
+    let among = Subset::new(among.as_slice()?.iter().copied());
+    let basis = run(py, 1, None, |_| Ok(Basis::new(&covariates, &among)))?;
+    let rows = (0..among.len()).map(|sample| &basis.rows.row(sample)[..basis.width()]);
+    rows.collect::<Vec<_>>().concat().into_pyarray(py).reshape([among.len(), basis.width()])
 }
 
 /// Two-sided -log10 P: from Student's t with each one's `df`, or else from the normal.

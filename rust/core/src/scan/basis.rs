@@ -53,7 +53,7 @@ impl Basis {
     }
 
     /// The covariates that play no part in a factor of this basis's Gram matrix.
-    pub fn redundant(&self, factor: &Cholesky) -> Vec<usize> {
+    pub(super) fn redundant(&self, factor: &Cholesky) -> Vec<usize> {
         let column = |covariate: &usize| self.sources.binary_search(covariate).ok();
         (0..self.covariates)
             .filter(|c| column(c).is_none_or(|at| factor.is_redundant(at + 1)))

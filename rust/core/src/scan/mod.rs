@@ -15,7 +15,7 @@ mod testing;
 
 use rayon::prelude::*;
 
-use self::basis::Basis;
+pub use self::basis::Basis;
 use self::filters::Screen;
 pub use self::filters::{Exclusion, Filters};
 pub use self::fit::{Fit, Status};
