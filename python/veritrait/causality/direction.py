@@ -38,7 +38,8 @@ SCHEMA = pl.Schema(
 
 def explained(given: Instruments, noise_correlation: float, rng: np.random.Generator) -> Floats:
     """The squared correlation of the true effects: the estimate, then bootstrap replicates."""
-    x, y = given.x / given.x_se, given.y / given.y_se
+    x = given.x / given.x_se
+    y = given.y / given.y_se
     counts = resamples(len(x), REPLICATES, rng)
     xx, yy, xy = np.stack([x * x - 1, y * y - 1, x * y - noise_correlation]) @ counts.T
     # Where the outcome shows too little signal to explain, noise must not pass for a fit.
@@ -55,9 +56,8 @@ def call(
         row[f"{way}_INSTRUMENTS"] = len(given)
         if len(given):
             shares[way] = explained(given, noise_correlation, rng)
-            row |= {f"{way}_{name}": value for name, value in ivw(given).items()} | {
-                f"{way}_EXPLAINED": shares[way][0]
-            }
+            fit = ivw(given) | {"EXPLAINED": shares[way][0]}
+            row |= {f"{way}_{name}": value for name, value in fit.items()}
     if min(len(forward), len(reverse)) < LEAST_INSTRUMENTS:
         return row | {"REASON": f"a trait has fewer than {LEAST_INSTRUMENTS} instruments"}
     for direction, way, other in [
@@ -69,7 +69,7 @@ def call(
             return row | {"DIRECTION": direction, "REASON": "."}
     if min(row["FORWARD_P"], row["REVERSE_P"]) >= 0.01:
         return row | {"REASON": "no evidence of an effect either way"}
-    proportional = sum(each[0] > PROPORTIONAL for each in shares.values())
+    proportional = sum(share[0] > PROPORTIONAL for share in shares.values())
     reasons = [
         "shared genetics, proportional neither way",
         "too few instruments to be sure",
@@ -92,46 +92,34 @@ def sort_scans(
     """
     panel = Panel(selection, screened=True)
 
-    def leads(scan: pl.DataFrame) -> pl.Series:
-        return (
-            find_clumps(panel, scan, clumping)["ROW"]
-            if len(scan)
-            else pl.Series([], dtype=pl.UInt32)
-        )
-
     def instruments(exposure: pl.DataFrame, outcome: pl.DataFrame, rows: pl.Series) -> Instruments:
-        values = np.stack(
-            [
-                side[name].gather(rows).to_numpy()
-                for side in (exposure, outcome)
-                for name in ("BETA", "SE")
-            ]
+        values = np.hstack(
+            [side[rows].select("BETA", "SE").to_numpy() for side in (exposure, outcome)]
         )
-        return Instruments(*values[:, ~np.isnan(values).any(axis=0)])
+        return Instruments(*values[~np.isnan(values).any(axis=1)].T)
 
-    tables, rows = [target, *scans.values()], list[dict[str, Any]]()
-    loci = [leads(table) for table in tables]
+    tables = [target, *scans.values()]
+    no_leads = pl.Series([], dtype=pl.UInt32)
+    loci = [find_clumps(panel, x, clumping)["ROW"] if len(x) else no_leads for x in tables]
+    rows: list[dict[str, Any]] = []
     for at, (name, scan) in enumerate(scans.items(), 1):
         pair = instruments(scan, target, loci[at]), instruments(target, scan, loci[0])
         rows.append({"BIOMARKER": name} | call(*pair, noise[0, at], np.random.default_rng(seed)))
     z = np.column_stack([(table["BETA"] / table["SE"]).to_numpy() for table in tables])
-    at_loci = [np.nan_to_num(z[own.to_numpy()]) for own in loci]
+    at_loci = [np.nan_to_num(z[leads.to_numpy()]) for leads in loci]
     # A trait that follows the target at its loci may be an effect, and would explain everything.
     allowed = [
         at for at, row in enumerate(rows, 1) if row.get("REVERSE_EXPLAINED", 0) < PROPORTIONAL
     ]
     for at in allowed:
         row = rows[at - 1]
-        if (
-            row["DIRECTION"] == "undetermined"
-            and min(len(loci[0]), len(loci[at])) >= LEAST_INSTRUMENTS
-        ):
-            others = partners(at_loci[at], at, allowed)
-            if others and _cause_together(
-                at_loci, [at, *others], noise, np.random.default_rng(seed)
-            ):
-                names = ", ".join(rows[other - 1]["BIOMARKER"] for other in sorted(others))
-                row |= {"DIRECTION": "upstream", "REASON": f"allowing for {names}"}
+        has_loci = min(len(loci[0]), len(loci[at])) >= LEAST_INSTRUMENTS
+        if row["DIRECTION"] != "undetermined" or not has_loci:
+            continue
+        others = partners(at_loci[at], at, allowed)
+        if others and _cause_together(at_loci, [at, *others], noise, np.random.default_rng(seed)):
+            names = ", ".join(rows[other - 1]["BIOMARKER"] for other in sorted(others))
+            row |= {"DIRECTION": "upstream", "REASON": f"allowing for {names}"}
     return pl.DataFrame(rows, SCHEMA)
 
 
@@ -140,10 +128,13 @@ def _cause_together(
 ) -> bool:
     """Whether the first of `group` has an effect of its own, in a group that is upstream."""
     traits = [0, *group]
-    (forward, slopes), (reverse, _) = (
-        fit_jointly(z[:, traits], noise[np.ix_(traits, traits)], resamples(len(z), REPLICATES, rng))
-        for z in (at_loci[group[0]], at_loci[0])
-    )
+
+    def fit(z: Floats) -> tuple[Floats, Floats]:
+        counts = resamples(len(z), REPLICATES, rng)
+        return fit_jointly(z[:, traits], noise[np.ix_(traits, traits)], counts)
+
+    forward, slopes = fit(at_loci[group[0]])
+    reverse, _ = fit(at_loci[0])
     holds = (forward > PROPORTIONAL) & (forward > reverse + MARGIN)
     return bool(
         forward[0] > TOGETHER
@@ -154,6 +145,6 @@ def _cause_together(
 
 def standard_residual(values: Floats, design: Floats) -> Floats:
     """Of length 1, with 0 in the gaps. Two such give the correlation of their scans' errors."""
-    has = ~np.isnan(values)
-    residuals = has * residualise(np.nan_to_num(values), design, 1.0 * has)
+    known = ~np.isnan(values)
+    residuals = known * residualise(np.nan_to_num(values), design, 1.0 * known)
     return residuals / max(float(np.linalg.norm(residuals)), 1e-300)

@@ -4,6 +4,7 @@ With p = P(labelled | covariates) and q = P(labelled | covariates, inputs), a la
 the weight p / q. The inputs that q needs, the drivers, are found by forward selection.
 """
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -57,7 +58,8 @@ class Labelling:
         """Given the covariates, if they matter."""
         from scipy.special import chdtri
 
-        outcome, share = labelled.astype(float), np.full(len(labelled), labelled.mean())
+        outcome = labelled.astype(float)
+        share = np.full(len(labelled), labelled.mean())
         if design.shape[1] > 1:
             slopes, deviance = logistic(design, outcome)
             if logistic(design[:, :1], outcome)[1] - deviance > chdtri(design.shape[1] - 1, 0.01):
@@ -69,9 +71,8 @@ class Labelling:
         if self.index is None:
             return False
         pair = np.column_stack([target, self.index])[self.used]
-        return (
-            abs(cosine(*residualise(pair, design[self.used]).T)) * math.sqrt(len(pair)) > RELEVANT_Z
-        )
+        correlation = cosine(*residualise(pair, design[self.used]).T)
+        return abs(correlation) * math.sqrt(len(pair)) > RELEVANT_Z
 
 
 @dataclass(frozen=True)
@@ -87,63 +88,77 @@ class Term:
 
 
 def fit_labelling(
-    even: Labelling, design: Floats, inputs: Sequence[Column], proxy: Column | None = None
+    at_random: Labelling, design: Floats, inputs: Sequence[Column], proxy: Column | None = None
 ) -> Labelling:
-    """`even` is the labelling `at_random`, which is returned if no input drives it.
+    """`at_random` is returned if no input drives the labelling.
 
     An outside `proxy` enters only as it is. If it was fitted to the labelled it has the same mean
     in both groups but another shape, which weights must not be allowed to hide.
     """
-    labelled, terms = even.used, list[Term]()
-    candidates: list[tuple[float, Term]] = []
-    for column in inputs:
-        candidates += [(abs(cosine(even.imbalance, x.values)), x) for x in _terms(column)]
-        candidates = sorted(candidates, key=lambda pair: -pair[0])[:CANDIDATES]
-    pool, rows = [term for _, term in candidates], np.ones(len(labelled), bool)
+    labelled = at_random.used
+    candidates = (term for column in inputs for term in _terms(column))
+    pool = heapq.nlargest(
+        CANDIDATES, candidates, lambda x: abs(cosine(at_random.imbalance, x.values))
+    )
     pool += [Term(proxy, standardised(proxy.values))] if proxy else []
-    model, chances = design, even.share
+    terms, rows = _select(pool, at_random, design)
+    if not terms:
+        return at_random
+    index, log_odds = _log_odds(terms, design, labelled, rows)
+    used = labelled & rows
+    share = at_random.share * used.sum() / labelled.sum()
+    # 1 / q is 1 plus the odds against, whose scale is set so that the weights add up.
+    against = np.exp(-log_odds.clip(-30, 30))
+    against *= (used.sum() - at_random.share @ used) / ((at_random.share * against) @ used)
+    weights = used * (at_random.share * (1 + against)).clip(max=MAX_WEIGHT)
+    weights *= share.sum() / weights.sum()
+    gaps = max(float((~x.known[group]).mean()) for x in terms for group in (labelled, ~labelled))
+    drivers = tuple(dict.fromkeys(term.column.name for term in terms))
+    return Labelling(used, share, weights, weights - share, drivers, index, gaps > NEARLY_COMPLETE)
+
+
+def _select(pool: list[Term], at_random: Labelling, design: Floats) -> tuple[list[Term], Flags]:
+    """The drivers' terms, by forward selection, and the people who have the strong ones."""
+    labelled = at_random.used
+    terms: list[Term] = []
+    rows = np.ones(len(labelled), bool)
+    chances = at_random.share
     while pool and len(terms) < MAX_TERMS:
-        scores = _scores(pool, model[rows], labelled[rows], chances[rows], rows)
+        scores = _scores(pool, _columns(design, terms)[rows], labelled[rows], chances[rows], rows)
         if scores.max() < DRIVER_Z:
             break
         terms.append(term := pool.pop(int(scores.argmax())))
         # Several squares could cancel, and so weight away an input that leaks the target.
         pool = [other for other in pool if not (term.squared and other.squared)]
         model = _columns(design, terms)
-        slopes = logistic(model[rows], labelled[rows].astype(float))[0]
+        slopes = logistic(model[rows], 1.0 * labelled[rows])[0]
         hidden = abs(slopes[design.shape[1] + len(terms) - 1]) * (~term.known[rows]).mean()
         if hidden > HIDDEN_DRIVE and (rows & term.known & labelled).sum() > labelled.sum() / 3:
             rows = rows & term.known
-            slopes = logistic(model[rows], labelled[rows].astype(float))[0]
+            slopes = logistic(model[rows], 1.0 * labelled[rows])[0]
         chances = expit(model @ slopes)
-    if not terms:
-        return even
+    return terms, rows
 
+
+def _log_odds(
+    terms: list[Term], design: Floats, labelled: Flags, rows: Flags
+) -> tuple[Floats, Floats]:
+    """The drivers' part of logit q, and all of it. The link bends if the data show that it must."""
+    model = _columns(design, terms)
+    slopes, straight_deviance = logistic(model[rows], 1.0 * labelled[rows])
     # The columns that mark gaps absorb the groups' different shares of them, and predict nothing.
-    own = slice(design.shape[1], design.shape[1] + len(terms))
-    index, used = model[:, own] @ slopes[own], labelled & rows
-    log_odds = design @ slopes[: own.start] + index
+    drivers = slice(design.shape[1], design.shape[1] + len(terms))
+    index = model[:, drivers] @ slopes[drivers]
     hinges = (index[:, None] - np.quantile(index[rows], KNOTS)).clip(0)
-    straight, (bent, deviance) = (
-        logistic(x[rows], labelled[rows].astype(float)) for x in (model, np.hstack([model, hinges]))
-    )
-    if straight[1] - deviance > CURVED:
-        log_odds = model[:, : own.stop] @ bent[: own.stop] + hinges @ bent[-len(KNOTS) :]
-    # 1 / q is 1 plus the odds against, whose scale is set so that the weights add up.
-    against, share = np.exp(-log_odds.clip(-30, 30)), even.share * used.sum() / labelled.sum()
-    against *= (used.sum() - even.share @ used) / ((even.share * against) @ used)
-    weights = used * (even.share * (1 + against)).clip(max=MAX_WEIGHT)
-    weights *= share.sum() / weights.sum()
-    gaps = max(
-        float((~term.known[group]).mean()) for term in terms for group in (labelled, ~labelled)
-    )
-    drivers = tuple(dict.fromkeys(term.column.name for term in terms))
-    return Labelling(used, share, weights, weights - share, drivers, index, gaps > NEARLY_COMPLETE)
+    bent, deviance = logistic(np.hstack([model, hinges])[rows], 1.0 * labelled[rows])
+    if straight_deviance - deviance <= CURVED:
+        return index, design @ slopes[: drivers.start] + index
+    return index, model[:, : drivers.stop] @ bent[: drivers.stop] + hinges @ bent[-len(KNOTS) :]
 
 
-def ignoring_drivers(fitted: Labelling, even: Labelling) -> Labelling:
+def ignoring_drivers(driven: Labelling, at_random: Labelling) -> Labelling:
     """No weights; but the drivers' own variants, which are harmless, are still not flagged."""
-    return replace(even, imbalance=fitted.imbalance)
+    return replace(at_random, imbalance=driven.imbalance)
 
 
 def linear_terms(column: Column) -> list[Floats]:
@@ -160,9 +175,8 @@ def _terms(column: Column) -> Iterator[Term]:
     linear = linear_terms(column)
     yield from (Term(column, values) for values in linear)
     if column.kind == Kind.QUANTITATIVE:
-        yield Term(
-            column, standardised(np.where(np.isnan(column.values), np.nan, linear[0] ** 2)), True
-        )
+        squares = np.where(np.isnan(column.values), np.nan, linear[0] ** 2)
+        yield Term(column, standardised(squares), squared=True)
         if cosine(raw := standardised(column.values), linear[0]) < 0.98:
             yield Term(column, raw)
 
@@ -176,9 +190,7 @@ def _scores(
     pool: list[Term], model: Floats, labelled: Flags, chances: Floats, rows: Flags
 ) -> Floats:
     """|z| for adding each term to the model."""
-    weights, values = chances * (1 - chances), np.column_stack([x.values[rows] for x in pool])
-    free = residualise(values, model, weights)
-    variances = weights @ free**2
-    return np.asarray(
-        np.abs((labelled - chances) @ free) / np.sqrt(variances + 1e-6 * weights.sum())
-    )
+    weights = chances * (1 - chances)
+    free = residualise(np.column_stack([term.values[rows] for term in pool]), model, weights)
+    errors = np.sqrt(weights @ free**2 + 1e-6 * weights.sum())
+    return np.asarray(np.abs((labelled - chances) @ free) / errors)

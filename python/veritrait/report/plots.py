@@ -29,10 +29,8 @@ class GenomeAxis:
         self.centres: dict[str, float] = {}
         self.length = gap
         for name, low, high in spans:
-            self.offsets[name], self.centres[name] = (
-                self.length - low,
-                self.length + (high - low) / 2,
-            )
+            self.offsets[name] = self.length - low
+            self.centres[name] = self.length + (high - low) / 2
             self.length += high - low + gap
 
     def place(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -40,17 +38,18 @@ class GenomeAxis:
         return table.with_columns(X=x, ODD=pl.col("CHR").is_in(list(self.offsets)[1::2]))
 
     def label(self, axes: Axes) -> None:
-        ticks, last = {}, -self.length
+        ticks = {}
+        last = -self.length
         for name, centre in self.centres.items():
             if centre - last > 0.012 * len(name) * self.length:
-                ticks[name], last = centre, centre
+                ticks[name] = last = centre
         axes.set_xticks(list(ticks.values()), list(ticks), fontsize=9)
         axes.set(xlim=(0, self.length), xlabel="Chromosome")
 
 
 def _mark(axes: Axes, x: pl.Series, y: pl.Series, verdict: str) -> None:
-    marker, colour = MARKERS[verdict], VERDICT_COLOURS[verdict]
-    axes.plot(x, y, marker, ms=5.5, mew=0.5, mec="white", color=colour, label=verdict)
+    colour = VERDICT_COLOURS[verdict]
+    axes.plot(x, y, MARKERS[verdict], ms=5.5, mew=0.5, mec="white", color=colour, label=verdict)
 
 
 def _sparse(table: pl.DataFrame) -> pl.DataFrame:
@@ -68,27 +67,16 @@ def manhattan(scans: dict[str, pl.DataFrame], loci: pl.DataFrame, threshold: flo
         for axes, (name, table), direction in zip(panels, scans.items(), (1, -1), strict=True):
             points = genome.place(_sparse(table))
             top = 1.12 * max(points["LOG10P"].to_numpy().max(initial=0), threshold)
-            cell = (pl.col("X") / genome.length * GRID[0]).floor() * GRID[1] + (
-                pl.col("LOG10P") / top * GRID[1]
-            ).floor()
-            points = points.filter(cell.is_first_distinct())
+            across = (pl.col("X") / genome.length * GRID[0]).floor()
+            up = (pl.col("LOG10P") / top * GRID[1]).floor()
+            points = points.filter((across * GRID[1] + up).is_first_distinct())
             for odd, alpha in [(False, 0.9), (True, 0.45)]:
-                some = points.filter(ODD=odd)
-                axes.plot(
-                    some["X"],
-                    some["LOG10P"],
-                    ".",
-                    ms=4,
-                    mew=0,
-                    color=ANALYSIS_COLOURS[name],
-                    alpha=alpha,
-                )
+                x, y = points.filter(ODD=odd).select("X", "LOG10P")
+                axes.plot(x, y, ".", ms=4, mew=0, color=ANALYSIS_COLOURS[name], alpha=alpha)
             height = "LOG10P" if name == "corrected" else f"{name.upper()}_LOG10P"
-            for verdict in VERDICT_COLOURS:
-                if height in loci.columns and len(
-                    some := genome.place(loci.filter(VERDICT=verdict))
-                ):
-                    _mark(axes, some["X"], some[height], verdict)
+            for verdict in VERDICT_COLOURS if height in loci.columns else []:
+                if len(leads := genome.place(loci.filter(VERDICT=verdict))):
+                    _mark(axes, leads["X"], leads[height], verdict)
             axes.axhline(threshold, color=GREY, lw=0.8, ls="--")
             axes.set(ylim=(0, top)[::direction], ylabel=f"{name.capitalize()}, {Y_LABEL}")
         panels[0].tick_params(bottom=False)
@@ -125,12 +113,10 @@ def effects(loci: pl.DataFrame) -> bytes:
         axes.axhline(0, color=GREY, lw=0.8)
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--", label="as implied")
         for verdict, colour in VERDICT_COLOURS.items():
-            if len(some := points.filter(VERDICT=verdict)):
-                reach = 1.96 * some["SE"]
-                axes.vlines(
-                    some["X"], some["Y"] - reach, some["Y"] + reach, colour, lw=0.6, alpha=0.3
-                )
-                _mark(axes, some["X"], some["Y"], verdict)
+            x, y, se = points.filter(VERDICT=verdict).select("X", "Y", "SE")
+            if len(x):
+                axes.vlines(x, y - 1.96 * se, y + 1.96 * se, colour, lw=0.6, alpha=0.3)
+                _mark(axes, x, y, verdict)
         axes.set(
             xlabel="Effect that the proxy implies", ylabel="Effect on the target (95% CI)", xlim=0
         )

@@ -50,7 +50,8 @@ def logistic(
             break
         while (trial := deviance(slopes + step)) > best:
             step /= 2
-        slopes, best = slopes + step, trial
+        slopes = slopes + step
+        best = trial
     return slopes, best
 
 

@@ -23,8 +23,9 @@ class Saddlepoint:
 
         centred = values - values.mean()
         bins = ((centred - centred.min()) * (BINS / max(np.ptp(centred), 1e-300))).astype(int)
-        counts, sums = np.bincount(bins).astype(float), np.bincount(bins, centred)
-        means, counts = sums[counts > 0] / counts[counts > 0], counts[counts > 0]
+        counts = np.bincount(bins).astype(float)
+        means = np.bincount(bins, centred)[counts > 0] / counts[counts > 0]
+        counts = counts[counts > 0]
         means /= float(np.sqrt(counts @ means**2)) or 1
         self._frequencies = np.geomspace(0.25 / len(values), 0.5, FREQUENCIES)
         both = [
@@ -64,7 +65,8 @@ def _deviates(values: Floats, counts: Floats, maf: float) -> Floats:
     usable = np.isfinite(deviates) & (np.arange(len(TILTS)) <= end)
     if not usable.any():
         return SCORES
-    scores, deviates = scores[usable], deviates[usable]
+    scores = scores[usable]
+    deviates = deviates[usable]
     beyond = (SCORES - scores[-1]).clip(0) * max(deviates[-1] / scores[-1], 0.1)
     return np.asarray(np.interp(SCORES, scores, deviates) + beyond)
 
@@ -88,12 +90,11 @@ class Risk:
         """The allelic log odds ratio over `slope`, with half an allele where a group has none."""
         shift = slope / self.variance * frequency * (1 - frequency)
 
+        def at_least_half(share: Floats, moved: Floats) -> Floats:
+            return np.maximum(share + moved, share / (2 + 4 * self.cases * share))
+
         def log_odds(moved: Floats) -> Floats:
-            alt, ref = (
-                np.maximum(own + sign * moved, own / (2 + 4 * self.cases * own))
-                for own, sign in [(frequency, 1), (1 - frequency, -1)]
-            )
-            return np.asarray(np.log(alt / ref))
+            return np.log(at_least_half(frequency, moved) / at_least_half(1 - frequency, -moved))
 
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = log_odds((1 - self.prevalence) * shift) - log_odds(-self.prevalence * shift)

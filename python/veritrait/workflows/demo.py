@@ -72,6 +72,5 @@ def demo(
         found[f"verdict: {verdict}"] = study.loci.filter(VERDICT=verdict)
     truths = {name: are_true(loci, cohort, TARGET) for name, loci in found.items()}
     rows = [(name, int(true.sum()), int((~true).sum())) for name, true in truths.items()]
-    return Demo(
-        pl.DataFrame(rows, ["ANALYSIS", "TRUE_LOCI", "FALSE_LOCI"], orient="row"), study, cohort
-    )
+    scores = pl.DataFrame(rows, ["ANALYSIS", "TRUE_LOCI", "FALSE_LOCI"], orient="row")
+    return Demo(scores, study, cohort)
