@@ -21,9 +21,8 @@ def make_table(rows: int, columns: int) -> tuple[np.ndarray, list[int]]:
     for at, column in enumerate(table):
         if at % 12 == 0:
             lost = rng.random(rows) < rng.uniform(0, 0.7)
-        column[:] = rng.standard_normal(20, np.float32) @ factors / 20**0.5 + rng.standard_normal(
-            rows, np.float32
-        )
+        column[:] = rng.standard_normal(20, np.float32) @ factors / 20**0.5
+        column += rng.standard_normal(rows, np.float32)
         column[:] = np.where(lost, np.nan, column > 1 if at % 3 == 0 else column)
     return table.T, [0 if at % 3 else 2 for at in range(columns)]
 
@@ -34,26 +33,21 @@ def main() -> None:
     for name, default in {"rows": 337_126, "columns": 372, "draws": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
-    (table, levels), device = (
-        make_table(options.rows, options.columns),
-        choose_device(options.device),
-    )
+    table, levels = make_table(options.rows, options.columns)
+    device = choose_device(options.device)
     recipe = plan("default", *table.shape, draws=options.draws)
     start = time.perf_counter()
     model = fit(table, levels, recipe, device, bootstrap=options.draws > 0)
     fitted = time.perf_counter()
     model.fill(table, device)
     seconds = f"fit {fitted - start:.1f} s, fill {time.perf_counter() - fitted:.1f} s"
-    numeric = [
-        held for at, held in model.held_out.items() if not levels[at] and len(held.actual) > 2
-    ]
-    r2 = np.mean(
-        [np.corrcoef(held.actual, held.predicted.mean(0)[:, 0])[0, 1] ** 2 for held in numeric]
-    )
+    r2 = []
+    for at, held in model.held_out.items():
+        if not levels[at] and len(held.actual) > 2:
+            r2.append(np.corrcoef(held.actual, held.predicted.mean(0)[:, 0])[0, 1] ** 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(
-        f"{table.shape} on {device}: {seconds}, {peak:.1f} GiB; held-out r2 {r2:.3f} of about 0.49"
-    )
+    accuracy = f"held-out r2 {np.mean(r2):.3f} of about 0.49"
+    print(f"{table.shape} on {device}: {seconds}, {peak:.1f} GiB; {accuracy}")
 
 
 if __name__ == "__main__":

@@ -3,12 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from veritrait import runtime as runtime
-from veritrait._core import InputError as InputError
-from veritrait._core import __version__ as __version__
+from veritrait import runtime as runtime  # Only notes the process, so that a fork is noticed.
 
 # Each name is imported when first used, so that a scan never waits for torch or matplotlib.
 _MODULES = {
+    "_core": ["InputError", "__version__"],
     "association.pool": ["pool"],
     "association.scan": ["scan", "scan_batches"],
     "workflows.mr": ["mr"],
@@ -44,6 +43,8 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
+    from veritrait._core import InputError as InputError
+    from veritrait._core import __version__ as __version__
     from veritrait.association.pool import pool as pool
     from veritrait.association.scan import scan as scan
     from veritrait.association.scan import scan_batches as scan_batches
@@ -89,7 +90,7 @@ if TYPE_CHECKING:
     from veritrait.workflows.mr import mr as mr
     from veritrait.workflows.run import run as run
 else:
-    __all__ = ["InputError", *_HOMES]
+    __all__ = [name for name in _HOMES if name != "__version__"]
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

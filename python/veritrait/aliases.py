@@ -5,11 +5,11 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
 
 type Floats = NDArray[np.float64]
 type Flags = NDArray[np.bool_]

@@ -58,7 +58,8 @@ class TraitGroups:
         self._among = analysed(selection, self._covariates)
         budget = self._budget(memory)
         # Every trait is checked now, so that none fails after hours of work on the others.
-        size, rows = max(int(budget // self._bytes(True, False)), 1), []
+        size = max(int(budget // self._bytes(True, False)), 1)
+        rows = []
         self._digests: list[str] = []
         self._held = None
         if size < len(tables.names):
@@ -93,21 +94,18 @@ class TraitGroups:
 
     def _bytes(self, complete: bool, binary: bool) -> float:
         """For one trait. One with gaps, or a binary one, needs its own copy of the covariates."""
-        covariates, adjusted = (
-            len(self._covariates) + 1,
-            self._genome is not None or bool(self._pred),
-        )
-        each = (
-            56 + (0 if complete else 16 + 6 * covariates) + (40 + 4 * covariates if binary else 0)
-        )
-        return (
-            len(self._rows) * (each + adjusted * 4 * GROUPS)
-            + 60_000 * self.selection.resources.threads
-        )
+        covariates = len(self._covariates) + 1
+        per_person = 56 if complete else 72 + 6 * covariates
+        if binary:
+            per_person += 40 + 4 * covariates
+        if self._genome is not None or self._pred:
+            per_person += 4 * GROUPS
+        return len(self._rows) * per_person + 60_000 * self.selection.resources.threads
 
     def _budget(self, memory: float | None) -> float:
         """The bytes left for traits."""
-        people, variants = len(self._rows), self.selection.variants_read
+        people = len(self._rows)
+        variants = self.selection.variants_read
         fixed: float = LIBRARIES + people * (400 + 36 * len(self._covariates))
         fixed += BYTES_PER_VARIANT * variants + BYTES_PER_ROW * min(variants, 10**6)
         if self._genome is not None:
@@ -133,12 +131,13 @@ class TraitGroups:
     def design(self, group: int) -> Design:
         wanted = set(self.names[group])
         traits = [x for x in self._held or self._read(self.names[group]) if x.name in wanted]
-        selection, design = self.selection, Design(traits, self._covariates)
-        design = normalised(selection, design) if self._rank_normalise else design
+        design = Design(traits, self._covariates)
+        if self._rank_normalise:
+            design = normalised(self.selection, design)
         if self._genome is not None:
             design = self._mixed.design(design.traits)
             log.record().results.setdefault("heritability", {}).update(self._mixed.heritabilities)
-        return design if self._pred is None else with_predictions(selection, design, self._pred)
+        return with_predictions(self.selection, design, self._pred) if self._pred else design
 
     def fingerprint(self, *, stamps: bool = False) -> str:
         traits = self._digests or list(map(digest, self._held or []))

@@ -21,7 +21,8 @@ from veritrait.runtime.shards import Shard, Shards
 def write_scan(
     groups: TraitGroups, out: FilePath, format: Format, shard: Shard | None
 ) -> pl.DataFrame:
-    selection, resources, summary = groups.selection, groups.selection.resources, groups.summary
+    selection = groups.selection
+    summary = groups.summary
     span = (shard or Shard()).span(len(selection))
     prefix = shard.prefix(out) if shard else out
     binary = dict(zip(summary["TRAIT"], summary["BINARY"], strict=True))
@@ -36,7 +37,7 @@ def write_scan(
     # One trait's batch is too small for polars to share out, so the traits are shared out.
     with (
         Resumable(f"{prefix}.json" if shard else f"{out}.scan.json", attempt) as outputs,
-        ThreadPoolExecutor(resources.threads) as pool,
+        ThreadPoolExecutor(selection.resources.threads) as pool,
     ):
         writers = {
             name: TableWriter(outputs.stage(path), format, binary[name])
@@ -44,11 +45,11 @@ def write_scan(
         }
         first, done = outputs.position or (0, 0)
         for at in range(first, len(groups.names)):
-            own = [writers[name] for name in groups.names[at]]
+            group = [writers[name] for name in groups.names[at]]
             rest = slice(span.start + done, span.stop)
             for batch in batches(selection, groups.design(at), rest, counted=at == 0):
                 tables = map(batch.table, batch.fits)
-                list(pool.map(TableWriter.append, own, tables, [done] * len(own)))
+                list(pool.map(TableWriter.append, group, tables, [done] * len(group)))
                 done += batch.read
                 left = span.stop - span.start - done
                 # So near the end, a checkpoint would cost about as much as it could save.

@@ -13,8 +13,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Huge pages spare polars most of its page faults.
     os.environ.setdefault("POLARS_THP", "1")
-    # Otherwise two torch jobs on the same cores spin against each other.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # polars sizes its pool when imported, and knows neither --threads nor SLURM.
     asked = re.search(r" --threads[ =]([1-9]\d{0,3})\b", " ".join(sys.argv))
     os.environ.setdefault("POLARS_MAX_THREADS", asked[1] if asked else str(available_threads()))

@@ -53,11 +53,11 @@ class Autoencoder:
     changes: dict[str, Any] | None = None
 
     def fit(self, table: Floats) -> None:
+        device = device_named(self.device)
         from veritrait.imputation.model import fit
 
         recipe = plan(self.preset, len(table), len(self.levels), self.effort)
         recipe = replace(recipe, **self.changes or {})
-        device = device_named(self.device)
         self.model = fit(table, self.levels, recipe, device, seed=self.seed, threads=self.threads)
 
     def transform(self, table: Floats) -> Floats:

@@ -51,30 +51,29 @@ class SoftImpute:
         self.seed = seed
 
     def fit(self, table: Floats) -> Self:
-        rng, gaps = np.random.default_rng(self.seed), np.isnan(table)
-        hidden = (
-            ~gaps
-            & gaps[rng.integers(len(table), size=len(table))]
-            & (rng.random((len(table), 1)) < 0.15)
-        )
-        filled, unknown, best = np.where(gaps | hidden, 0, table), gaps | hidden, np.inf
+        rng = np.random.default_rng(self.seed)
+        gaps = np.isnan(table)
+        hidden = ~gaps & gaps[rng.integers(len(table), size=len(table))]
+        hidden &= rng.random((len(table), 1)) < 0.15
+        unknown = gaps | hidden
+        filled = np.where(unknown, 0, table)
+        best = np.inf
         largest = np.sqrt(np.linalg.eigvalsh(filled.T @ filled)[-1])
         for threshold in largest * 0.7 ** np.arange(1, 14):
             for _ in range(self.ROUNDS):
                 squares, axes = np.linalg.eigh(filled.T @ filled)
-                smoother = (
-                    axes
-                    * (1 - threshold / np.sqrt(squares.clip(1e-24)).clip(1e-12)).clip(0)
-                    @ axes.T
-                )
+                shrinkage = (1 - threshold / np.sqrt(squares.clip(1e-24))).clip(0)
+                smoother = axes * shrinkage @ axes.T
                 np.copyto(filled, filled @ smoother, where=unknown)
             if (error := np.sum((filled[hidden] - table[hidden]) ** 2)) > best:
                 break
-            best, self.smoother = error, smoother
+            best = error
+            self.smoother = smoother
         return self
 
     def transform(self, table: Floats) -> Floats:
-        filled, gaps = np.nan_to_num(table), np.isnan(table)
+        filled = np.nan_to_num(table)
+        gaps = np.isnan(table)
         for _ in range(3 * self.ROUNDS):
             np.copyto(filled, filled @ self.smoother, where=gaps)
         return filled
@@ -88,10 +87,6 @@ def baseline(name: str, seed: int = 0) -> ImputerLike:
         return Standardised(SoftImpute(seed) if name == "softimpute" else None)
     try:
         from sklearn.ensemble import RandomForestRegressor
-
-        # Before version 1.10 this import is needed; from then on it only warns.
-        with warnings.catch_warnings(action="ignore"):
-            from sklearn.experimental import enable_iterative_imputer  # noqa: F401
         from sklearn.impute import IterativeImputer, KNNImputer
     except ImportError:
         raise InputError(
@@ -106,7 +101,6 @@ def baseline(name: str, seed: int = 0) -> ImputerLike:
         forest if name == "missforest" else None,
         max_iter=3 if name == "missforest" else 5,
         n_nearest_features=NEIGHBOURING_COLUMNS,
-        skip_complete=False,
         keep_empty_features=True,
         random_state=seed,
     )

@@ -1,6 +1,8 @@
 """Between a table in its own units and the numbers that the network sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,6 +17,9 @@ MAX_STEPS = 20
 """A numeric column with at most this many distinct values is ordinal."""
 SAMPLED_ROWS = 50_000
 CHUNK_CELLS = 4_000_000
+
+type Matrix = NDArray[np.floating]
+"""Rows by columns, with NaN for gaps. The levels of a column are numbered from 0."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,7 @@ class Encoding:
         return self.levels[self.sources] > 0
 
     @classmethod
-    def fit(cls, table: NDArray[np.floating], levels: list[int]) -> "Encoding":
-        """`table` has NaN for gaps, and numbers each level from 0."""
+    def fit(cls, table: Matrix, levels: list[int]) -> Self:
         grid = torch.linspace(-3.2, 3.2, KNOTS, dtype=torch.float64)
         cuts = torch.special.ndtr(grid).numpy()
         moments, knots, scores, steps, shares = [], [], [], [], []
@@ -79,20 +83,20 @@ class Encoding:
                 frequencies = np.bincount(known.astype(int), minlength=count) / len(known)
                 moments += [(p, np.sqrt(p * (1 - p)), 0, 1) for p in frequencies[int(count == 2) :]]
                 continue
-            some = np.sort(known[:: -(-len(known) // SAMPLED_ROWS)])
-            low, high = some[len(some) // 100], some[-1 - len(some) // 100]
+            sample = np.sort(known[:: -(-len(known) // SAMPLED_ROWS)])
+            low, high = sample[[len(sample) // 100, -1 - len(sample) // 100]]
             reach = FENCE * (high - low) or np.inf
             fenced = known.clip(low - reach, high + reach)
             moments.append((fenced.mean(), fenced.std(), fenced.min(), fenced.max()))
-            knots.append(some[(cuts * len(some)).astype(int)])
+            knots.append(sample[(cuts * len(sample)).astype(int)])
             # Tied values share the score of their middle rank.
-            ranks = np.searchsorted(some, knots[-1]) + np.searchsorted(some, knots[-1], "right")
-            scores.append(ranks / (2 * len(some)))
+            ranks = sample.searchsorted(knots[-1]) + sample.searchsorted(knots[-1], "right")
+            scores.append(ranks / (2 * len(sample)))
             distinct = np.unique(known) if len(np.unique(knots[-1])) <= MAX_STEPS else known[:0]
             distinct = distinct if len(distinct) <= MAX_STEPS else known[:0]
             steps.append(np.append(distinct, np.full(MAX_STEPS - len(distinct), np.nan)))
 
-        def stack(rows: list, width: int) -> Tensor:  # type: ignore[type-arg]
+        def stack(rows: Sequence[object], width: int) -> Tensor:
             return torch.from_numpy(np.array(rows, np.float64).reshape(-1, width))
 
         summary = stack(moments, 4)
@@ -107,14 +111,13 @@ class Encoding:
             steps=stack(steps, MAX_STEPS),
         )
 
-    def encode(self, table: NDArray[np.floating], device: torch.device) -> Encoded:
+    def encode(self, table: Matrix, device: torch.device) -> Encoded:
         here = Encoding(**{name: tensor.to(device) for name, tensor in vars(self).items()})
         size = max(CHUNK_CELLS // len(self.mean), 1)
-        widths = len(self.levels), len(self.mean), len(self.knots)
-        types = torch.bool, torch.float16, torch.float16
         whole = [
-            torch.empty(len(table), w, dtype=t, device=device)
-            for w, t in zip(widths, types, strict=True)
+            torch.empty(len(table), len(self.levels), dtype=torch.bool, device=device),
+            torch.empty(len(table), len(self.mean), dtype=torch.float16, device=device),
+            torch.empty(len(table), len(self.knots), dtype=torch.float16, device=device),
         ]
         for start in range(0, len(table), size):
             chunk = torch.tensor(table[start : start + size].T, dtype=torch.float64, device=device)
@@ -123,31 +126,29 @@ class Encoding:
         return Encoded(*whole)
 
     def _encode(self, columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        sources, levels = self.sources, self.levels[self.sources]
-        place = torch.arange(len(sources), device=sources.device) - torch.searchsorted(
-            sources, sources
-        )
+        sources = self.sources
+        levels = self.levels[sources, None]
+        outputs = torch.arange(len(sources), device=sources.device)
+        level = (outputs - torch.searchsorted(sources, sources))[:, None] + (levels == 2)
         spread = columns[sources]
-        z = (spread.clamp(*self.limits.T[:, :, None]) - self.mean[:, None]) / self.sd.clamp(1e-300)[
-            :, None
-        ]
-        values = torch.where(
-            levels[:, None] > 0, spread == (place + (levels == 2))[:, None], z.nan_to_num()
-        )
+        centred = spread.clamp(*self.limits.T[:, :, None]) - self.mean[:, None]
+        z = centred / self.sd.clamp(1e-300)[:, None]
+        values = torch.where(levels > 0, spread == level, z.nan_to_num())
 
         numbers = columns[self.levels == 0].contiguous()
         above = torch.searchsorted(self.knots, numbers).clamp(1, KNOTS - 1)
         low, high = self.knots.gather(1, above - 1), self.knots.gather(1, above)
         along = ((numbers - low) / (high - low).clamp(1e-300)).clamp(0, 1)
-        scores = torch.lerp(
-            self.knot_scores.gather(1, above - 1), self.knot_scores.gather(1, above), along
-        )
+        scores = self.knot_scores.gather(1, above - 1)
+        scores = scores.lerp(self.knot_scores.gather(1, above), along)
         return ~columns.isnan(), values, scores.nan_to_num()
 
     def decode(self, outputs: Tensor, which: slice = slice(None)) -> Tensor:
         """Z-scores and probabilities in the columns' units. `which` spans whole columns."""
-        outputs, sources = outputs.cpu().double(), self.sources[which]
-        mean, sd, levels = self.mean[which], self.sd[which], self.levels[sources]
+        outputs = outputs.cpu().double()
+        sources = self.sources[which]
+        levels = self.levels[sources]
+        mean, sd = self.mean[which], self.sd[which]
         numbers = (outputs * sd + mean).clamp(*self.limits[which].T)
         if (levels > 2).any():
             groups = sources - sources[0]

@@ -1,13 +1,14 @@
 """Predictions for cells that a network has never seen, hidden as real gaps would hide them."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from veritrait.imputation.encoding import Encoded, Encoding
+from veritrait.aliases import Floats
+from veritrait.imputation.encoding import Encoded, Encoding, Matrix
 from veritrait.imputation.network import Network
 
 MOST_CELLS = 2000
@@ -24,25 +25,24 @@ QUANTILES = 41
 class HeldOut:
     """One column's cells, in its own units."""
 
-    actual: NDArray[np.float64]
-    predicted: NDArray[np.float64]
+    actual: Floats
+    predicted: Floats
     """By member, cell and output."""
 
 
 def hold_out(
-    network: Network, encoding: Encoding, data: Encoded, table: NDArray[np.floating], rows: Tensor
+    network: Network, encoding: Encoding, data: Encoded, table: Matrix, rows: Tensor
 ) -> dict[int, HeldOut]:
     """Scores each column with gaps on `rows`, under the masks of rows that lack that column."""
-    observed, held = data.observed.cpu(), {}
-    own = observed[rows]
+    observed = data.observed.cpu()
+    held = {}
     cells = min(max(int(WORK / table.shape[1] ** 2), LEAST_CELLS), MOST_CELLS)
     for column in torch.nonzero((encoding.share > 0) & (encoding.share < 1))[:, 0].tolist():
-        having = rows[own[:, column]][:cells]
+        having = rows[observed[rows, column]][:cells]
         if len(having):
             lacking = torch.from_numpy(np.flatnonzero(np.isnan(table[:, column])))
-            visible = (
-                observed[having] & observed[lacking[torch.randint(len(lacking), having.shape)]]
-            )
+            donors = lacking[torch.randint(len(lacking), having.shape)]
+            visible = observed[having] & observed[donors]
             outputs = encoding.outputs(column)
             predicted = encoding.decode(network.predict(data, having, visible, outputs), outputs)
             held[column] = HeldOut(table[having.numpy(), column].astype(float), predicted.numpy())
@@ -59,14 +59,13 @@ class Noise:
     """By column, bin and quantile."""
 
     @classmethod
-    def fit(cls, held: dict[int, HeldOut], encoding: Encoding) -> "Noise":
+    def fit(cls, held: dict[int, HeldOut], encoding: Encoding) -> Self:
         cuts = (np.arange(QUANTILES) + 0.5) / QUANTILES
         numeric = torch.nonzero(encoding.levels == 0)[:, 0].tolist()
         edges = np.full((len(numeric), BINS - 1), np.inf)
         # With too few held-out cells, the column's whole spread is the safe guess.
-        errors = np.outer(
-            encoding.sd[~encoding.logistic], torch.special.ndtri(torch.from_numpy(cuts))
-        )[:, None].repeat(BINS, 1)
+        normal = torch.special.ndtri(torch.from_numpy(cuts))
+        errors = np.outer(encoding.sd[~encoding.logistic], normal)[:, None].repeat(BINS, 1)
         for at, column in enumerate(numeric):
             if column in held and len(held[column].actual) >= 20:
                 predicted = held[column].predicted[..., 0]
@@ -81,11 +80,8 @@ class Noise:
                     errors[at, place] = fine.reshape(QUANTILES, -1).mean(axis=1) - fine.mean()
         return cls(torch.from_numpy(edges), torch.from_numpy(errors))
 
-    def add(
-        self, at: int, predicted: NDArray[np.float64], rng: np.random.Generator
-    ) -> NDArray[np.float64]:
+    def add(self, at: int, predicted: Floats, rng: np.random.Generator) -> Floats:
         """`at` counts numeric columns."""
         bins = np.searchsorted(self.edges[at].numpy(), predicted)
-        return np.asarray(
-            predicted + self.errors[at].numpy()[bins, rng.integers(QUANTILES, size=predicted.shape)]
-        )
+        quantiles = rng.integers(QUANTILES, size=predicted.shape)
+        return np.asarray(predicted + self.errors[at].numpy()[bins, quantiles])

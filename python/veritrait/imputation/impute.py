@@ -19,7 +19,7 @@ from veritrait.io.writers import table_writer, write_tsv
 from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.outputs import Outputs
-from veritrait.runtime.resources import Resources
+from veritrait.runtime.resources import Resources, prepare_torch
 
 if TYPE_CHECKING:
     from veritrait.imputation.model import Model
@@ -71,10 +71,12 @@ def impute(
         executor: Trains each of the `draws` on its workers, with other random numbers than here.
     """
     resources = Resources.of(threads, progress)
-    write, fitted, layouts = table_writer(out or ""), None, None
+    write = table_writer(out or "")
+    fitted = layouts = None
     if executor and (model is not None or not draws):
         raise InputError("--scheduler shares out the training of --draws, and there is none")
     if model is not None:
+        prepare_torch()
         from veritrait.imputation.storage import load_model
 
         fitted, layouts = load_model(Path(model))
@@ -85,12 +87,10 @@ def impute(
     to_draw = _to_draw(source, draw_name) if draws else []
     with Outputs(None if out is None else f"{out}.json") as outputs:
         # Staged first, so that a bad path does not wait for the training.
-        names = {"": out, ".quality.tsv": out, ".draws.tsv": out if draws else None}
-        files = {
-            end: outputs.stage(f"{name}{end}", private=end != ".quality.tsv")
-            for end, name in names.items()
-            if name is not None
-        }
+        if out is not None:
+            table_file = outputs.stage(out, private=True)
+            quality_file = outputs.stage(f"{out}.quality.tsv")
+            draws_file = outputs.stage(f"{out}.draws.tsv", private=True) if draws else None
         model_file = None if save_model is None else outputs.stage(save_model)
         fitted = fitted or train(source, preset, draws, effort, device, seed, resources, executor)
         drawn = _draw(source, fitted, to_draw, device, seed, resources) if draws else None
@@ -99,10 +99,10 @@ def impute(
         result = Imputed(filled, quality, drawn, pl.DataFrame(fitted.curve, schema, orient="row"))
         log.counts(cells_imputed=int(quality["N_IMPUTED"].sum()))
         if out is not None:
-            write(result.table, files[""])
-            write_tsv(quality.with_columns(pl.selectors.float().round(4)), files[".quality.tsv"])
-            if drawn is not None:
-                write_tsv(drawn, files[".draws.tsv"])
+            write(result.table, table_file)
+            write_tsv(quality.with_columns(pl.selectors.float().round(4)), quality_file)
+            if draws_file and drawn is not None:
+                write_tsv(drawn, draws_file)
         if model_file:
             from veritrait.imputation import storage
 
@@ -115,9 +115,9 @@ def _draw(
 ) -> pl.DataFrame:
     values = model.draw(source.matrix, columns, seed, device_named(device), resources.threads)
     drawn = [
-        source.layouts[at].write(f"{source.layouts[at].name}.draw{number}", one)
-        for at, each in zip(columns, values, strict=True)
-        for number, one in enumerate(each, 1)
+        source.layouts[at].write(f"{source.layouts[at].name}.draw{number}", draw)
+        for at, draws in zip(columns, values, strict=True)
+        for number, draw in enumerate(draws, 1)
     ]
     return pl.DataFrame([source.untouched[name] for name in source.ids] + drawn)
 
@@ -126,6 +126,5 @@ def _to_draw(source: Source, patterns: Names | None) -> list[int]:
     names = [layout.name for layout in source.layouts]
     if patterns:
         return [names.index(name) for name in require(patterns, names, "--draw-name", "the table")]
-    return [
-        at for at, column in enumerate(source.matrix.T) if 0 < np.isnan(column).sum() < len(column)
-    ]
+    gaps = (np.isnan(column).mean() for column in source.matrix.T)
+    return [at for at, share in enumerate(gaps) if 0 < share < 1]

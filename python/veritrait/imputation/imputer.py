@@ -15,7 +15,7 @@ from veritrait.imputation.recipe import Preset
 from veritrait.imputation.source import read_source, train
 from veritrait.runtime.command import command
 from veritrait.runtime.outputs import Outputs
-from veritrait.runtime.resources import Resources
+from veritrait.runtime.resources import Resources, prepare_torch
 
 
 @dataclass(kw_only=True, eq=False)
@@ -42,11 +42,8 @@ class Imputer:
         resources = Resources.of(self.threads)
         source = read_source(X, self.columns, None)
         self.model_ = train(source, self.preset, 0, self.effort, self.device, self.seed, resources)
-        self.layouts_, self.names_, self.n_features_in_ = (
-            source.layouts,
-            source.names,
-            len(source.names),
-        )
+        self.layouts_ = source.layouts
+        self.names_ = source.names
         filled, self.quality_ = source.fill(self.model_, self.device, self.seed, resources)
         # The held-out cells are people's data, and must not travel with a pickled estimator.
         self.model_.held_out.clear()
@@ -76,13 +73,17 @@ class Imputer:
 
     @classmethod
     def load(cls, path: FilePath, **settings: Any) -> Self:
+        prepare_torch()
         from veritrait.imputation.storage import load_model
 
         imputer = cls(**settings)
         imputer.model_, imputer.layouts_ = load_model(Path(path))
         imputer.names_ = [layout.name for layout in imputer.layouts_]
-        imputer.n_features_in_ = len(imputer.names_)
         return imputer
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.names_)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -104,12 +105,8 @@ class Imputer:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
 
-        return Tags(
-            None,
-            TargetTags(required=False),
-            TransformerTags(),
-            input_tags=InputTags(allow_nan=True),
-        )
+        inputs = InputTags(allow_nan=True)
+        return Tags(None, TargetTags(required=False), TransformerTags(), input_tags=inputs)
 
 
 def _like(given: TableLike, frame: pl.DataFrame) -> pl.DataFrame | Floats:

@@ -14,6 +14,7 @@ from veritrait.dataset.person_table import Loaded
 from veritrait.io.ids import ID_NAMES
 from veritrait.io.names import as_list, matching
 from veritrait.runtime.log import examples
+from veritrait.runtime.resources import prepare_torch
 
 if TYPE_CHECKING:
     import torch
@@ -44,18 +45,15 @@ class Layout:
     def read(self, loaded: Loaded, settings: Columns) -> Floats:
         """The same column of other people, coded as in training whatever values they have."""
         kind = "categorical" if self.count else "quantitative"
-        declared = replace(
-            Columns(missing_code=as_list(settings.missing_code)), **{kind: [self.name]}
-        )
-        column = loaded.column(self.name, declared)
+        codes = Columns(missing_code=as_list(settings.missing_code))
+        column = loaded.column(self.name, replace(codes, **{kind: [self.name]}))
         if not self.count:
             return column.values
         fold = str.lower if self.kind == Kind.BINARY else str
         # PLINK's 0 is missing only where the user says so: it could as well be a control.
-        zero_is_missing = self.levels == ("1", "2") and self.name in matching(
-            settings.binary, loaded.table.names
-        )
-        places: dict[str, float] = {"0": np.nan} if zero_is_missing else {}
+        places: dict[str, float] = {}
+        if self.levels == ("1", "2") and self.name in matching(settings.binary, loaded.table.names):
+            places["0"] = np.nan
         places |= {fold(level): at for at, level in enumerate(self.levels)}
         if unseen := [level for level in column.levels if fold(level) not in places]:
             raise InputError(
@@ -91,6 +89,7 @@ def as_matrix(columns: Sequence[Column]) -> tuple[Floats, list[int]]:
 
 
 def device_named(name: str) -> torch.device:
+    prepare_torch()
     from veritrait.imputation.devices import choose_device
 
     try:

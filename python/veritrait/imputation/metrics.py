@@ -31,15 +31,13 @@ def ranking(actual: Floats, predicted: Floats, weights: Floats) -> tuple[Floats,
     order = np.argsort(-predicted, kind="stable")
     ends = np.append(np.flatnonzero(np.diff(predicted[order])), len(order) - 1)
     ordered = weights[:, order]
-    called, true = (
-        ordered.cumsum(axis=1)[:, ends],
-        (ordered * actual[order]).cumsum(axis=1)[:, ends],
-    )
-    false, new_true = called - true, np.diff(true, prepend=0)
+    called = ordered.cumsum(axis=1)[:, ends]
+    true = (ordered * actual[order]).cumsum(axis=1)[:, ends]
+    false = called - true
+    new_true = np.diff(true, prepend=0)
+    area = (np.diff(false, prepend=0) * (true - new_true / 2)).sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        auroc = (np.diff(false, prepend=0) * (true - new_true / 2)).sum(axis=1) / (true * false)[
-            :, -1
-        ]
+        auroc = area / (true * false)[:, -1]
         aupr = (new_true * true / called.clip(1)).sum(axis=1) / true[:, -1]
     return auroc, np.where(np.isnan(auroc), np.nan, aupr)
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from torch import Tensor
 
+from veritrait.aliases import Floats
 from veritrait.imputation.devices import isolated, reduced_precision
-from veritrait.imputation.encoding import Encoding
+from veritrait.imputation.encoding import Encoding, Matrix
 from veritrait.imputation.holdout import HeldOut, Noise, hold_out
 from veritrait.imputation.network import Network
 from veritrait.imputation.recipe import Recipe
@@ -24,8 +25,6 @@ CHUNK_CELLS = 8_000_000
 
 @dataclass(frozen=True)
 class Model:
-    """Tables have NaN for gaps, and number the levels of a binary or categorical column from 0."""
-
     encoding: Encoding
     recipe: Recipe
     network: Network
@@ -36,24 +35,18 @@ class Model:
     curve: list[tuple[int, float, float]] = field(default_factory=list)
     """The step, the training loss and the validation loss."""
 
-    def _predictions(
-        self, table: NDArray[np.floating], device: torch.device
-    ) -> Iterator[tuple[slice, torch.Tensor]]:
+    def _predictions(self, table: Matrix, device: torch.device) -> Iterator[tuple[slice, Tensor]]:
         """Rows of the table, with every member's outputs for them."""
         self.network.to(device)
         size = max(CHUNK_CELLS // (self.recipe.members * len(self.encoding.mean)), 1)
         for start in range(0, len(table), size):
-            data = self.encoding.encode(table[start : start + size], device)
+            rows = slice(start, start + size)
+            data = self.encoding.encode(table[rows], device)
             # The network has no weights for a column that was empty in training.
             visible = data.observed & (self.encoding.share > 0).to(device)
-            yield (
-                slice(start, start + size),
-                self.network.predict(data, torch.arange(len(visible)), visible),
-            )
+            yield rows, self.network.predict(data, torch.arange(len(visible)), visible)
 
-    def fill(
-        self, table: NDArray[np.floating], device: torch.device, threads: int | None = None
-    ) -> None:
+    def fill(self, table: Matrix, device: torch.device, threads: int | None = None) -> None:
         """In place: gaps get the expected value, the probability of a 1, or the likeliest level."""
         encoding = self.encoding
         with isolated(device, 0, threads):
@@ -66,36 +59,32 @@ class Model:
 
     def draw(
         self,
-        table: NDArray[np.floating],
+        table: Matrix,
         columns: list[int],
         seed: int,
         device: torch.device,
         threads: int | None = None,
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """By column, member and row: gaps get a value that the column could really have."""
-        encoding, rng = self.encoding, np.random.default_rng([seed, 2])
-        drawn = np.repeat(
-            np.asarray(table[:, columns].T, np.float64)[:, None], self.recipe.members, 1
-        )
+        rng = np.random.default_rng([seed, 2])
+        drawn = np.asarray(table[:, columns].T, float)[:, None].repeat(self.recipe.members, 1)
         with isolated(device, 0, threads):
             for rows, outputs in self._predictions(table, device):
                 for column, values in zip(columns, drawn[..., rows], strict=True):
-                    gaps, own = np.isnan(values[0]), encoding.outputs(column)
-                    expected = encoding.decode(outputs[..., own][:, gaps], own).numpy()
+                    gaps = np.isnan(values[0])
+                    span = self.encoding.outputs(column)
+                    expected = self.encoding.decode(outputs[..., span][:, gaps], span).numpy()
                     values[:, gaps] = self._draw(column, expected, rng)
         return drawn
 
-    def _draw(
-        self, column: int, expected: NDArray[np.float64], rng: np.random.Generator
-    ) -> NDArray[np.float64]:
-        encoding, levels = self.encoding, int(self.encoding.levels[column])
-        if levels:
+    def _draw(self, column: int, expected: Floats, rng: np.random.Generator) -> Floats:
+        encoding = self.encoding
+        if levels := int(encoding.levels[column]):
             chances = np.concatenate([1 - expected, expected], -1) if levels == 2 else expected
             return _pick(chances, rng.gumbel(size=chances.shape))
         at = int((encoding.levels[:column] == 0).sum())
-        values = self.noise.add(at, expected[..., 0], rng).clip(
-            *encoding.limits[encoding.starts[column]].tolist()
-        )
+        limits = encoding.limits[encoding.starts[column]].tolist()
+        values = self.noise.add(at, expected[..., 0], rng).clip(*limits)
         steps = encoding.steps[at].numpy()
         steps = steps[~np.isnan(steps)]
         if not len(steps):
@@ -104,15 +93,14 @@ class Model:
         return np.asarray(np.where(np.isnan(values), np.nan, nearest))
 
 
-def _pick(chances: NDArray[np.float64], noise: float | NDArray[np.float64]) -> NDArray[np.float64]:
+def _pick(chances: Floats, noise: float | Floats) -> Floats:
     """The likeliest level or, with Gumbel noise, a random one; NaN for a column that was empty."""
-    return np.where(
-        np.isnan(chances[..., 0]), np.nan, (np.log(chances.clip(1e-300)) + noise).argmax(-1)
-    )
+    picked = (np.log(chances.clip(1e-300)) + noise).argmax(-1)
+    return np.where(np.isnan(chances[..., 0]), np.nan, picked)
 
 
 def fit(
-    table: NDArray[np.floating],
+    table: Matrix,
     levels: list[int],
     recipe: Recipe,
     device: torch.device,
@@ -127,66 +115,53 @@ def fit(
 
     Fits that differ only in `member` hold out the same cells, so that `join` can take them.
     """
-    own_seed = (
-        seed if member is None else int(np.random.default_rng([seed, member]).integers(2**62))
-    )
-    with isolated(device, own_seed, threads):
+    fit_seed = seed if member is None else np.random.default_rng([seed, member]).integers(2**62)
+    with isolated(device, int(fit_seed), threads):
         encoding = Encoding.fit(table, levels)
         data = encoding.encode(table, device)
         trainer = Trainer(encoding, data, recipe)
         order = torch.from_numpy(np.random.default_rng(seed).permutation(len(table)))
-        validation, training = order.tensor_split(
-            [max(round(recipe.validation_share * len(table)), 1)]
-        )
+        held_rows = max(round(recipe.validation_share * len(table)), 1)
+        validation, training = order.tensor_split([held_rows])
 
-        def resampled(rows: torch.Tensor) -> list[torch.Tensor]:
+        def resampled(rows: Tensor) -> list[Tensor]:
             return [
                 rows[torch.randint(len(rows), rows.shape)] if bootstrap else rows
                 for _ in range(recipe.members)
             ]
 
-        own = resampled(training)
-        trainer.use_rows(own)
+        resamples = resampled(training)
+        trainer.use_rows(resamples)
         end = recipe.steps if recipe.published else round(HELD_OUT_UNTIL * recipe.steps)
         every = -(-len(training) // recipe.batch) if recipe.published else -(-end // CURVE_POINTS)
         curve = []
         while trainer.steps < end:
             trainer.train(min(trainer.steps + every, end), advance)
-            losses = (
-                trainer.loss(training[:CURVE_ROWS]),
-                trainer.loss(validation if recipe.published else validation[:CURVE_ROWS]),
-            )
-            curve.append((trainer.steps, *losses))
+            loss = trainer.loss(validation if recipe.published else validation[:CURVE_ROWS])
+            curve.append((trainer.steps, trainer.loss(training[:CURVE_ROWS]), loss))
             if recipe.published:
-                trainer.keep_if_best(losses[1])
+                trainer.keep_if_best(loss)
         with isolated(device, seed, threads), reduced_precision(device):
             held = hold_out(trainer.network, encoding, data, table, validation)
-        trainer.use_rows([torch.cat(pair) for pair in zip(own, resampled(validation), strict=True)])
+        trainer.use_rows(list(map(torch.cat, zip(resamples, resampled(validation), strict=True))))
         trainer.train(recipe.steps, advance)
-    return Model(
-        encoding, recipe, trainer.network, Noise.fit(held, encoding), bootstrap, held, curve
-    )
+    noise = Noise.fit(held, encoding)
+    return Model(encoding, recipe, trainer.network, noise, bootstrap, held, curve)
 
 
 def join(members: list[Model]) -> Model:
     """One model from fits of one member each."""
-    first, network = members[0], copy.deepcopy(members[0].network)
+    first = members[0]
+    network = copy.deepcopy(first.network)
     network.members = len(members)
-    for whole, *parts in zip(
-        network.parameters(), *(x.network.parameters() for x in members), strict=True
-    ):
-        whole.data = torch.cat(parts)
-    held = {
-        column: replace(
-            own, predicted=np.concatenate([x.held_out[column].predicted for x in members])
-        )
-        for column, own in first.held_out.items()
-    }
-    curve = [
-        (int(step), own, held_out)
-        for step, own, held_out in np.mean([x.curve for x in members], axis=0).tolist()
-    ]
+    for name, weights in network.named_parameters():
+        weights.data = torch.cat([member.network.get_parameter(name) for member in members])
+    held = {}
+    for column, cells in first.held_out.items():
+        predicted = np.concatenate([member.held_out[column].predicted for member in members])
+        held[column] = HeldOut(cells.actual, predicted)
+    points = np.mean([member.curve for member in members], axis=0).tolist()
+    curve = [(int(step), training, validation) for step, training, validation in points]
     recipe = replace(first.recipe, members=len(members))
-    return Model(
-        first.encoding, recipe, network, Noise.fit(held, first.encoding), True, held, curve
-    )
+    noise = Noise.fit(held, first.encoding)
+    return Model(first.encoding, recipe, network, noise, True, held, curve)

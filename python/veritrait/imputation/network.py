@@ -38,12 +38,9 @@ class Network(nn.Module):
 
     def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
         super().__init__()
-        logistic, floor = encoding.logistic, 1e-6 if recipe.published else RAREST_SD
-        below, above = (
-            ((encoding.limits - encoding.mean[:, None]) / encoding.sd.clamp(1e-300)[:, None])
-            .abs()
-            .T
-        )
+        logistic = encoding.logistic
+        floor = 1e-6 if recipe.published else RAREST_SD
+        below, above = ((encoding.limits.T - encoding.mean) / encoding.sd.clamp(1e-300)).abs()
         skewed = torch.nonzero(~logistic & (above > SKEWED * below) & (not recipe.published))[:, 0]
         constants = {
             "skewed": skewed,
@@ -88,17 +85,12 @@ class Network(nn.Module):
         self, data: Encoded, rows: Tensor, visible: Tensor, outputs: slice = slice(None)
     ) -> Tensor:
         """Members by rows by outputs, on the CPU. In float32, the batch hardly matters."""
-        device, size = (
-            data.observed.device,
-            max(PREDICTED_CELLS // (self.members * len(self.sources)), 256),
-        )
+        device = data.observed.device
+        size = max(PREDICTED_CELLS // (self.members * len(self.sources)), 256)
         parts = []
-        for some, shown in zip(rows.split(size), visible.split(size), strict=True):
-            raw = self(
-                data,
-                some.to(device).expand(self.members, -1),
-                shown.to(device).expand(self.members, -1, -1),
-            )
+        for batch, shown in zip(rows.split(size), visible.split(size), strict=True):
+            batch = batch.to(device).expand(self.members, -1)
+            raw = self(data, batch, shown.to(device).expand(self.members, -1, -1))
             parts.append(self.expected(raw)[..., outputs].cpu().clone())
         return torch.cat(parts, 1)
 
@@ -116,7 +108,8 @@ class Published(Network):
     def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
         super().__init__(encoding, recipe)
         size = len(self.sources)
-        self.first, self.last = (_weights(self.members, size, size, 3**-0.5) for _ in range(2))
+        self.first = _weights(self.members, size, size, 3**-0.5)
+        self.last = _weights(self.members, size, size, 3**-0.5)
         self.first_bias = nn.Parameter(torch.zeros(self.members, 1, size))
 
     def forward(self, data: Encoded, rows: Tensor, visible: Tensor) -> Tensor:
@@ -130,7 +123,9 @@ class Residual(Network):
 
     def __init__(self, encoding: Encoding, recipe: Recipe) -> None:
         super().__init__(encoding, recipe)
-        members, width, outputs = self.members, recipe.width, len(self.sources)
+        members = recipe.members
+        width = recipe.width
+        outputs = len(self.sources)
         inputs = outputs + len(self.numeric) + len(self.share)
         # One product gives both the first hidden layer and the linear map, which starts at zero.
         self.first = _weights(members, inputs, width + outputs, 0.3)
@@ -141,34 +136,28 @@ class Residual(Network):
         self.inner_bias = nn.ParameterList(torch.zeros(members, 1, width) for _ in blocks)
         self.outer = nn.ParameterList(_weights(members, width, width, 0.3) for _ in blocks)
         self.last = _weights(members, width, outputs, 0)
-        self._sizes, self._dropout = [width, outputs], recipe.dropout
+        self._sizes = [width, outputs]
+        self._dropout = recipe.dropout
         self._keep: Tensor | None = None
 
     def forward(self, data: Encoded, rows: Tensor, visible: Tensor) -> Tensor:
-        kind = (
-            torch.get_autocast_dtype(rows.device.type)
-            if torch.is_autocast_enabled(rows.device.type)
-            else torch.float32
-        )
+        is_reduced = torch.is_autocast_enabled(rows.device.type)
+        kind = torch.get_autocast_dtype(rows.device.type) if is_reduced else torch.float32
         shown = visible.to(kind)
-        values = (take_rows(data.values, rows).to(kind) - self.centre.to(kind)) * self.scale.to(
-            kind
-        )
+        centred = take_rows(data.values, rows).to(kind) - self.centre.to(kind)
         parts = [
-            values.clamp(-CLIP, CLIP) * self.by_output(shown),
+            (centred * self.scale.to(kind)).clamp(-CLIP, CLIP) * self.by_output(shown),
             take_rows(data.scores, rows).to(kind) * shown[..., self.numeric],
             shown - self.share.to(kind),
         ]
-        hidden, linear = torch.baddbmm(self.first_bias, torch.cat(parts, -1), self.first).split(
-            self._sizes, -1
-        )
+        layer = torch.baddbmm(self.first_bias, torch.cat(parts, -1), self.first)
+        hidden, linear = layer.split(self._sizes, -1)
         # Each unit gates its neighbour, which gives products of inputs at no cost in weights.
         hidden = hidden * 2 * hidden.roll(1, -1).sigmoid()
         for inner, bias, outer in zip(self.inner, self.inner_bias, self.outer, strict=True):
             normal = functional.layer_norm(hidden, self._sizes[:1])
-            hidden = torch.baddbmm(
-                hidden, self._drop(functional.silu(torch.baddbmm(bias, normal, inner))), outer
-            )
+            active = functional.silu(torch.baddbmm(bias, normal, inner))
+            hidden = torch.baddbmm(hidden, self._drop(active), outer)
         return torch.baddbmm(linear, hidden, self.last).float() + self.output_bias
 
     def penalised(self, binary: float) -> list[tuple[Tensor, Tensor]]:
@@ -185,14 +174,16 @@ class Residual(Network):
         if self._keep is None:
             kept = torch.rand(4096, hidden.shape[-1], device=hidden.device) >= self._dropout
             self._keep = (kept / (1 - self._dropout)).to(hidden.dtype)
-        return hidden * take_rows(
-            self._keep, torch.randint(4096, hidden.shape[:-1], device=hidden.device)
-        )
+        return hidden * random_rows(self._keep, hidden.shape[:-1])
 
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]`, by a faster route."""
     return table.index_select(0, rows.flatten()).view(*rows.shape, table.shape[1])
+
+
+def random_rows(table: Tensor, shape: torch.Size) -> Tensor:
+    return take_rows(table, torch.randint(len(table), shape, device=table.device))
 
 
 def build(encoding: Encoding, recipe: Recipe) -> Network:

@@ -9,21 +9,22 @@ class AdamW:
     """Biases do not decay. Every tensor is on the device, so a CUDA graph can replay a step."""
 
     def __init__(self, network: nn.Module, rate: Tensor, decay: float) -> None:
-        self._network, self._rate, self._groups = network, rate, []
-        for is_bias, own_decay in [(False, decay), (True, 0.0)]:
-            own: list[Tensor] = [
-                x for name, x in network.named_parameters() if ("bias" in name) == is_bias
-            ]
-            means, squares = ([torch.zeros_like(x) for x in own] for _ in range(2))
-            steps = [torch.zeros((), device=rate.device) for _ in own]
-            self._groups.append((own, means, squares, steps, own_decay))
+        self._rate = rate
+        self._groups = []
+        for is_bias in [False, True]:
+            named = network.named_parameters()
+            weights: list[Tensor] = [x for name, x in named if ("bias" in name) == is_bias]
+            means = [torch.zeros_like(x) for x in weights]
+            squares = [torch.zeros_like(x) for x in weights]
+            steps = [torch.zeros((), device=rate.device) for _ in weights]
+            self._groups.append((weights, means, squares, steps, 0.0 if is_bias else decay))
 
     @torch.no_grad()
     def step(self) -> None:
-        for own, means, squares, steps, decay in self._groups:
+        for weights, means, squares, steps, decay in self._groups:
             adamw(
-                own,
-                [x.grad for x in own if x.grad is not None],
+                weights,
+                [x.grad for x in weights if x.grad is not None],
                 means,
                 squares,
                 [],
@@ -38,6 +39,3 @@ class AdamW:
                 eps=1e-8,
                 maximize=False,
             )
-
-    def zero_grad(self) -> None:
-        self._network.zero_grad()

@@ -23,7 +23,7 @@ from veritrait.runtime.resources import Resources
 FOLDS = 5
 MASK_DRAWS = 16
 
-Predictor = Callable[[int, Indices, Flags], Floats]
+type Predictor = Callable[[int, Indices, Flags], Floats]
 """From a fold, some of its rows and their visible cells to the predicted target."""
 
 
@@ -37,10 +37,8 @@ class ImputerLike(Protocol):
 
 def deal_folds(labelled: Flags, seed: int) -> Indices:
     """Dealt out in turn, so that every fold has its share of both groups."""
-    folds, order = (
-        np.empty(len(labelled), np.int64),
-        np.random.default_rng(seed).random(len(labelled)),
-    )
+    order = np.random.default_rng(seed).random(len(labelled))
+    folds = np.empty(len(labelled), np.int64)
     folds[np.lexsort((order, labelled))] = np.arange(len(labelled)) % FOLDS
     return folds
 
@@ -60,7 +58,8 @@ def cross_fit(
     The `labelled` share their gaps with the rest. Anyone who has the target trains the model.
     """
     table, levels = as_matrix([target, *inputs])
-    rng, observed = np.random.default_rng([seed, 3]), ~np.isnan(table)
+    rng = np.random.default_rng([seed, 3])
+    observed = ~np.isnan(table)
     folds = deal_folds(observed[:, 0], seed)
     if imputer is None:
         predict = _fit_autoencoders(table, levels, folds, seed, device, resources)
@@ -74,12 +73,13 @@ def cross_fit(
     advance = resources.stage("Predicting", FOLDS * MASK_DRAWS)
     for fold in range(FOLDS):
         rows = np.flatnonzero(scanned & (folds == fold))
-        own = observed[rows]
-        unmasked = predict(fold, rows, own)
+        known = observed[rows]
+        unmasked = predict(fold, rows, known)
         for _ in range(MASK_DRAWS):
             others = np.where(labelled[rows], *(rng.choice(group, len(rows)) for group in groups))
-            visible = own & observed[others]
-            changed, drawn = (visible != own).any(axis=1), unmasked.copy()
+            visible = known & observed[others]
+            changed = (visible != known).any(axis=1)
+            drawn = unmasked.copy()
             if changed.any():
                 drawn[changed] = predict(fold, rows[changed], visible[changed])
             proxy[rows] += drawn / MASK_DRAWS
@@ -90,26 +90,24 @@ def cross_fit(
 def _fit_autoencoders(
     table: Floats, levels: list[int], folds: Indices, seed: int, name: str, resources: Resources
 ) -> Predictor:
+    device = device_named(name)
     import torch
 
     from veritrait.imputation.devices import isolated
     from veritrait.imputation.encoding import Encoding
     from veritrait.imputation.training import Trainer
 
-    device, labelled = device_named(name), ~np.isnan(table[:, 0])
-    recipe = replace(
-        plan("default", min(2 * int(labelled.sum()), len(table)), table.shape[1], 0.5),
-        members=FOLDS,
-    )
+    labelled = ~np.isnan(table[:, 0])
+    size = min(2 * int(labelled.sum()), len(table))
+    recipe = replace(plan("default", size, table.shape[1], 0.5), members=FOLDS)
     rng = np.random.default_rng([seed, 1])
 
     def training_rows(fold: int) -> torch.Tensor:
         """At least half are labelled; the rest teach the network about the inputs."""
-        own, others = (np.flatnonzero((folds != fold) & group) for group in (labelled, ~labelled))
-        repeats = min(max(len(others) // len(own), 1), 8)
-        return torch.from_numpy(
-            np.append(np.tile(own, repeats), rng.permutation(others)[: repeats * len(own)])
-        )
+        known = np.flatnonzero((folds != fold) & labelled)
+        others = rng.permutation(np.flatnonzero((folds != fold) & ~labelled))
+        repeated = np.tile(known, min(max(len(others) // len(known), 1), 8))
+        return torch.from_numpy(np.append(repeated, others[: len(repeated)]))
 
     with isolated(device, seed, resources.threads):
         encoding = Encoding.fit(table, levels)
@@ -130,8 +128,8 @@ def _fit_autoencoders(
 
 def _fit_copies(imputer: ImputerLike, table: Floats, folds: Indices) -> Predictor:
     fitted = [copy.deepcopy(imputer) for _ in range(FOLDS)]
-    for fold, each in enumerate(fitted):
-        each.fit(table[folds != fold])
+    for fold in range(FOLDS):
+        fitted[fold].fit(table[folds != fold])
 
     def predict(fold: int, rows: Indices, visible: Flags) -> Floats:
         if not len(rows):

@@ -39,21 +39,17 @@ def quality_table(
 def _assess(
     layout: Layout, filled: Floats, gaps: Flags, held: HeldOut | None, rng: np.random.Generator
 ) -> dict[str, Any]:
-    known, imputed = filled[~gaps], filled[gaps & ~np.isnan(filled)]
+    known = filled[~gaps]
+    imputed = filled[gaps & ~np.isnan(filled)]
     kind = "ordinal" if layout.kind == Kind.ZERO_ONE_TWO else layout.kind.value
     cells = len(held.actual) if held else 0
-    row: dict[str, Any] = {
-        "TRAIT": layout.name,
-        "TYPE": kind,
-        "N_OBSERVED": len(known),
-        "N_IMPUTED": len(imputed),
-        "N_HELD_OUT": cells,
-    }
+    row: dict[str, Any] = {"TRAIT": layout.name, "TYPE": kind}
+    row |= {"N_OBSERVED": len(known), "N_IMPUTED": len(imputed), "N_HELD_OUT": cells}
     if not gaps.any():
         return row | {"N_EFFECTIVE": len(known), "FLAG": "."}
     if not len(known) or not np.ptp(known):
         return row | {"FLAG": "constant" if len(known) else "empty"}
-    if not layout.count > 2 and len(imputed) > 1:
+    if layout.count <= 2 and len(imputed) > 1:
         row["VARIANCE_RATIO"] = imputed.var() / known.var()
     if held and cells >= LEAST_CELLS:
         row |= _accuracy(held.actual, held.predicted.mean(axis=0), layout.count, rng)
@@ -71,11 +67,8 @@ def _accuracy(
     if levels > 2:
         # Each level against the rest, weighted by how common it is.
         present, counts = np.unique(actual.astype(int), return_counts=True)
-        each = [
-            np.nan_to_num(r2(1.0 * (actual == level), predicted[:, level], weights))
-            for level in present
-        ]
-        return with_interval("R2", np.average(each, axis=0, weights=counts))
+        by_level = [r2(1.0 * (actual == level), predicted[:, level], weights) for level in present]
+        return with_interval("R2", np.average(np.nan_to_num(by_level), axis=0, weights=counts))
     measures = with_interval("R2", r2(actual, predicted[:, 0], weights))
     if levels:
         auroc, aupr = ranking(actual, predicted[:, 0], weights)

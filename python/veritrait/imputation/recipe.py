@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Preset = Literal["default", "published"]
-Masking = Literal["copy", "uniform"]
+type Masking = Literal["copy", "uniform"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,7 @@ from veritrait.imputation.quality import quality_table
 from veritrait.imputation.recipe import Preset, Recipe, plan
 from veritrait.runtime import log
 from veritrait.runtime.executors import results_of
-from veritrait.runtime.log import examples
-from veritrait.runtime.resources import Resources
+from veritrait.runtime.resources import Resources, prepare_torch
 
 if TYPE_CHECKING:
     from veritrait.imputation.model import Model
@@ -44,13 +43,10 @@ class Source:
         """The filled table and its quality. It fills `matrix` in place, to spare memory."""
         gaps = np.isnan(self.matrix)
         model.fill(self.matrix, device_named(device), resources.threads)
-        columns = {
-            each.name: each.write(each.name, self.matrix[:, at])
-            for at, each in enumerate(self.layouts)
-        }
-        table = pl.DataFrame(
-            [columns[name] if name in columns else self.untouched[name] for name in self.names]
-        )
+        columns = self.untouched.to_dict()
+        for layout, values in zip(self.layouts, self.matrix.T, strict=True):
+            columns[layout.name] = layout.write(layout.name, values)
+        table = pl.DataFrame([columns[name] for name in self.names])
         return table, quality_table(self.layouts, self.matrix, gaps, model.held_out, seed)
 
 
@@ -61,11 +57,11 @@ def read_source(table: TableLike, settings: Columns, layouts: list[Layout] | Non
     if layouts is None:
         names = [name for name in people.names if name.lower() not in NOT_TRAITS]
     else:
-        names = [each.name for each in layouts]
+        names = [layout.name for layout in layouts]
         if absent := [name for name in names if name not in people.names]:
             raise InputError(
                 f"{people.label} lacks {len(absent)} of the model's columns, such as "
-                f"{examples(absent)}; add them as empty columns to have them imputed"
+                f"{log.examples(absent)}; add them as empty columns to have them imputed"
             )
     check_size([0] * len(names))
     loaded = people.load([] if people.id_names else names[:1])
@@ -75,26 +71,25 @@ def read_source(table: TableLike, settings: Columns, layouts: list[Layout] | Non
     size = max(LOADED_CELLS // max(len(loaded.cells), 1), 1)
     for at, name in enumerate(names):
         if at % size == 0:
-            some = people.load(names[at : at + size])
+            chunk = people.load(names[at : at + size])
         if layouts is not None:
-            layout, matrix[len(used)] = layouts[at], layouts[at].read(some, settings)
-        elif reason := why_unusable(column := some.column(name, settings)):
+            matrix[len(used)] = layouts[at].read(chunk, settings)
+            used.append(layouts[at])
+        elif reason := why_unusable(column := chunk.column(name, settings)):
             log.note(f"{name} is left as it is: it is {reason}.")
-            continue
         else:
-            layout, matrix[len(used)] = Layout.of(column), column.values
-        used.append(layout)
+            matrix[len(used)] = column.values
+            used.append(Layout.of(column))
     if not used:
         raise InputError(f"{people.label} has no column of numbers or labels to impute")
-    modelled = {each.name for each in used}
+    modelled = {layout.name for layout in used}
     others = [name for name in people.table.names if name not in modelled]
-    untouched = (
-        people.table.read(others, text=others).filter(loaded.present) if others else pl.DataFrame()
-    )
+    untouched = pl.DataFrame()
+    if others:
+        untouched = people.table.read(others, text=others).filter(loaded.present)
     log.counts(rows=len(loaded.cells), columns=len(used))
-    return Source(
-        people.table.names, list(people.id_names.values()), untouched, used, matrix[: len(used)].T
-    )
+    ids = list(people.id_names.values())
+    return Source(people.table.names, ids, untouched, used, matrix[: len(used)].T)
 
 
 def train(
@@ -107,7 +102,8 @@ def train(
     resources: Resources,
     executor: Executor | None = None,
 ) -> Model:
-    rows, levels = len(source.matrix), [layout.count for layout in source.layouts]
+    rows = len(source.matrix)
+    levels = [layout.count for layout in source.layouts]
     check_size(levels)
     if preset not in get_args(Preset):
         raise InputError(f"--preset {preset!r} is not one of {', '.join(get_args(Preset))}")
@@ -119,44 +115,24 @@ def train(
         raise InputError(
             f"--draws must be 0 or from 2 to {MAX_DRAWS}, and --effort above 0 and at most 1000"
         )
-    from veritrait.imputation.model import fit, join
+    prepare_torch()
+    from veritrait.imputation.model import join
 
     recipe = plan(preset, rows, len(levels), effort, draws)
+    fit = partial(_fit, source.matrix, levels, device, bootstrap=draws > 0, seed=seed)
     if executor:
-        alone, threads = replace(recipe, members=1), log.record().arguments["threads"]
-        fit_one = partial(_fit_member, source.matrix, levels, alone, device, seed, threads)
-        tasks = [partial(fit_one, at) for at in range(draws)]
+        fit = partial(fit, replace(recipe, members=1), threads=log.record().arguments["threads"])
+        tasks = [partial(fit, member=at) for at in range(draws)]
         return join(list(results_of(executor, tasks, resources.stage("Training", draws))))
-    advance = resources.stage("Training", recipe.steps)
+    log.results(device=device_named(device).type, recipe=recipe)
+    return fit(recipe, threads=resources.threads, advance=resources.stage("Training", recipe.steps))
+
+
+def _fit(table: Floats, levels: list[int], device: str, recipe: Recipe, **options: Any) -> Model:
+    """A worker may have a GPU where its caller has none."""
     chosen = device_named(device)
-    log.results(device=chosen.type, recipe=recipe)
-    return fit(
-        source.matrix,
-        levels,
-        recipe,
-        chosen,
-        bootstrap=draws > 0,
-        seed=seed,
-        threads=resources.threads,
-        advance=advance,
-    )
-
-
-def _fit_member(
-    table: Floats,
-    levels: list[int],
-    recipe: Recipe,
-    device: str,
-    seed: int,
-    threads: int | None,
-    member: int,
-) -> Model:
-    """The device is chosen on the worker, which may have a GPU where the caller has none."""
     from veritrait.imputation.model import fit
 
-    chosen = device_named(device)
-    model = fit(
-        table, levels, recipe, chosen, bootstrap=True, seed=seed, member=member, threads=threads
-    )
+    model = fit(table, levels, recipe, chosen, **options)
     model.network.cpu()
     return model

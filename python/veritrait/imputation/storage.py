@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from veritrait._core import InputError
 from veritrait.dataset.columns import Kind
@@ -23,21 +24,15 @@ KEY = "veritrait"
 
 
 def save_model(model: Model, layouts: list[Layout], path: Path) -> None:
-    parts = {
-        "encoding": vars(model.encoding),
-        "noise": vars(model.noise),
-        "network": model.network.state_dict(),
-    }
-    tensors = {
-        f"{part}.{name}": t.cpu().contiguous()
-        for part, some in parts.items()
-        for name, t in some.items()
-    }
+    tensors = model.network.state_dict(prefix="network.")
+    for prefix, part in {"encoding": model.encoding, "noise": model.noise}.items():
+        tensors |= {f"{prefix}.{name}": tensor for name, tensor in vars(part).items()}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     description = {
         "format_version": FORMAT_VERSION,
         "recipe": asdict(model.recipe),
         "bootstrapped": model.bootstrapped,
-        "columns": [[each.name, each.kind.name, each.levels] for each in layouts],
+        "columns": [[layout.name, layout.kind.name, layout.levels] for layout in layouts],
     }
     path.write_bytes(save(tensors, {KEY: json.dumps(description)}))
 
@@ -58,7 +53,7 @@ def load_model(path: Path) -> tuple[Model, list[Layout]]:
 
 
 def _assemble(
-    description: dict[str, Any], tensors: dict[str, torch.Tensor]
+    description: dict[str, Any], tensors: dict[str, Tensor]
 ) -> tuple[Model, list[Layout]]:
     encoding = Encoding(**{f.name: tensors[f"encoding.{f.name}"] for f in fields(Encoding)})
     noise = Noise(**{f.name: tensors[f"noise.{f.name}"] for f in fields(Noise)})
@@ -67,7 +62,6 @@ def _assemble(
     with torch.random.fork_rng([]):
         network = build(encoding, recipe).eval().requires_grad_(False)
     network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
-    layouts = [
-        Layout(name, Kind[kind], tuple(levels)) for name, kind, levels in description["columns"]
-    ]
+    columns = description["columns"]
+    layouts = [Layout(name, Kind[kind], tuple(levels)) for name, kind, levels in columns]
     return Model(encoding, recipe, network, noise, description["bootstrapped"]), layouts

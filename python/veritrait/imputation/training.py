@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from veritrait.imputation.devices import reduced_precision
 from veritrait.imputation.encoding import Encoded, Encoding
-from veritrait.imputation.network import Network, build, take_rows
+from veritrait.imputation.network import Network, build, random_rows, take_rows
 from veritrait.imputation.optimisers import AdamW
 from veritrait.imputation.recipe import Recipe
 
@@ -34,16 +34,15 @@ class Trainer:
         self, encoding: Encoding, data: Encoded, recipe: Recipe, focus: int | None = None
     ) -> None:
         device = self.device = data.observed.device
-        self.data, self.recipe = data, recipe
+        self.data = data
+        self.recipe = recipe
         self._learner = build(encoding, recipe).to(device)
         self.network: Network = copy.deepcopy(self._learner).eval().requires_grad_(False)
         """The weights to predict with."""
-        columns = torch.arange(len(encoding.levels), device=device)
-        self._always_hidden = columns == (-1 if focus is None else focus)
         hiding = recipe.extra_hiding if recipe.masking == "copy" else recipe.mask_rate
-        self._spared = (
-            torch.rand(STOCK, len(columns), device=device) >= hiding
-        ) & ~self._always_hidden
+        self._spared = torch.rand(STOCK, len(encoding.levels), device=device) >= hiding
+        if focus is not None:
+            self._spared[:, focus] = False
         self._weights = _loss_weights(encoding, recipe, focus).to(device)
         self._rate = torch.tensor(recipe.rate, device=device)
         self._pull = torch.ones((), device=device)
@@ -52,7 +51,8 @@ class Trainer:
         self._window = torch.arange(recipe.batch, device=device)
         self._rows = self._window[None]
         self._round: Callable[[], None] = self._run_round
-        self._best, self._waited = float("inf"), 0
+        self._best = float("inf")
+        self._waited = 0
         self.steps = 0
 
     def _make_optimiser(self) -> torch.optim.SGD | AdamW:
@@ -65,13 +65,12 @@ class Trainer:
         length = max(map(len, rows))
         # Several shuffles end to end, so that batches differ from one epoch to the next.
         rounds = min(max(self.recipe.steps * self.recipe.batch // length, 1), 8)
-        shuffled = [
-            torch.cat(
-                [own[torch.randperm(len(own))] for _ in range(rounds * -(-length // len(own)))]
-            )
-            for own in rows
-        ]
-        self._rows = torch.stack([own[: rounds * length] for own in shuffled]).to(self.device)
+        shuffled = []
+        for member in rows:
+            repeats = rounds * -(-length // len(member))
+            order = torch.cat([torch.randperm(len(member)) for _ in range(repeats)])
+            shuffled.append(member[order[: rounds * length]])
+        self._rows = torch.stack(shuffled).to(self.device)
         self._round = self._capture_round if self.device.type == "cuda" else self._run_round
 
     def train(self, until: int, advance: Callable[[int], None]) -> None:
@@ -79,13 +78,10 @@ class Trainer:
         while self.steps < until:
             done = (self.steps + STEPS_PER_ROUND) / self.recipe.steps
             if not self.recipe.published:
-                self._rate.fill_(
-                    self.recipe.rate
-                    * min(done / WARM_UP, max((1 - done) / (1 - WARM_UP), FINAL_RATE), 1)
-                )
-                self._pull.fill_(
-                    min(STEPS_PER_ROUND / self.recipe.steps / min(done, AVERAGED_SHARE), 1)
-                )
+                schedule = min(done / WARM_UP, max((1 - done) / (1 - WARM_UP), FINAL_RATE), 1)
+                self._rate.fill_(self.recipe.rate * schedule)
+                pull = STEPS_PER_ROUND / self.recipe.steps / min(done, AVERAGED_SHARE)
+                self._pull.fill_(min(pull, 1))
             self._round()
             self.steps += STEPS_PER_ROUND
             advance(STEPS_PER_ROUND)
@@ -94,11 +90,9 @@ class Trainer:
         for _ in range(STEPS_PER_ROUND):
             self._step()
         if not self.recipe.published:
-            with torch.no_grad():
-                for average, current in zip(
-                    self.network.parameters(), self._learner.parameters(), strict=True
-                ):
-                    average.lerp_(current, self._pull)
+            pairs = zip(self.network.parameters(), self._learner.parameters(), strict=True)
+            for average, current in pairs:
+                average.lerp_(current.detach(), self._pull)
 
     def _capture_round(self) -> None:
         """Runs a round on a side stream, as capture requires, and records it for replay."""
@@ -114,22 +108,18 @@ class Trainer:
 
     def _mask(self, observed: Tensor) -> Tensor:
         """The cells left visible: a row also loses those that a random other row lacks."""
-        shape, everyone = observed.shape[:-1], self.data.observed
-        visible = observed & take_rows(
-            self._spared, torch.randint(STOCK, shape, device=self.device)
-        )
+        shape = observed.shape[:-1]
+        visible = observed & random_rows(self._spared, shape)
         if self.recipe.masking == "uniform":
             return visible
-        copied = take_rows(everyone, torch.randint(len(everyone), shape, device=self.device))
+        copied = random_rows(self.data.observed, shape)
         if self.recipe.mask_rate < 1:
             copied = copied | (torch.rand(*shape, 1, device=self.device) >= self.recipe.mask_rate)
         return visible & copied
 
     def _scored(self, observed: Tensor, visible: Tensor) -> Tensor:
-        return (
-            self._learner.by_output(observed if self.recipe.published else observed & ~visible)
-            * self._weights
-        )
+        scored = observed if self.recipe.published else observed & ~visible
+        return self._learner.by_output(scored) * self._weights
 
     def _step(self) -> None:
         rows = self._rows.index_select(1, self._window % self._rows.shape[1])
@@ -144,7 +134,7 @@ class Trainer:
             gradient.mul_(self._scored(observed, visible))
         raw.backward(gradient)
         self._optimiser.step()
-        self._optimiser.zero_grad()
+        self._learner.zero_grad()
         for weight, strength in self._penalised:
             shrink = strength * (self.recipe.sparsity * self._rate)
             weight.data.sub_(torch.minimum(weight.data, shrink).clamp_(min=-shrink))
@@ -154,12 +144,14 @@ class Trainer:
         """The mean loss on some rows, under masks that are the same at every call."""
         network = self._learner if self.recipe.published else self.network
         rows = rows.to(self.device).expand(network.members, -1)
-        observed, everyone = take_rows(self.data.observed, rows), self.data.observed
+        everyone = self.data.observed
+        observed = take_rows(everyone, rows)
         visible = observed & take_rows(everyone, (rows * 7919 + 1) % len(everyone))
         visible &= take_rows(self._spared, rows % STOCK)
         with reduced_precision(self.device):
             raw = network(self.data, rows, visible)
-        actual, weights = take_rows(self.data.values, rows).float(), self._scored(observed, visible)
+        actual = take_rows(self.data.values, rows).float()
+        weights = self._scored(observed, visible)
         entropy = functional.binary_cross_entropy_with_logits(raw, actual, reduction="none")
         losses = torch.where(network.logistic, entropy, (network.expected(raw) - actual) ** 2 / 2)
         return float((losses * weights).sum() / weights.sum().clamp(1e-30))
@@ -168,20 +160,21 @@ class Trainer:
         """The published recipe predicts with its best checkpoint, and slows down on a plateau."""
         self._waited += 1
         if validation_loss < self._best:
-            self._best, self._waited = validation_loss, 0
+            self._best = validation_loss
+            self._waited = 0
             self.network.load_state_dict(self._learner.state_dict())
         elif self._waited % PATIENCE == 0:
             self._rate /= 2
 
 
 def _loss_weights(encoding: Encoding, recipe: Recipe, focus: int | None) -> Tensor:
-    share, logistic = encoding.share[encoding.sources], encoding.logistic
+    share = encoding.share[encoding.sources]
     if recipe.published:
-        return torch.where(logistic, 1.0, 2.0) / (recipe.batch * len(share))
+        return torch.where(encoding.logistic, 1.0, 2.0) / (recipe.batch * len(share))
     # Columns that are seldom scored, and rare binary ones, would otherwise barely be learnt.
     scored = (share * (1 - share + recipe.extra_hiding * share)).clamp(1e-3)
     rarity = (4 * encoding.sd**2).clamp(0.04) ** -0.25
-    weights = (scored**-0.3 * torch.where(logistic, 4 * rarity, 1)).float()
+    weights = (scored**-0.3 * torch.where(encoding.logistic, 4 * rarity, 1)).float()
     if focus is not None:
         focused = encoding.sources == focus
         weights[focused] = (weights * scored)[~focused].sum().clamp(1) / share[focused].sum()

@@ -62,7 +62,8 @@ def write_result(
 
 def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
     """Writes Parquet, CSV or TSV, plain or compressed, as the suffixes of `name` say."""
-    *_, inner, last = ["", "", *Path(os.fspath(name).lower()).suffixes]
+    file = Path(os.fspath(name).lower())
+    last = file.suffix
     if last in (".parquet", ".pq"):
         return pl.DataFrame.write_parquet
     if last in (".xlsx", ".xls", ".ods"):
@@ -70,11 +71,11 @@ def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
             f"{name}: spreadsheets cannot be written; name a .tsv, .csv or .parquet file"
         )
     compressions: dict[str, Literal["gzip", "zstd"]] = {".gz": "gzip", ".zst": "zstd"}
-    separator = "," if (inner if last in compressions else last) == ".csv" else "\t"
+    plain = file.with_suffix("") if last in compressions else file
     # The compressed bytes depend on how a frame is chunked, as after shards are joined.
     return lambda frame, path: frame.rechunk().write_csv(
         path,
-        separator=separator,
+        separator="," if plain.suffix == ".csv" else "\t",
         null_value="NA",
         compression=compressions.get(last, "uncompressed"),
         compression_level=1 if last in compressions else None,

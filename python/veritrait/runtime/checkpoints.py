@@ -29,7 +29,8 @@ class Resumable(Outputs):
         super().__init__(record_path)
         path = Path(record_path)
         self.folder = path.with_name(f".{path.stem}.partial")
-        self._checkpoint, self._fingerprint = self.folder / "checkpoint", cache(fingerprint)
+        self._checkpoint = self.folder / "checkpoint"
+        self._fingerprint = cache(fingerprint)
         self._due = time.monotonic() + LEAST_SECONDS
         self._synced: dict[str, int] = {}
         self.position: Any = None
@@ -59,7 +60,8 @@ class Resumable(Outputs):
             saved = json.loads(self._checkpoint.read_bytes())
             whole = all((self.folder / x).stat().st_size >= n for x, n in saved["sizes"].items())
             if whole and saved["fingerprint"] == self._fingerprint():
-                self.position, self._synced = saved["position"], saved["sizes"]
+                self.position = saved["position"]
+                self._synced = saved["sizes"]
                 log.results(**saved["results"])
                 log.replay(saved)
                 log.info("Resuming from the last finished block of an earlier attempt.")
@@ -77,17 +79,16 @@ class Resumable(Outputs):
         if (start := time.monotonic()) < self._due:
             return
         for path in self.folder.iterdir():
-            if path != self._checkpoint and self._synced.get(path.name) != (
-                size := path.stat().st_size
-            ):
+            size = path.stat().st_size
+            if path != self._checkpoint and self._synced.get(path.name) != size:
                 with path.open("rb") as file:
                     os.fsync(file)
                 self._synced[path.name] = size
         state = {"fingerprint": self._fingerprint(), "position": position, "sizes": self._synced}
-        fresh = self._checkpoint.with_suffix(".new")
         record = log.record()
-        state |= {"notes": record.notes, "tallies": record.tallies}
-        fresh.write_text(json.dumps(state | {"results": describe(record.results)}))
+        said = {"notes": record.notes, "tallies": record.tallies}
+        fresh = self._checkpoint.with_suffix(".new")
+        fresh.write_text(json.dumps(state | said | {"results": describe(record.results)}))
         fresh.replace(self._checkpoint)
         self._due = start + max(PATIENCE * (time.monotonic() - start), LEAST_SECONDS)
 

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import wraps
 
 import polars as pl
 
@@ -14,6 +14,8 @@ from veritrait.runtime.record import Record, describe
 
 PATIENCE = 10
 """Seconds that polars may take over a thousand numbers."""
+_at_work: set[int] = set()
+"""The processes that have run a command: this one, and any that it was forked from."""
 
 
 class ForkError(RuntimeError):
@@ -37,20 +39,22 @@ def command[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
 def refuse_fork() -> None:
     """A forked child lacks the threads of polars and torch, and would wait for them for ever."""
-    if _lacks_threads(os.getpid()):
+    if os.getpid() not in _at_work and _lacks_threads():
         raise ForkError(
             "Veritrait cannot work in a process that was forked from one at work. Start workers "
-            "with 'forkserver' (the default) or 'spawn', from under `if __name__ == '__main__':`"
+            "with 'forkserver' (the default) or 'spawn', and keep all work under "
+            "`if __name__ == '__main__':`"
         )
+    _at_work.add(os.getpid())
 
 
-@cache
-def _lacks_threads(process: int) -> bool:
-    is_worker = multiprocessing.parent_process() is not None
-    method = multiprocessing.get_start_method(allow_none=True) if is_worker else None
+def _lacks_threads() -> bool:
+    if _at_work - {os.getpid()}:
+        return True
+    method = multiprocessing.parent_process() and multiprocessing.get_start_method()
     if method != "forkserver":
-        return method == "fork" or process != IMPORTED_BY
-    # The server imports the user's script before it forks, which may have put polars to work.
+        return method == "fork" or os.getpid() != IMPORTED_BY
+    # The server runs the top of the user's script, which may have put polars to work.
     numbers = pl.DataFrame({"number": range(1000)})
     probe = threading.Thread(target=numbers.group_by("number").len, daemon=True)
     probe.start()

@@ -49,9 +49,7 @@ def sample_file(path: Path, stamps: bool) -> list[object]:
     with path.open("rb") as file:
         size = min(SAMPLE_BYTES, status.st_size // SAMPLES + 2)
         starts = np.linspace(0, max(status.st_size - size, 0), SAMPLES).astype(int)
-        stretches = [
-            hashlib.sha256(os.pread(file.fileno(), size, start)).digest() for start in starts
-        ]
+        stretches = [hashlib.sha256(os.pread(file.fileno(), size, at)).digest() for at in starts]
     times = [status.st_ino, status.st_mtime_ns, status.st_ctime_ns] if stamps else []
     return [status.st_size, *stretches, *times]
 

@@ -60,11 +60,10 @@ class Job[T](ABC):
 
     @classmethod
     def merge(cls, shards: Shards) -> T:
-        names = [name.removesuffix(".parquet") for name in shards.names]
-        shares = [
-            {name: pl.read_parquet(x, glob=False) for name, x in zip(names, paths, strict=True)}
-            for paths in zip(*map(shards.files, shards.names), strict=True)
-        ]
+        shares: list[Tables] = [{} for _ in shards.shards]
+        for name in shards.names:
+            for share, path in zip(shares, shards.files(name), strict=True):
+                share[name.removesuffix(".parquet")] = pl.read_parquet(path, glob=False)
         return cls.finish(shares, shards.out)
 
     def run(

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, SupportsInt
 
@@ -125,4 +126,4 @@ def _add(totals: dict[str, int], name: str, count: int) -> None:
 
 def examples(values: Iterable[object], count: int = 3) -> str:
     """The first few values, quoted, for a message."""
-    return ", ".join(repr(value) for value, _ in zip(values, range(count), strict=False))
+    return ", ".join(repr(value) for value in islice(values, count))

@@ -5,7 +5,6 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 import polars as pl
@@ -48,9 +47,7 @@ class Outputs:
 
     def make_folder(self, folder: Path) -> None:
         """It is removed again if nothing comes of it."""
-        self._new_folders += [
-            each for each in [*reversed(folder.parents), folder] if not each.exists()
-        ]
+        self._new_folders += [path for path in [folder, *folder.parents][::-1] if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
 
     def _staging_path(self, path: Path) -> Path:
@@ -60,18 +57,12 @@ class Outputs:
         for staged in self.staged.values():
             staged.unlink(missing_ok=True)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             if error is None:
                 if self._record_file:
-                    self._record_file.write_text(
-                        json.dumps(log.record().content(), indent=2) + "\n"
-                    )
+                    content = json.dumps(log.record().content(), indent=2)
+                    self._record_file.write_text(content + "\n")
                 # The record was staged first and moves last, so it marks a finished command.
                 for path, staged in reversed(self.staged.items()):
                     staged.replace(path)

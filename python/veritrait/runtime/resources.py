@@ -35,12 +35,18 @@ class Resources:
         return advance
 
 
+def prepare_torch() -> None:
+    """Before its import: by default its idle threads spin until jobs starve each other."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+
+
 def available_mebibytes() -> float:
     """The least of the machine's memory, the cgroups' limits and SLURM's allocation."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20]
     limits += [int(text) / 2**20 for text in _cgroup_limits() if text.isdecimal()]
-    for each, times in [("SLURM_MEM_PER_NODE", ""), ("SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK")]:
-        amount, count = os.environ.get(each, ""), os.environ.get(times, "1")
+    cpus = os.environ.get("SLURM_CPUS_PER_TASK", "1")
+    for name, count in {"SLURM_MEM_PER_NODE": "1", "SLURM_MEM_PER_CPU": cpus}.items():
+        amount = os.environ.get(name, "")
         if amount.isdecimal() and count.isdecimal() and int(amount):
             limits.append(int(amount) * int(count))
     return min(limits)
@@ -48,8 +54,9 @@ def available_mebibytes() -> float:
 
 def _cgroup_limits() -> list[str]:
     """Of this process's groups and their parents, in either version of the interface."""
-    own, limits = Path("/proc/self/cgroup"), []
-    for line in own.read_text().splitlines() if own.exists() else []:
+    listing = Path("/proc/self/cgroup")
+    limits = []
+    for line in listing.read_text().splitlines() if listing.exists() else []:
         _, controllers, group = line.split(":", 2)
         name = "memory.limit_in_bytes" if controllers else "memory.max"
         for folder in [Path(group), *Path(group).parents]:

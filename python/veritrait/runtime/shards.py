@@ -6,22 +6,22 @@ import json
 import os
 import re
 from dataclasses import asdict, dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
 from veritrait.runtime import log
-from veritrait.runtime.log import examples
 from veritrait.runtime.outputs import Outputs
 from veritrait.runtime.record import Record
 
 MAX_SHARDS = 100_000
-ShardLike = str | tuple[int, int]
+type ShardLike = str | tuple[int, int]
 """The third of ten is "3/10" or (3, 10)."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Shard:
     index: int = 1
     count: int = 1
@@ -55,13 +55,13 @@ class Shards:
 
     def __init__(self, out: FilePath, count: int | None = None) -> None:
         """With `count`, the shards of a run that was split any other way are ignored."""
-        self.out, stem = out, _stem(out)
-        paths = glob.glob(f"{glob.escape(stem)}.shard*of*.json")  # noqa: PTH207
-        named = {
-            path: re.fullmatch(r"\.shard(\d+)of(\d+)\.json", path[len(stem) :]) for path in paths
-        }
-        found = [(Shard(int(m[1]), int(m[2])), Path(path)) for path, m in named.items() if m]
-        found = [pair for pair in found if count in (None, pair[0].count)]
+        self.out = out
+        stem = _stem(out)
+        found = []
+        for name in glob.glob(f"{glob.escape(stem)}.shard*of*.json"):  # noqa: PTH207
+            numbers = re.fullmatch(r"\.shard(\d+)of(\d+)\.json", name.removeprefix(stem))
+            if numbers and count in (None, int(numbers[2])):
+                found.append((Shard(int(numbers[1]), int(numbers[2])), Path(name)))
         if not found:
             raise InputError(f"there is no {stem}.shard*.json; give the --out of the shards")
         if len(counts := sorted({shard.count for shard, _ in found})) > 1:
@@ -69,14 +69,14 @@ class Shards:
                 f"{stem} has shards of runs split {counts[0]} ways and {counts[1]} ways; "
                 "remove those of one"
             )
-        found.sort(key=lambda pair: pair[0].index)
+        found.sort()
         self.shards = [shard for shard, _ in found]
         contents = [self._check(shard, path) for shard, path in found]
         present = {shard.index for shard in self.shards}
         if absent := [at for at in range(1, counts[0] + 1) if at not in present]:
             raise InputError(
                 f"{stem}: {len(absent):,} of {counts[0]:,} shards are missing or unfinished "
-                f"({examples(absent, 10)}); run those first"
+                f"({log.examples(absent, 10)}); run those first"
             )
         if len(found) > counts[0]:
             raise InputError(f"{stem}: a shard is repeated under two spellings of its number")
@@ -93,14 +93,14 @@ class Shards:
     def _check(self, shard: Shard, path: Path) -> dict[str, Any]:
         try:
             content: dict[str, Any] = json.loads(path.read_bytes())
-            index, count, files = (content["shard"][key] for key in ("index", "count", "files"))
+            index, count, files = itemgetter("index", "count", "files")(content["shard"])
         except ValueError, KeyError, TypeError:
             raise InputError(f"{path} is not the record of a shard; run that shard again") from None
         if Shard(index, count) != shard:
             raise InputError(f"{path} repeats shard {index}/{count}; run shard {shard.index}")
         for name, checksum in files.items():
-            if _checksum(own := Path(f"{shard.prefix(self.out)}.{name}")) != checksum:
-                raise InputError(f"{own} is not the file that shard {index} wrote; run it again")
+            if _checksum(file := Path(f"{shard.prefix(self.out)}.{name}")) != checksum:
+                raise InputError(f"{file} is not the file that shard {index} wrote; run it again")
         return content
 
     def files(self, name: str) -> list[Path]:

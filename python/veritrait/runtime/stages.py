@@ -23,12 +23,9 @@ class Stages:
 
     def get(self, name: str, inputs: object, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """`inputs` of None mean that some cannot be told from others, so nothing is kept."""
-        path = (
-            self._folder
-            and inputs is not None
-            and self._folder / f"{name}.{digest(inputs)}.parquet"
-        )
-        if path:
+        path = None
+        if self._folder and inputs is not None:
+            path = self._folder / f"{name}.{digest(inputs)}.parquet"
             self._used.add(path)
             # A file that is absent or damaged is simply made again.
             with suppress(OSError, KeyError, pl.exceptions.PolarsError):
@@ -43,9 +40,8 @@ class Stages:
         if path:
             with Outputs(None) as outputs:
                 staged = outputs.stage(path, private=True)
-                table.write_parquet(
-                    staged, compression="lz4", metadata={"veritrait": json.dumps(said)}
-                )
+                metadata = {"veritrait": json.dumps(said)}
+                table.write_parquet(staged, compression="lz4", metadata=metadata)
         return table
 
     def remove_unused(self) -> None:

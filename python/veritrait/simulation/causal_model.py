@@ -1,6 +1,7 @@
 """A causal model of traits, as written in TOML or built in Python."""
 
 import graphlib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,10 +13,10 @@ from veritrait.io.settings import Section
 PRESETS = Path(__file__).with_name("presets")
 MAX_VARIANTS = 100_000_000
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Inside = Annotated[float, Field(gt=0, lt=1)]
-Frequency = Annotated[float, Field(gt=0, le=0.5)]
-Correlation = tuple[str, str, Annotated[float, Field(ge=-1, le=1)]]
+type Share = Annotated[float, Field(ge=0, le=1)]
+type Inside = Annotated[float, Field(gt=0, lt=1)]
+type Frequency = Annotated[float, Field(gt=0, le=0.5)]
+type Correlation = tuple[str, str, Annotated[float, Field(ge=-1, le=1)]]
 
 
 class GenotypeModel(Section):
@@ -82,12 +83,10 @@ class Model(Section):
 
     def expanded(self) -> dict[str, Trait]:
         """Every trait under its own name."""
-        pairs = [
-            (name, trait) for group, trait in self.traits.items() for name in self.members(group)
-        ]
-        names = ["FID", "IID", *(name for name, _ in pairs)]
-        if repeated := [name for name in set(names) if names.count(name) > 1]:
-            raise InputError(f"the model uses the name {repeated[0]!r} twice, or for an ID column")
+        pairs = [(name, trait) for key, trait in self.traits.items() for name in self.members(key)]
+        [(name, uses)] = Counter(["FID", "IID", *(name for name, _ in pairs)]).most_common(1)
+        if uses > 1:
+            raise InputError(f"the model uses the name {name!r} twice, or for an ID column")
         for name, trait in pairs:
             if unknown := set(trait.variants) - set(self.variant_sets):
                 raise InputError(
@@ -96,9 +95,9 @@ class Model(Section):
         return dict(pairs)
 
     def parents_of(self, trait: Trait) -> dict[str, float]:
-        given = (
-            trait.parents if isinstance(trait.parents, dict) else dict.fromkeys(trait.parents, 1.0)
-        )
+        given = trait.parents
+        if isinstance(given, list):
+            given = dict.fromkeys(given, 1.0)
         return {name: weight for group, weight in given.items() for name in self.members(group)}
 
     def causal_order(self) -> list[str]:

@@ -30,11 +30,9 @@ def _frequencies(model: GenotypeModel, quantiles: Floats) -> Floats:
     if not isinstance(model.maf, tuple):
         return np.full(len(quantiles), model.maf)
     low, high = sorted(model.maf)
-    return (
-        low * (high / low) ** quantiles
-        if model.spectrum == "neutral"
-        else low + (high - low) * quantiles
-    )
+    if model.spectrum == "neutral":
+        return low * (high / low) ** quantiles
+    return low + (high - low) * quantiles
 
 
 @lru_cache(maxsize=1)
@@ -47,23 +45,19 @@ def _people(count: int) -> pl.DataFrame:
 
 class Simulated(Genotypes):
     def __init__(self, generator: Generator, variants: pl.DataFrame) -> None:
-        part = Part(
-            generator.source(),
-            VariantTable([variants]),
-            _people(generator.samples),
-            contents=generator,
-        )
+        people = _people(generator.samples)
+        part = Part(generator.source(), VariantTable([variants]), people, contents=generator)
         super().__init__([part], partial(Simulated, generator, variants))
         self._generator = generator
 
     def write(
         self, prefix: FilePath, with_bed: bool, outputs: Outputs, resources: Resources
     ) -> None:
-        bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
+        bed = Path(f"{prefix}.bed")
         variants = self.variants.select("CHR", "SNP", pl.lit(0).alias("CM"), "BP", "A1", "A2")
-        write_tsv(variants, outputs.stage(bim), header=False)
+        write_tsv(variants, outputs.stage(f"{prefix}.bim"), header=False)
         samples = self.samples.select("FID", "IID", PAT=0, MAT=0, SEX="SEX", PHENO=-9)
-        write_tsv(samples, outputs.stage(fam), header=False)
+        write_tsv(samples, outputs.stage(f"{prefix}.fam"), header=False)
         if with_bed:
             advance = resources.stage("Writing genotypes", len(variants))
             self.parts[0].source.write_bed(outputs.stage(bed), resources.threads, advance)
@@ -80,24 +74,24 @@ def draw_genotypes(model: GenotypeModel, samples: int, rng: np.random.Generator)
     chromosomes = np.arange(count) * min(model.chromosomes, count) // count
     firsts = np.searchsorted(chromosomes, chromosomes)
     # Positions must fit the 32 bits that other programs give them.
-    spacing = min(
-        model.spacing or (3000 if model.ld else 10**6), 10**9 // int((chromosomes == 0).sum())
-    )
+    widest = 10**9 // int((chromosomes == 0).sum())
+    spacing = min(model.spacing or (3000 if model.ld else 10**6), widest)
     gaps = rng.geometric(1 / spacing, count) if model.ld else np.full(count, spacing)
     along = gaps.cumsum()
     positions = along - along[firsts] + gaps[firsts]
-    quantiles, segments, starts = rng.random(count), along[:0], along[:0]
+    quantiles = rng.random(count)
+    segments = starts = along[:0]
     if model.ld:
         along += chromosomes * (LONGEST_TRACT + 1) * SEGMENT
         anchors = rng.integers(ANCHORS, size=count)
         clades = np.unique(along // BLOCK * ANCHORS + anchors, return_inverse=True)[1]
         jittered = rng.random(count)[clades] + rng.normal(0, 0.03, count)
         quantiles = np.abs((jittered + 1) % 2 - 1)
-        segments, starts = along // SEGMENT, anchors * (2**16 // ANCHORS)
+        segments = along // SEGMENT
+        starts = anchors * (2**16 // ANCHORS)
     linkage = segments.astype(np.uint32), starts.astype(np.uint16)
-    generator = Generator(
-        samples, _frequencies(model, quantiles), *linkage, model.missing, int(rng.integers(2**63))
-    )
+    seed = int(rng.integers(2**63))
+    generator = Generator(samples, _frequencies(model, quantiles), *linkage, model.missing, seed)
     variants = pl.DataFrame({"CHR": chromosomes + 1, "BP": positions}).select(
         pl.col("CHR").cast(pl.String),
         "BP",

@@ -13,9 +13,9 @@ def measure(model: Model, drawn: Drawn) -> dict[str, Floats]:
     for (name, trait), values in zip(model.expanded().items(), drawn.values, strict=True):
         if trait.prevalence:
             values = is_case(values, trait.prevalence)
-        measured[name] = (
-            np.exp(trait.skew * values) if trait.skew and not trait.prevalence else values
-        )
+        elif trait.skew:
+            values = np.exp(trait.skew * values)
+        measured[name] = values
     return measured
 
 
@@ -39,7 +39,7 @@ def _chances(model: Model, rule: Missing, drawn: Drawn) -> Floats:
         for name in model.members(group):
             drive += slope * drawn.values[drawn.names.index(name)]
     if not drive.any() or not rule.share:
-        return drive * 0 + rule.share
+        return np.full_like(drive, rule.share)
     low, high = -drive.max() - 40, -drive.min() + 40
     for _ in range(40):
         middle = (low + high) / 2

@@ -24,7 +24,7 @@ from veritrait.simulation.observation import blank, measure
 from veritrait.simulation.traits import Drawn, draw_traits
 from veritrait.simulation.truth import Truth, describe
 
-ModelLike = FilePath | Model | Mapping[str, Any]
+type ModelLike = FilePath | Model | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def load_model(model: ModelLike, samples: int | None, variants: int | None) -> M
         if label.parent != PRESETS:
             log.read(label)
     content = (model if isinstance(model, Model) else validate(Model, model, label)).model_dump()
-    content["samples"] = content["samples"] if samples is None else samples
+    if samples is not None:
+        content["samples"] = samples
     if variants is not None:
         content["genotypes"]["variants"] = variants
     return validate(Model, content, label)
@@ -106,16 +107,14 @@ def simulate(
     given = None if genotypes is None else open_parts(genotypes, resources)
     made = realise(model, np.random.SeedSequence(seed), given, resources.threads)
     ids = made.genotypes.samples.select(pl.selectors.by_name("FID", "IID", require_all=False))
-    traits = model.expanded()
 
     def table(values: dict[str, Floats], role: str | None = None) -> pl.DataFrame:
-        return ids.with_columns(
-            pl.Series(name, values[name], nan_to_null=True).cast(
-                pl.Int8 if trait.prevalence else pl.Float64
-            )
-            for name, trait in traits.items()
-            if role in (None, trait.role)
-        )
+        columns = []
+        for name, trait in model.expanded().items():
+            if role in (None, trait.role):
+                column = pl.Series(name, values[name], nan_to_null=True)
+                columns.append(column.cast(pl.Int8) if trait.prevalence else column)
+        return ids.with_columns(columns)
 
     covariates = table(made.observed, "covariate")
     cohort = Cohort(

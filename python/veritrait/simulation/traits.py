@@ -37,9 +37,8 @@ def correlation_root(model: Model, pairs: list[Correlation], what: str) -> Float
     places = {name: at for at, name in enumerate(model.expanded())}
     matrix = np.eye(len(places))
     for first, second, value in pairs:
-        rows, columns = (
-            [places[name] for name in model.members(group)] for group in (first, second)
-        )
+        rows = [places[name] for name in model.members(first)]
+        columns = [places[name] for name in model.members(second)]
         matrix[np.ix_(rows, columns)] = matrix[np.ix_(columns, rows)] = value
     np.fill_diagonal(matrix, 1)
     variances, axes = np.linalg.eigh(matrix)
@@ -62,13 +61,16 @@ def draw_effects(model: Model, rng: np.random.Generator) -> Floats:
 def draw_traits(
     model: Model, genotypes: Genotypes, rng: np.random.Generator, threads: int
 ) -> Drawn:
-    traits, samples = model.expanded(), len(genotypes.samples)
-    wanted, available = sum(model.variant_sets.values()), len(genotypes.variants)
+    traits = model.expanded()
+    samples = len(genotypes.samples)
+    wanted = sum(model.variant_sets.values())
+    available = len(genotypes.variants)
     if wanted > available:
         raise InputError(f"variant_sets asks for {wanted:,} causal variants out of {available:,}")
     causal = rng.choice(available, wanted, replace=False)
     effects = draw_effects(model, rng)
-    genetic, deviations = np.zeros((len(traits), samples)), np.zeros(wanted)
+    genetic = np.zeros((len(traits), samples))
+    deviations = np.zeros(wanted)
     for source, inside, rows in genotypes.split(causal):
         sums, _, deviations[inside] = source.score(rows, effects.T[inside], True, threads, None)
         genetic += sums
@@ -94,13 +96,16 @@ def mix(model: Model, genetic: Floats, values: Floats, effects: Floats, slack: f
     traits = model.expanded()
     places = {name: at for at, name in enumerate(traits)}
     for name in model.causal_order():
-        at, trait = places[name], traits[name]
+        at = places[name]
+        trait = traits[name]
         parents = model.parents_of(trait)
-        rows, weights = [places[parent] for parent in parents], np.array(list(parents.values()))
-        inherited, passed_on = weights @ genetic[rows], weights @ effects[rows]
-        scale, own = _genetic_scales(name, trait, inherited, genetic[at], passed_on, effects[at])
-        genetic[at] = scale * inherited + own * genetic[at]
-        effects[at] = scale * passed_on + own * effects[at]
+        rows = [places[parent] for parent in parents]
+        weights = np.array(list(parents.values()))
+        inherited = weights @ genetic[rows]
+        passed_on = weights @ effects[rows]
+        scale, direct = _genetic_scales(name, trait, inherited, genetic[at], passed_on, effects[at])
+        genetic[at] = scale * inherited + direct * genetic[at]
+        effects[at] = scale * passed_on + direct * effects[at]
         environment = scale * (weights @ values[rows] - inherited)
         fixed = genetic[at] + environment
         if trait.heritability is None and _variance(fixed) > 1 + slack:
@@ -131,16 +136,19 @@ def _variance(centred: Floats) -> float:
 
 def _scale_to(variance: float, fixed: Floats, free: Floats) -> float:
     """The s at which fixed + s x free has that variance, or 0 if `fixed` alone has as much."""
-    a, b, c = _variance(free), float(fixed @ free) / len(free), _variance(fixed) - variance
+    a = _variance(free)
+    b = float(fixed @ free) / len(free)
+    c = _variance(fixed) - variance
     return float((-b + np.sqrt(b * b - a * c)) / a) if a > 0 and c < -1e-12 else 0.0
 
 
 def _genetic_scales(
-    name: str, trait: Trait, inherited: Floats, own: Floats, passed_on: Floats, direct: Floats
+    name: str, trait: Trait, inherited: Floats, direct: Floats, passed_on: Floats, effects: Floats
 ) -> tuple[float, float]:
     """The factors for the parents and for the trait's own variants."""
-    wanted, from_parents = trait.heritability, _variance(inherited)
-    has_own, is_free = direct.any(), isinstance(trait.parents, list) and bool(trait.parents)
+    wanted = trait.heritability
+    from_parents = _variance(inherited)
+    is_free = isinstance(trait.parents, list) and bool(trait.parents)
     if wanted is None:
         if trait.variants or is_free:
             raise InputError(f"{name} needs a heritability, or coefficients for its parents")
@@ -151,16 +159,15 @@ def _genetic_scales(
             raise ImpossibleModelError(
                 f"the parents of {name} are not heritable, so give them coefficients"
             )
-        by_count = np.count_nonzero(passed_on) / (
-            np.count_nonzero(passed_on) + np.count_nonzero(direct)
-        )
+        indirect = np.count_nonzero(passed_on)
+        by_count = indirect / (indirect + np.count_nonzero(effects))
         mediated = by_count if trait.mediated is None else trait.mediated
         scale = np.sqrt(mediated * wanted / from_parents)
         from_parents = mediated * wanted
-    if from_parents > wanted + ROUNDING or (from_parents < wanted - ROUNDING and not has_own):
+    if from_parents > wanted + ROUNDING or (from_parents < wanted - ROUNDING and not effects.any()):
         remedy = "weaken them" if from_parents > wanted else "give it variants of its own"
         raise ImpossibleModelError(
             f"{name} cannot have a heritability of {wanted:.2f}: its parents alone give it "
             f"{from_parents:.2f}; {remedy}, or leave the heritability out"
         )
-    return scale, _scale_to(wanted, scale * inherited, own)
+    return scale, _scale_to(wanted, scale * inherited, direct)

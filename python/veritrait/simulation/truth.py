@@ -1,6 +1,5 @@
 """The known answers of a simulation."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,21 +31,18 @@ def cosines(rows: Floats) -> Floats:
 
 
 def describe(drawn: Drawn, variants: pl.DataFrame) -> Truth:
-    names, acts = pl.Series(drawn.names), drawn.effects != 0
+    names = pl.Series(drawn.names)
+    acts = drawn.effects != 0
     order = drawn.causal.argsort()
     traits, places = np.nonzero(acts[:, order])
     places = order[places]
     effects = variants[drawn.causal[places]].with_columns(
         TRAIT=names.gather(traits), BETA=drawn.effects[traits, places] / drawn.deviations[places]
     )
-    summary = {
-        "TRAIT": names,
-        "HERITABILITY": drawn.genetic.var(axis=1),
-        "CAUSAL_VARIANTS": acts.sum(axis=1),
-    }
+    summary = pl.DataFrame({"TRAIT": names, "HERITABILITY": drawn.genetic.var(axis=1)})
+    summary = summary.with_columns(CAUSAL_VARIANTS=acts.sum(axis=1))
 
-    pairs = np.array(list(itertools.combinations(range(len(names)), 2)), int).reshape(-1, 2)
-    first, second = pairs.T
+    first, second = np.triu_indices(len(names), 1)
     on_shared = drawn.effects**2 @ acts.T
     with np.errstate(invalid="ignore"):
         shared_effects = drawn.effects @ drawn.effects.T / np.sqrt(on_shared * on_shared.T)
@@ -57,7 +53,5 @@ def describe(drawn: Drawn, variants: pl.DataFrame) -> Truth:
         "SHARED_EFFECTS": shared_effects,
     }
     columns = {name: matrix[first, second] for name, matrix in matrices.items()}
-    correlations = pl.DataFrame(
-        {"TRAIT1": names.gather(first), "TRAIT2": names.gather(second), **columns}, nan_to_null=True
-    )
-    return Truth(effects, pl.DataFrame(summary), correlations)
+    pairs = {"TRAIT1": names.gather(first), "TRAIT2": names.gather(second)}
+    return Truth(effects, summary, pl.DataFrame(pairs | columns, nan_to_null=True))
