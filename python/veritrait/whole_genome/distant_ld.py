@@ -50,7 +50,8 @@ def distant_ld(selection: Selection, people: Indices, design: Floats) -> Distant
 
     def products(batch: Indices) -> Singles:
         picks = (np.arange(len(variants))[:, None] == batch).astype(np.float32)
-        return matrix.over_samples(matrix.over_variants(picks)) - explained @ explained[batch].T
+        whole = matrix.over_samples(matrix.over_variants(picks))
+        return np.asarray(whole - explained @ explained[batch].T)
 
     batches = np.array_split(probes, -(-len(probes) // BATCH))
     r2 = np.hstack([*map(products, batches)]) ** 2 / np.outer(squares, squares[probes]).clip(1e-12)
