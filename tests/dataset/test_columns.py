@@ -20,10 +20,10 @@ def test_minus_nine_is_a_value_only_where_the_column_ranges_over_it(notes):
     assert "-9 is read as a value" in notes.text and "-9 is read as missing" in notes.text
 
 
-def test_other_codes_are_pointed_out_but_never_blanked_by_guess():
+def test_other_codes_stop_the_scan_and_are_never_blanked_by_guess():
     table = table_of(np.append(Y[2:], [-1, -818]))
-    with pytest.warns(vt.InputWarning, match="-818, -1.*--missing-code"):
-        assert scan(table)["N"][0] == SIZE
+    with pytest.raises(vt.InputError, match=r"-818, -1.*--missing-code"):
+        scan(table)
     assert scan(table, columns=vt.Columns(missing_code="-1,y=-818"))["N"][0] == SIZE - 2
 
 

@@ -123,7 +123,7 @@ def changed(row, *cells):
         (changed(2, "", "5", "50"), "1 rows have values but no ID"),
         (joined().replace("\n0", "\nx0"), "no IDs matched.*'x000'.*'000'"),
         (joined().replace("\n00", "\n"), "leading zeros"),
-        (joined().replace("IID", "person"), "no ID column"),
+        (joined().replace("IID", "number"), "no ID column"),
         (joined(rows=[[*row, row[1]] for row in ROWS]), "more than one column is named 'y'"),
         (joined().replace("y", "Y"), "has no column 'y'"),
         (gzip.compress(joined().encode())[:-30], "truncated"),

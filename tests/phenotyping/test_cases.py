@@ -37,13 +37,15 @@ def test_the_papers_gout(cli, tmp_path):
 def test_own_definitions_and_absent_fields():
     table = pl.DataFrame({"IID": ["a", "b", "c"], "dx": [[250, 17], [2501], []]})
 
-    def found(*codes, fields=("d?",)):
-        return vt.cases(table, {"y": {"any_of": [{"fields": fields, "codes": codes}]}})[
-            "y"
-        ].to_list()
+    def found(*codes, fields=("d?",), **options):
+        definition = {"y": {"any_of": [{"fields": fields, "codes": codes}]}}
+        return vt.cases(table, definition, **options)["y"].to_list()
 
     assert (found(250), found("250*"), found("10-20")) == ([1, 0, 0], [1, 1, 0], [1, 0, 0])
-    with pytest.warns(vt.InputWarning, match="lacks the fields 41270"):
+    with pytest.raises(vt.InputError, match=r"lacks the fields 41270.*--skip-absent"):
         found(250, fields=["dx", 41270])
+    assert found(250, fields=["dx", 41270], skip_absent=True) == [1, 0, 0]
+    table = table.rename({"dx": "p41270"})
+    assert found(250, fields=[41202, 41204, 41270]) == [1, 0, 0]
     with pytest.raises(vt.InputError, match="none of the fields"):
-        found(250, fields=[41270])
+        found(250, fields=[20002])

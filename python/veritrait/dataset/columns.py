@@ -9,13 +9,13 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import Floats, Names
-from veritrait.io.names import as_list, matching, require
+from veritrait.dataset.labels import check_spellings, folded, known_pair
+from veritrait.dataset.missing import KEEP, blank_codes, refuse_codes
+from veritrait.io.names import as_list, require
 from veritrait.io.tables import Table
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
 
-CONTROL_AND_CASE = [("false", "true"), ("no", "yes"), ("n", "y"), ("control", "case")]
-LIKELY_CODES = {-1, -2, -3, -7, -9, -10, -11, -13, -21, -23, -99, -121, -313, -818, -999, -9999}
 MAX_SPELLINGS = 50
 """A column with more labels than this may be free text, in which any spelling goes."""
 DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4})([ T].*)?$"
@@ -33,7 +33,13 @@ class Columns:
     categorical: Names = field(default=(), metadata={"help": "Columns whose values are labels."})
     missing_code: Names = field(
         default=(),
-        metadata={"help": "VALUE or COLUMN=VALUE means missing; the value 'none' keeps -9."},
+        metadata={"help": "VALUE or COLUMN=VALUE means missing; 'none' keeps every number."},
+    )
+    case_label: Names = field(
+        default=(), metadata={"help": "COLUMN=LABEL is the case, in a column with two values."}
+    )
+    id_column: Names = field(
+        default=(), metadata={"help": "The column of IDs, or one for each table."}
     )
 
 
@@ -60,35 +66,41 @@ def check_settings(settings: Columns, names: Sequence[str]) -> None:
         require(getattr(settings, kind), names, f"--{kind}", "the input")
     coded = [code.rpartition("=")[0] for code in as_list(settings.missing_code)]
     require(coded, names, "--missing-code", "the input")
+    labelled = [label.rpartition("=")[0] for label in as_list(settings.case_label)]
+    if not all(labelled):
+        raise InputError("--case-label takes COLUMN=LABEL, as in --case-label status=ill")
+    require(labelled, names, "--case-label", "the input")
+    require(settings.id_column, names, "--id-column", "the input")
+
+
+def declared_kind(table: Table, name: str, settings: Columns) -> Kind | None:
+    kinds = [x for x in Kind if name in table.index.picked(getattr(settings, x.value, ()))]
+    if Kind.BINARY not in kinds and table.index.values_for(name, settings.case_label):
+        kinds.append(Kind.BINARY)
+    if len(kinds) > 1:
+        raise InputError(f"{name!r} is declared both {kinds[0].value} and {kinds[1].value}")
+    return kinds[0] if kinds else None
 
 
 def interpret(table: Table, cells: pl.Series, settings: Columns) -> Column:
-    """Types one column of `table`, noting each judgement."""
+    """Types one column of `table`, noting each judgement. A note names no label of the user's."""
     name = cells.name
-
-    def is_picked(patterns: Names) -> bool:
-        return bool(patterns) and name in matching(patterns, table.names)
-
-    declared = [kind for kind in Kind if is_picked(getattr(settings, kind.value, ()))]
-    if len(declared) > 1:
-        raise InputError(f"{name!r} is declared both {declared[0].value} and {declared[1].value}")
-    kind = declared[0] if declared else None
-    pairs = (code.rpartition("=") for code in as_list(settings.missing_code))
-    codes = [value for pattern, _, value in pairs if not pattern or is_picked([pattern])]
+    kind = declared_kind(table, name, settings)
+    codes = table.index.values_for(name, settings.missing_code)
+    case = next(iter(table.index.values_for(name, settings.case_label)), None)
     if cells.dtype == pl.String:
         cells = cells.set(cells.is_in(codes), None)
         if kind != Kind.QUANTITATIVE and _is_text(cells, table.numbers(cells), kind):
-            return _labels(cells if "none" in codes else cells.set(cells == "-9", None), kind)
+            return _labels(cells if KEEP in codes else cells.set(cells == "-9", None), kind, case)
     way_out = f"correct it, or pass --missing-code '{name}=VALUE' or --categorical '{name}'"
-    values = table.strict_numbers(cells, way_out).to_numpy()
-    if np.isinf(values).any():
-        raise InputError(f"{table.label}, column {name!r}: a value is infinite; make it NA")
-    values = _blank_codes(name, values, codes)
+    values = blank_codes(name, table.strict_numbers(cells, way_out).to_numpy(), codes)
     if kind == Kind.CATEGORICAL:
         levels, places = np.unique(values, return_inverse=True)
         names = tuple(f"{level:.15g}" for level in levels[~np.isnan(levels)])
         return Column(name, kind, np.where(np.isnan(values), np.nan, places), names)
-    return _numbers(name, values, kind)
+    if KEEP not in codes:
+        refuse_codes(name, values, may_be_binary=kind != Kind.QUANTITATIVE)
+    return _numbers(name, values, kind, case)
 
 
 def _is_text(cells: pl.Series, numbers: pl.Series, kind: Kind | None) -> bool:
@@ -103,36 +115,51 @@ def _is_text(cells: pl.Series, numbers: pl.Series, kind: Kind | None) -> bool:
     return len(labels) > numeric.sum() and labels.n_unique() >= cells.filter(numeric).n_unique()
 
 
-def _labels(cells: pl.Series, kind: Kind | None) -> Column:
+def _labels(cells: pl.Series, kind: Kind | None, case: str | None) -> Column:
     name = cells.name
     levels = cells.drop_nulls().unique().sort()
-    folded = set(levels.str.to_lowercase())
-    pair = next((pair for pair in CONTROL_AND_CASE if folded <= set(pair)), None)
-    if pair and kind != Kind.CATEGORICAL:
-        cells = cells.str.to_lowercase()
-        levels = pl.Series(pair)
-        kind = Kind.BINARY
+    if kind == Kind.BINARY or (kind is None and len(levels) <= MAX_SPELLINGS):
+        plain = {level: folded(level) for level in levels}
+        # Aa and AA are two labels, but Yes, yes and no are not three.
+        if len(plain) == 2 and len(set(plain.values())) == 1 and not known_pair(plain.values()):
+            plain = {level: level for level in levels}
+        if pair := _control_and_case(name, sorted(set(plain.values())), kind, case):
+            cases = cells.replace_strict(
+                {x: float(plain[x] == pair[1]) for x in plain}, default=None
+            )
+            log.note(f"{name} is binary, with {pair[1]} as the case value.")
+            return Column(name, Kind.BINARY, cases.cast(pl.Float64).to_numpy(), pair)
+        if kind is None or len(levels) > 2:
+            check_spellings(name, levels)
     if kind == Kind.BINARY:
-        if len(levels) != 2:
-            raise InputError(f"--binary: {name!r} has {len(levels)} values: {examples(levels)}")
-        log.note(f"{name} is binary, with {levels[1]} as the case value.")
-    elif kind is None:
-        kind = Kind.DATE if levels.str.contains(DATE).all() else Kind.CATEGORICAL
-        if kind == Kind.CATEGORICAL and len(levels) <= MAX_SPELLINGS:
-            _check_spellings(name, levels)
+        log.note(f"{name} is kept as labels, as no --case-label says which is the case.")
+    is_date = kind is None and levels.str.contains(DATE).all()
     places = cells.cast(pl.Enum(levels)).to_physical().cast(pl.Float64)
-    return Column(name, kind, places.to_numpy(), tuple(levels))
+    return Column(
+        name, Kind.DATE if is_date else Kind.CATEGORICAL, places.to_numpy(), tuple(levels)
+    )
 
 
-def _check_spellings(name: str, levels: pl.Series) -> None:
-    """Urban and urban are probably one label, but Aa and AA are not, so the user must say."""
-    plain = levels.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".\0")
-    if plain.is_duplicated().any():
-        alike = levels.filter(plain == plain.filter(plain.is_duplicated())[0])
-        raise InputError(
-            f"{name!r} has the labels {examples(alike)}, which look like one; spell them alike, "
-            f"or pass --categorical '{name}' if they differ"
-        )
+def _control_and_case(
+    name: str, labels: list[str], kind: Kind | None, case: str | None
+) -> tuple[str, str] | None:
+    if case is None and (pair := known_pair(labels)):
+        return pair
+    if kind == Kind.BINARY and len(labels) != 2:
+        raise _not_two(name, labels)
+    if case is None:
+        return None
+    case = case if case in labels else folded(case)
+    if case not in labels:
+        raise InputError(f"--case-label: {name!r} holds {examples(labels)}, and no {case!r}")
+    return labels[labels[0] == case], case
+
+
+def _not_two(name: str, values: Sequence[object]) -> InputError:
+    return InputError(
+        f"--binary: {name!r} has {len(values)} values: {examples(values, 5)}; "
+        "give --missing-code those that mean missing"
+    )
 
 
 def _is_zero_one_two(values: Floats) -> bool:
@@ -140,7 +167,7 @@ def _is_zero_one_two(values: Floats) -> bool:
     return all(((x == 0) | (x == 1) | (x == 2) | np.isnan(x)).all() for x in parts)
 
 
-def _numbers(name: str, values: Floats, kind: Kind | None) -> Column:
+def _numbers(name: str, values: Floats, kind: Kind | None, case: str | None) -> Column:
     if kind != Kind.QUANTITATIVE and _is_zero_one_two(values):
         present = [code for code in (0, 1, 2) if (values == code).any()]
     elif kind == Kind.BINARY:
@@ -154,49 +181,13 @@ def _numbers(name: str, values: Floats, kind: Kind | None) -> Column:
     if present == [0, 1, 2]:
         return Column(name, Kind.ZERO_ONE_TWO, values)
     if len(present) > 2:
-        raise InputError(f"--binary: {name!r} has {len(present)} values: {examples(present)}")
+        raise _not_two(name, present)
     if len(present) < 2 or (present == [0, 2] and not kind):
         return Column(name, Kind.QUANTITATIVE, values)
-    log.note(f"{name} is binary, with {present[1]:g} as the case value.")
-    cases = np.where(np.isnan(values), np.nan, values == present[1])
-    return Column(name, Kind.BINARY, cases, tuple(f"{level:.15g}" for level in present))
-
-
-def _blank_codes(name: str, values: Floats, codes: list[str]) -> Floats:
-    numeric = pl.Series(codes, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    if len(numeric):
-        values = np.where(np.isin(values, numeric), np.nan, values)
-    if "none" in codes:
-        return values
-    if (nines := values == -9).any():
-        if not _nine_is_code(values[~nines & ~np.isnan(values)], int(nines.sum())):
-            log.note(f"{name}: -9 is read as a value, as the column ranges over it.")
-            return values
-        log.note(f"{name}: -9 is read as missing ({nines.sum():,} cells).")
-        values = np.where(nines, np.nan, values)
-    if _only_codes_are_negative(values):
-        found = ", ".join(f"{code:g}" for code in np.unique(values[values < 0]))
-        log.warn(
-            f"{name}: its only negative values are {found}, which are often codes for missing. "
-            f"They are used as numbers; if they are codes, pass --missing-code '{name}=VALUE'."
-        )
-    return values
-
-
-def _only_codes_are_negative(values: Floats) -> bool:
-    head = values[:256]
-    if not LIKELY_CODES.issuperset(head[head < 0]):
-        return False
-    negative = values[values < 0]
-    return len(negative) > 0 and LIKELY_CODES.issuperset(np.unique(negative))
-
-
-def _nine_is_code(others: Floats, nines: int) -> bool:
-    """-9 is a code if it stands apart from the other values, or far outnumbers its neighbours."""
-    if not (others < 0).any() or _only_codes_are_negative(others):
-        return True
-    spread = max(1.0, float(np.std(others)))
-    if others.min() > -9 + spread:
-        return True
-    nearby = np.unique(others[np.abs(others + 9) <= spread], return_counts=True)[1]
-    return bool(nines > 5 * nearby.max(initial=1))
+    levels = [f"{level:.15g}" for level in present]
+    pair = _control_and_case(name, levels, kind, case) or tuple(levels)
+    # Other numbers may be IDs, and a note is shared.
+    shown = pair[1] if case or present[1] in (1, 2) else "the larger"
+    log.note(f"{name} is binary, with {shown} as the case value.")
+    cases = np.where(np.isnan(values), np.nan, values == present[levels.index(pair[1])])
+    return Column(name, Kind.BINARY, cases, pair)

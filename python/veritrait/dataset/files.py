@@ -131,7 +131,7 @@ def _open(
 def _with_sexes(parts: list[Part], source: FilePath | None) -> list[Part]:
     if source is None:
         return parts
-    table = PersonTable(source, "--update-sex")
+    table = PersonTable(source, "--update-sex", unnamed="SEX")
     table.require_ids()
     names = [name for name in table.names if name.lower() == "sex"]
     name = (names or table.pick("SEX", "--update-sex"))[0]

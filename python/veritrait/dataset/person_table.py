@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,17 @@ from veritrait._core import InputError
 from veritrait.aliases import Flags, Floats, Indices, Names, TableLike
 from veritrait.dataset.columns import Column, Columns, interpret
 from veritrait.dataset.samples import locate
-from veritrait.io.ids import check_unique, has_ids, id_columns
-from veritrait.io.names import require
+from veritrait.io.delimited import is_number
+from veritrait.io.ids import (
+    ID_WORD,
+    PLAIN_NAMES,
+    check_unique,
+    has_ids,
+    id_candidates,
+    id_columns,
+    name_columns,
+)
+from veritrait.io.names import as_list, matching, require
 from veritrait.io.tables import Table
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
@@ -20,22 +30,68 @@ from veritrait.runtime.log import examples
 class PersonTable:
     """A table of traits or covariates. An array has no IDs: its rows follow the genotypes'."""
 
-    def __init__(self, source: TableLike, label: str) -> None:
-        self.table = Table(source, label=label, is_header=has_ids)
+    def __init__(
+        self, source: TableLike, label: str, id_column: Names = (), unnamed: str | None = None
+    ) -> None:
+        """With `unnamed`, a pattern such as PHENO{}, a text file need have no header."""
+        given = as_list(id_column)
+
+        def is_header(row: Sequence[str]) -> bool:
+            return has_ids(row) or any(name in row for name in given)
+
+        naming = partial(name_columns, unnamed, is_header) if unnamed else None
+        self.table = Table(source, label=label, is_header=is_header, names=naming)
         self.label = self.table.label
-        self.id_names = id_columns(self.table.names)
-        self.names = [name for name in self.table.names if name not in self.id_names.values()]
         self._aligned = isinstance(source, np.ndarray)
+        self._chosen = matching(id_column, self.table.names)
+        self.id_names = id_columns(self.table.names, self._chosen)
+        self.names = [name for name in self.table.names if name not in self.id_names.values()]
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns that are used unless others are named: a second ID is not among them."""
+        ids = id_candidates(self.names)
+        return [name for name in self.names if name not in ids]
 
     def pick(self, patterns: Names | None, flag: str) -> list[str]:
         return require(patterns, self.names, flag, self.label)
 
     def require_ids(self) -> None:
-        if not self.id_names and not self._aligned:
+        if self._aligned or self._chosen:
+            return
+        if not self.id_names:
+            self._use_first_column()
+        candidates = id_candidates(self.table.names)
+        if len(candidates) > 1 and candidates[0].lstrip("#").lower() not in PLAIN_NAMES:
+            # Text that is joined on the wrong column matches nobody, but numbers might match.
+            numeric = [name for name in candidates if self._is_numeric(name)]
+            if len(numeric) > 1 and numeric[0] == candidates[0]:
+                raise InputError(
+                    f"{self.label}: any of {examples(numeric)} could hold the genotypes' IDs; "
+                    "name one with --id-column"
+                )
+
+    def _is_numeric(self, name: str) -> bool:
+        return self.table.numbers(self.table.read([name])[name]).count() > 0
+
+    def _use_first_column(self) -> None:
+        first = next((name for name in self.names if name.lstrip("#").lower() != "fid"), None)
+        if first is None or not self._could_be_ids(first):
             raise InputError(
-                f"{self.label}: no ID column; name one IID, ID or eid "
+                f"{self.label}: no ID column; name one IID, or give its name to --id-column "
                 f"(the header starts {examples(self.table.names)})"
             )
+        log.note(f"{self.label}: the IDs are read from its first column.")
+        self.id_names = id_columns(self.table.names, [first])
+        self.names = [name for name in self.names if name not in self.id_names.values()]
+
+    def _could_be_ids(self, name: str) -> bool:
+        if ID_WORD.fullmatch(name):
+            return True
+        # Numbers for names show that the first row is a person's.
+        if any(map(is_number, self.names)) or self._is_numeric(name):
+            return False
+        return self.table.read([name])[name].drop_nulls().is_unique().all()
 
     def load(self, names: Sequence[str]) -> Loaded:
         ids = list(self.id_names.values())
@@ -70,7 +126,8 @@ class Loaded:
 
     def with_columns(self, names: Sequence[str]) -> Loaded:
         """Also holds `names`, for the same people."""
-        if not (absent := [name for name in names if name not in self.cells]):
+        held = set(self.cells.columns)
+        if not (absent := [name for name in names if name not in held]):
             return self
         more = self.table.read(absent)
         more = more if self.present.all() else more.filter(self.present)
@@ -98,6 +155,7 @@ class Loaded:
             raise InputError(
                 f"{label}: no IDs matched the genotypes. It has "
                 f"{examples(self.people['IID']) or 'no rows'}; they have {examples(people['IID'])}"
+                ". If another column holds those, name it with --id-column"
             )
         log.note(
             f"{label}: {matched:,} of its {len(self.people):,} people matched "

@@ -32,7 +32,7 @@ def locate(people: pl.DataFrame, others: pl.DataFrame, label: str) -> Indices:
     if (rows < 0).all() and ("FID" in people) != ("FID" in others):
         return _locate_pasted(people, others)
     if (rows < 0).any():
-        _check_leading_zeros(people["IID"], others["IID"], rows, label)
+        _check_spelling(people["IID"], others["IID"], rows, label)
     return rows
 
 
@@ -46,13 +46,17 @@ def _locate_pasted(people: pl.DataFrame, others: pl.DataFrame) -> Indices:
     return np.array([rows.get(name, -1) for name in pasted(people)], np.int64)
 
 
-def _check_leading_zeros(ids: pl.Series, others: pl.Series, rows: Indices, label: str) -> None:
-    """A spreadsheet turns 007 into 7, which would silently lose some people and keep the rest."""
-    unmatched = ids.filter(rows < 0).str.strip_chars_start("0")
+def _check_spelling(ids: pl.Series, others: pl.Series, rows: Indices, label: str) -> None:
+    """A spreadsheet turns 007 into 7, and pandas 7 into 7.0, which would silently lose people."""
+    unmatched = ids.filter(rows < 0)
     spare = others.filter(~others.is_in(ids.implode()))
-    alike = spare.filter(spare.str.strip_chars_start("0").is_in(unmatched.implode()))
+    alike = spare.filter(_plain(spare).is_in(_plain(unmatched).implode()))
     if len(alike):
         raise InputError(
-            f"{label}: {len(alike):,} IDs, such as {examples(alike)}, match only if leading zeros "
-            "are ignored; save the ID column as text, exactly as in the other files"
+            f"{label}: {len(alike):,} IDs, such as {examples(alike)}, match only if leading zeros, "
+            "capitals or a final .0 are ignored; save IDs as text, exactly as in the other files"
         )
+
+
+def _plain(ids: pl.Series) -> pl.Series:
+    return ids.str.strip_suffix(".0").str.strip_chars_start("0").str.to_lowercase()

@@ -14,11 +14,12 @@ from veritrait._core import InputError
 from veritrait.aliases import Flags, Indices
 from veritrait.dataset.files import GenotypesLike, open_parts
 from veritrait.dataset.filters import Filters
+from veritrait.dataset.people_list import PeopleList
 from veritrait.dataset.samples import locate
 from veritrait.dataset.segments import INHERITANCES, Inheritance, Segment
 from veritrait.io.chromosomes import parse_choice
 from veritrait.io.genotypes.part import MALE, Part
-from veritrait.io.ids import read_list, read_people
+from veritrait.io.ids import read_list
 from veritrait.runtime import log
 from veritrait.runtime.digests import digest, sample_file
 from veritrait.runtime.log import examples
@@ -45,7 +46,7 @@ class Selection:
             if (source := getattr(filters, name)) is not None
         }
         self._people_lists = {
-            name: read_people(source)
+            name: PeopleList(source)
             for name in ("keep", "remove")
             if (source := getattr(filters, name)) is not None
         }
@@ -124,12 +125,12 @@ class Selection:
         """Who `keep` and `remove` leave out."""
         out = np.zeros(len(people), bool)
         if self.filters.keep is not None:
-            out = locate(people, *self._people_lists["keep"]) < 0
+            out = ~self._people_lists["keep"].holds(people, self.people)
             log.drop(f"{noun} not in --keep", out.sum())
         if self.filters.remove is not None:
-            removed = locate(people, *self._people_lists["remove"]) >= 0
-            if not removed.any():
-                log.warn(f"--remove names none of the {noun}; check its IDs.")
+            removed = self._people_lists["remove"].holds(people, self.people)
+            if people is self.people and not removed.any():
+                self._people_lists["remove"].check_absent(people)
             log.drop(f"{noun} in --remove", (removed & ~out).sum())
             out = out | removed
         return out

@@ -10,9 +10,9 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.aliases import Floats
 from veritrait.dataset.columns import Column, Columns, Kind
+from veritrait.dataset.labels import folded
 from veritrait.dataset.person_table import Loaded
 from veritrait.io.ids import ID_NAMES
-from veritrait.io.names import as_list, matching
 from veritrait.runtime.log import examples
 from veritrait.runtime.resources import prepare_torch
 
@@ -45,14 +45,14 @@ class Layout:
     def read(self, loaded: Loaded, settings: Columns) -> Floats:
         """The same column of other people, coded as in training whatever values they have."""
         kind = "categorical" if self.count else "quantitative"
-        codes = Columns(missing_code=as_list(settings.missing_code))
+        codes = Columns(missing_code=settings.missing_code)
         column = loaded.column(self.name, replace(codes, **{kind: [self.name]}))
         if not self.count:
             return column.values
-        fold = str.lower if self.kind == Kind.BINARY else str
+        fold = folded if self.kind == Kind.BINARY and len({*map(folded, self.levels)}) > 1 else str
         # PLINK's 0 is missing only where the user says so: it could as well be a control.
         places: dict[str, float] = {}
-        if self.levels == ("1", "2") and self.name in matching(settings.binary, loaded.table.names):
+        if self.levels == ("1", "2") and self.name in loaded.table.index.picked(settings.binary):
             places["0"] = np.nan
         places |= {fold(level): at for at, level in enumerate(self.levels)}
         if unseen := [level for level in column.levels if fold(level) not in places]:

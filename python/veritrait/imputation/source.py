@@ -52,8 +52,8 @@ class Source:
 
 def read_source(table: TableLike, settings: Columns, layouts: list[Layout] | None) -> Source:
     """With a model's `layouts`, reads its columns as it knows them."""
-    people = PersonTable(table, "the table")
-    check_settings(settings, people.names)
+    people = PersonTable(table, "the table", settings.id_column)
+    check_settings(settings, people.table.names)
     if layouts is None:
         names = [name for name in people.names if name.lower() not in NOT_TRAITS]
     else:

@@ -24,6 +24,8 @@ HEAD_LINES = 60
 MAX_COLUMNS = 200_000
 
 type IsHeader = Callable[[Sequence[str]], bool]
+type Naming = Callable[[list[list[str]], int], tuple[list[str], int]]
+"""From the first rows and the likely header's place: the names, and the first row of values."""
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -34,6 +36,14 @@ def split(line: str, separator: str) -> list[str]:
     except csv.Error:  # A cell is over the module's limit.
         cells = line.split(separator)
     return [cell.strip() for cell in cells]
+
+
+def is_number(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return True
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
@@ -100,7 +110,10 @@ class Delimited:
     """
 
     def __init__(
-        self, path: Path, is_header: IsHeader | None = None, names: Sequence[str] | None = None
+        self,
+        path: Path,
+        is_header: IsHeader | None = None,
+        names: Sequence[str] | Naming | None = None,
     ) -> None:
         self.path = path
         pieces = chunks(path)
@@ -117,10 +130,12 @@ class Delimited:
         if not (head := dict(itertools.islice(filled, HEAD_LINES))):
             raise InputError(f"{path}: the file is empty")
         lines = list(head.values())
-        if names is None:
+        if names is None or callable(names):
             self.separator, at = _locate_header(lines, is_header)
-            self.header, *self.head = [split(line, self.separator) for line in lines[at:]]
-            self._skipped = list(head)[at] + 1
+            rows = [split(line, self.separator) for line in lines]
+            self.header, first = names(rows, at) if names else (rows[at], at + 1)
+            self.head = rows[first:]
+            self._skipped = list(head)[first - 1] + 1 if first else min(head)
         else:
             self.separator = "\t" if lines[0].count("\t") == len(names) - 1 else " "
             self.header = list(names)

@@ -1,4 +1,4 @@
-"""Sample IDs: finding them in a table, and joining tables on them."""
+"""IDs: finding them in a table of people, and lists of them."""
 
 import os
 import re
@@ -9,28 +9,90 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
+from veritrait.io.delimited import MISSING, IsHeader, is_number
 from veritrait.io.text import read_utf8
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
 
-ID_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]
+PLAIN_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]
+NOUNS = ["sample", "individual", "ind", "participant", "person", "subject", "subj", "patient"]
+ID_NAMES = PLAIN_NAMES + [f"{noun}{gap}id" for noun in NOUNS for gap in ["", *"_. -"]]
 """In order of preference."""
+ID_WORD = re.compile(rf"(?i:#?({'|'.join(NOUNS)})s?(.?name)?|.*[_. -]id)|.*[a-z]I[Dd]")
+"""A name that marks the IDs only if it is the first column's."""
 WITHDRAWN = pl.col("IID").str.contains(r"^-\d+$")
 """UK Biobank replaces the ID of someone who withdraws with a negative number."""
 
 
-def id_columns(header: Sequence[str]) -> dict[str, str]:
-    """The header's names for IID and FID, where it has them."""
-    folded = {name.lstrip("#").strip().lower(): name for name in reversed(header)}
-    person = next((folded[name] for name in ID_NAMES if name in folded), None)
-    family = folded.get("fid") or ("id_2" in folded and folded.get("id_1"))
-    if not person:
+def id_candidates(header: Sequence[str]) -> list[str]:
+    """The columns that are named like a person's ID, the likeliest first."""
+    names = _folded(header)
+    return [names[name] for name in dict.fromkeys(ID_NAMES) if name in names]
+
+
+def _folded(header: Sequence[str]) -> dict[str, str]:
+    return {name.lstrip("#").strip().lower(): name for name in reversed(header)}
+
+
+def id_columns(header: Sequence[str], chosen: Sequence[str] = ()) -> dict[str, str]:
+    """The header's names for IID, which is the first of `chosen` if any, and FID."""
+    names = _folded(header)
+    family = names.get("fid") or ("id_2" in names and names.get("id_1"))
+    if not (people := chosen or id_candidates(header)):
         return {}
-    return {"FID": family, "IID": person} if family else {"IID": person}
+    return (
+        {"FID": family, "IID": people[0]} if family and family != people[0] else {"IID": people[0]}
+    )
 
 
 def has_ids(header: Sequence[str]) -> bool:
     return bool(id_columns(header))
+
+
+def name_columns(
+    unnamed: str, is_header: IsHeader, rows: list[list[str]], at: int
+) -> tuple[list[str], int]:
+    """A `Naming` for tables of people. With no header, values are named by the pattern `unnamed`.
+
+    R writes row names with no heading above them. They are the IDs if no other column is.
+    """
+    header, *below = rows[at:]
+    if is_header(header):
+        starts = [row[0] for row in below if len(row) == len(header) + 1 and row[-1]]
+        numbered = 2 * len(set(filter(str.isdecimal, starts))) > len(below) > 2
+        return ["", *header] if numbered else header, at + 1
+    if not _holds_values(header, below):
+        is_named = not header[0] and not any(is_number(row[0]) for row in below)
+        return ["IID", *header[1:]] if is_named else header, at + 1
+    first = next(place for place, row in enumerate(rows) if len(row) == len(header))
+    if first and len(rows[first - 1]) == len(header) - 1 and not is_number(header[0]):
+        return ["IID", *rows[first - 1]], first
+    ids = ["FID", "IID"] if _starts_with_family(rows[first:]) else ["IID"]
+    return ids + [unnamed.format(n + 1) for n in range(len(header) - len(ids))], first
+
+
+def _holds_values(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row in a header's place is a person's: no cell is a name, and some are values."""
+    columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
+    found = len(row) > 2 and row[0] == row[1]
+    for cell, column in zip(row, columns, strict=False):
+        values = [value for value in column if value not in MISSING]
+        if is_number(cell) or cell in values or (cell and cell in MISSING):
+            found = True
+        elif cell and values and all(map(is_number, values)):
+            return False
+    return found
+
+
+def _starts_with_family(rows: list[list[str]]) -> bool:
+    """As in PLINK and GCTA, unless only the first column can be the people's IDs."""
+    if len(rows[0]) < 3:
+        return False
+    firsts = {row[0] for row in rows}
+    seconds = {row[1] for row in rows if len(row) > 1}
+    if any(is_number(cell) and not cell.removeprefix("-").isdecimal() for cell in seconds - firsts):
+        return False
+    return len(firsts) < len(rows) or len(seconds) in (1, len(rows))
 
 
 def check_unique(people: pl.DataFrame, label: str) -> None:
@@ -44,30 +106,18 @@ def check_unique(people: pl.DataFrame, label: str) -> None:
             )
 
 
+def read_lines(source: FilePath) -> list[str]:
+    lines = read_utf8(Path(source)).decode().splitlines()
+    log.read(Path(source))
+    return lines
+
+
 def read_list(source: FilePath | Sequence[str]) -> list[list[str]]:
-    """The words on each line of a list of IDs."""
+    """The words on each line of a list of variants. One with commas counts whole and in parts."""
     if not isinstance(source, str | os.PathLike):
         return [[str(item)] for item in source]
-    lines = read_utf8(Path(source)).decode().replace('"', "").splitlines()
-    log.read(Path(source))
-    return [words for line in lines if (words := re.findall(r"[^\s,;]+", line))]
-
-
-def read_people(source: FilePath | Sequence[str]) -> tuple[pl.DataFrame, str]:
-    """A list of IIDs, or of FIDs and IIDs, with or without a header; and what to call it."""
-    rows = read_list(source)
-    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the list of IDs"
-    at = next((at for at, row in enumerate(rows[:20]) if has_ids(row)), None)
-    if at is not None:
-        places = {role: rows[at].index(name) for role, name in id_columns(rows[at]).items()}
-        rows = rows[at + 1 :]
-    else:
-        places = {"FID": 0, "IID": 1} if rows and len(rows[-1]) > 1 else {"IID": 0}
-    for row in rows:
-        if len(row) <= max(places.values()) or (at is None and len(places) == 1 < len(row)):
-            raise InputError(
-                f"{label}: the line {' '.join(row)!r} is unlike the others; "
-                "give every line an IID, or every line an FID and an IID"
-            )
-    ids = {role: [row[place] for row in rows] for role, place in places.items()}
-    return pl.DataFrame(ids, dict.fromkeys(ids, pl.String)).unique(), label
+    lines = (line.replace('"', "") for line in read_lines(source))
+    return [
+        line.split() + (re.findall(r"[^\s,;]+", line) if "," in line or ";" in line else [])
+        for line in lines
+    ]

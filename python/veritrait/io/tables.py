@@ -11,12 +11,24 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import TableLike
-from veritrait.io.delimited import HEAD_LINES, MISSING, Delimited, IsHeader, find_header, trimmed
+from veritrait.io.delimited import (
+    HEAD_LINES,
+    MISSING,
+    Delimited,
+    IsHeader,
+    Naming,
+    find_header,
+    is_number,
+    trimmed,
+)
+from veritrait.io.names import NameIndex
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
 from veritrait.runtime.spool import Spool
 
 MAX_POSITION = 10**15
+PARQUET = {".parquet", ".pq"}
+SHEETS = {".xlsx", ".xls", ".ods"}
 
 
 class Table:
@@ -28,7 +40,7 @@ class Table:
         *,
         label: str = "the table",
         is_header: IsHeader | None = None,
-        names: Sequence[str] | None = None,
+        names: Sequence[str] | Naming | None = None,
     ) -> None:
         self.label = label
         self._source: Delimited | pl.LazyFrame
@@ -45,6 +57,7 @@ class Table:
         self._places = {name: at for at, name in enumerate(header) if name}
         self._repeated = set(_repeated(header))
         self.names = list(self._places)
+        self.index = NameIndex(self.names)
         self._spooled: dict[str, int] = {}
 
     def read(self, names: Sequence[str], *, text: Collection[str] = ()) -> pl.DataFrame:
@@ -53,6 +66,7 @@ class Table:
         Missing cells are null. Columns in `text` stay text, and only empty cells there are null.
         """
         names = list(dict.fromkeys(names))
+        text = set(text)
         spooled = {x: self._unspool(x) for x in names if x in self._spooled and x not in text}
         if not (rest := [name for name in names if name not in spooled]):
             return pl.DataFrame(spooled)
@@ -101,7 +115,7 @@ class Table:
     def _numeric(self, source: Delimited, names: Sequence[str], text: Collection[str]) -> list[int]:
         """The places of the columns that start with numbers."""
         places = self._located([] if self.decimal_comma else [x for x in names if x not in text])
-        return [at for at in places if all(map(_is_number, source.cells(at)))]
+        return [at for at in places if all(map(is_number, source.cells(at)))]
 
     def numbers(self, column: pl.Series) -> pl.Series:
         """A column as Float64, with null for every cell that is not a number."""
@@ -141,14 +155,6 @@ def _repeated(header: Sequence[str]) -> list[str]:
     return [name for name, uses in Counter(header).items() if name and uses > 1]
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return False
-    return True
-
-
 def _plain(cells: pl.DataFrame, as_text: Sequence[bool]) -> pl.DataFrame:
     """Columns of any type as a text file gives them: Float64, or trimmed text."""
 
@@ -179,14 +185,14 @@ def _with_gaps(cells: pl.DataFrame, names: Sequence[str], text: Collection[str])
 
 
 def _open(
-    path: Path, is_header: IsHeader | None, names: Sequence[str] | None
+    path: Path, is_header: IsHeader | None, names: Sequence[str] | Naming | None
 ) -> Delimited | pl.LazyFrame:
     suffix = path.suffix.lower()
-    if suffix not in {".parquet", ".pq", ".xlsx", ".xls", ".ods"}:
+    if suffix not in PARQUET | SHEETS:
         return Delimited(path, is_header, names)
     path.stat()
     try:
-        if suffix in {".parquet", ".pq"}:
+        if suffix in PARQUET:
             pl.read_parquet_schema(path)
             return pl.scan_parquet(path, glob=False)
         return _read_sheet(path, is_header).lazy()

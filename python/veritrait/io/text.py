@@ -53,6 +53,6 @@ def _encoding(head: bytes) -> str:
         head = head[: next(ends, 0)]
     # With no sample to judge by its looks, the first encoding in which all is valid wins.
     match = from_bytes(
-        head, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+        head, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     return match.encoding if match else "utf_8"

@@ -20,6 +20,8 @@ from veritrait.runtime import log
 from veritrait.runtime.command import command
 
 PRESETS = Path(__file__).with_name("definitions")
+COVERED_BY = {"41202": {"41270"}, "41204": {"41270"}, "41270": {"41202", "41204"}}
+"""UK Biobank's hospital diagnoses are the main ones and the secondary ones together."""
 ENTRY = r"""(?:^|[|;\[]|["'],)[\s\["']*[^\s|;,"'\[\]]+|,[A-Za-z]?\d[\w.]*"""
 """A code, with what leads up to it. Its description may follow, and may hold commas."""
 
@@ -37,7 +39,11 @@ class Definition(Section):
 
 @command
 def cases(
-    table: TableLike, definitions: FilePath | Mapping[str, Any], *, out: FilePath | None = None
+    table: TableLike,
+    definitions: FilePath | Mapping[str, Any],
+    *,
+    skip_absent: bool = False,
+    out: FilePath | None = None,
 ) -> pl.DataFrame:
     """Makes a binary trait from each definition.
 
@@ -47,6 +53,7 @@ def cases(
     Args:
         table: People by fields. A cell may hold one code, several joined by `|`, or a JSON array.
         definitions: A TOML file with a table for each trait, a dict like it, or the preset `gout`.
+        skip_absent: Go on without fields that the table lacks, and so miss the codes in them.
 
     Returns:
         The IDs, and a column of 1, 0 or null for each definition.
@@ -67,7 +74,7 @@ def cases(
     def holders(lists: list[Codes]) -> Flags:
         found = np.zeros(len(people.table.read(people.table.names[:1])), bool)
         for codes in lists:
-            names = _columns(codes, people)
+            names = _columns(codes, people, skip_absent)
             for cells in people.table.read(names, text=names):
                 found |= _has_code(cells, list(map(str, codes.codes)))
         return found[loaded.present]
@@ -84,19 +91,25 @@ def cases(
     return write_result(loaded.people.with_columns(traits), out, private=True)
 
 
-def _columns(codes: Codes, people: PersonTable) -> list[str]:
+def _columns(codes: Codes, people: PersonTable, skip_absent: bool) -> list[str]:
     found = {
         field: [name for name in people.names if field_of(name) == field]
         or matching([field], people.names)
         for field in map(str, codes.fields)
     }
-    absent = ", ".join(field for field, names in found.items() if not names)
-    if not any(found.values()):
+    held = {field for field, names in found.items() if names}
+    absent = ", ".join(x for x in found if x not in held and not COVERED_BY.get(x, {x}) <= held)
+    if not held:
         raise InputError(
             f"{people.label} has none of the fields {absent}; remove them from the definition"
         )
+    if absent and not skip_absent:
+        raise InputError(
+            f"{people.label} lacks the fields {absent}, so people whose codes are only there would "
+            "be misclassified; add the fields, or pass --skip-absent"
+        )
     if absent:
-        log.warn(
+        log.note(
             f"{people.label} lacks the fields {absent}, so codes recorded only there are missed."
         )
     return [name for names in found.values() for name in names]

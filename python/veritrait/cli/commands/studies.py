@@ -83,6 +83,7 @@ def cases(
     table: Annotated[str, Positional("A table of people by fields.")],
     definitions: Annotated[str, Positional("A TOML file of code lists, or the preset gout.")],
     out: opt.File,
+    skip_absent: Annotated[bool, "Go on without the fields that the table lacks."] = False,
 ) -> str:
     """Make binary traits from lists of codes."""
     return f"{len(veritrait.cases(**locals())):,} people written to {out}"
