@@ -78,6 +78,24 @@ def test_a_table_without_a_header_keeps_its_first_row(table, ids, separator):
     check(TRAITS, np.column_stack([SEX, AGE]), covar=table("", f"{ids} sex age", separator))
 
 
+def test_a_title_and_trailing_tabs_need_no_header(table):
+    path = table("", "id id age")
+    path.write_text("Ages\t\t\t\n" + path.read_text().replace("\n", "\t\n"))
+    check(TRAITS, AGE, covar=path)
+
+
+def test_sexes_need_no_header_but_must_match_someone(table, tmp_path):
+    vt.simulate("null", samples=SIZE, variants=2, out=tmp_path / "g")
+    ids = vt.GenotypeFiles(bfile=tmp_path / "g").open().samples["IID"]
+    path = table("", "id id sex", values=VALUES | {"id": ids})
+    opened = vt.GenotypeFiles(bfile=tmp_path / "g", update_sex=path).open()
+    assert (opened.samples["SEX"].to_numpy() == 1 + SEX).all()
+    for content, message in [("IID SEX\n", "nobody has a sex"), ("IID SEX\nx F\n", "no IDs")]:
+        path.write_text(content)
+        with pytest.raises(vt.InputError, match=message):
+            vt.GenotypeFiles(bfile=tmp_path / "g", update_sex=path).open()
+
+
 @pytest.mark.parametrize("chunk", [256, 258, 2**20])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("first", [0, SIZE - 1])

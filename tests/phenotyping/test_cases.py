@@ -49,3 +49,10 @@ def test_own_definitions_and_absent_fields():
     assert found(250, fields=[41202, 41204, 41270]) == [1, 0, 0]
     with pytest.raises(vt.InputError, match="none of the fields"):
         found(250, fields=[20002])
+
+
+@pytest.mark.parametrize("cell", ["1,466", "1\N{NO-BREAK SPACE}466", "1.14088E+09"])
+def test_a_code_that_a_spreadsheet_has_formatted_is_refused(cell):
+    table = pl.DataFrame({"eid": [1, 2], "P20002": ["1065", cell]})
+    with pytest.raises(vt.InputError, match="formatted as a number"):
+        vt.cases(table, {"y": {"any_of": [{"fields": [20002], "codes": [1466]}]}})

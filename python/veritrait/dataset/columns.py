@@ -117,6 +117,7 @@ def _is_text(cells: pl.Series, numbers: pl.Series, kind: Kind | None) -> bool:
 
 def _labels(cells: pl.Series, kind: Kind | None, case: str | None) -> Column:
     name = cells.name
+    cells = cells.str.normalize("NFC")
     levels = cells.drop_nulls().unique().sort()
     if kind == Kind.BINARY or (kind is None and len(levels) <= MAX_SPELLINGS):
         plain = {level: folded(level) for level in levels}

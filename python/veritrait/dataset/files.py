@@ -14,7 +14,6 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
 from veritrait.dataset.person_table import PersonTable
-from veritrait.dataset.samples import locate
 from veritrait.io.chromosomes import bare, chromosomes_of
 from veritrait.io.genotypes.bgen import Region, open_bgen
 from veritrait.io.genotypes.part import MALE, SEXES, Genotypes, Part, from_array, sample_table
@@ -140,9 +139,11 @@ def _with_sexes(parts: list[Part], source: FilePath | None) -> list[Part]:
     if set(text.drop_nulls()) == {"0", "1"}:
         raise InputError(f"{table.label}: sex is coded 0/1; use 1 or M for male, 2 or F for female")
     sexes = text.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8).to_numpy()
+    if not sexes.any():
+        raise InputError(f"{table.label}: nobody has a sex; use 1 or M for male, 2 or F for female")
 
     def update(samples: pl.DataFrame) -> pl.DataFrame:
-        rows = locate(samples, loaded.people, table.label)
+        rows = loaded.rows_of(samples)
         return samples.with_columns(SEX=np.where(rows < 0, samples["SEX"], sexes[rows]))
 
     return [replace(part, samples=update(part.samples)) for part in parts]

@@ -20,6 +20,7 @@ from veritrait.runtime import log
 from veritrait.runtime.log import examples
 
 WORD = re.compile(r"""[^\s,;|"'\[\]]+""")
+PAIR = r"^(?<FID>\w+)\s(?<IID>\w+)$"
 PADDING = '\t;, "'
 PLINK_CODES = {"0", "1", "2", "-9", "NA"}
 
@@ -89,9 +90,13 @@ class PeopleList:
                 f"{self.label}: no IDs matched the genotypes, so nobody would be removed. It has "
                 f"{examples(words)}; they have {examples(people['IID'])}. Use their form of ID"
             )
-        log.warn("--remove names none of the samples, though its IDs look like theirs.")
+        log.warn(f"--remove names none of the samples; is {self.label} the right list?")
 
     def _settle(self, cohort: _Cohort) -> pl.DataFrame:
+        # A biobank's list is long, and nearly always has each ID twice.
+        twice = pl.Series(self._lines, dtype=pl.String).str.extract_groups(PAIR).struct.unnest()
+        if (twice["FID"] == twice["IID"]).fill_null(False).all():
+            return twice.unique()
         rows = [cohort.words(line) for line in self._lines]
         every_word = _frame(IID=[word for row in rows for word in row])
         if all(len(row) <= 1 for row in rows):

@@ -56,14 +56,14 @@ def find_header(rows: Sequence[Sequence[str]], is_header: IsHeader | None) -> in
     """The first row that has a header's names (or any names) and is as wide as those below."""
     for at, row in enumerate(rows):
         below = [other for other in rows[at + 1 :] if any(other)]
-        fitting = sum(len(other) == len(row) or _filled(other) == _filled(row) for other in below)
+        fitting = sum(len(other) == len(row) or filled(other) == filled(row) for other in below)
         named = is_header(row) if is_header else 2 * sum(map(bool, row)) > len(row)
-        if _filled(row) > 1 and named and 2 * fitting >= len(below):
+        if filled(row) > 1 and named and 2 * fitting >= len(below):
             return at
     return None
 
 
-def _filled(row: Sequence[str]) -> int:
+def filled(row: Sequence[str]) -> int:
     """The width of a row without its trailing empty cells."""
     return next((at + 1 for at in reversed(range(len(row))) if row[at]), 0)
 
@@ -122,12 +122,12 @@ class Delimited:
         held = list(itertools.islice(pieces, 1) if path.is_file() else pieces)
         self._held = None if path.is_file() and held else held
         self._unread: Iterator[bytes] | None = itertools.chain(iter(held), pieces)
-        filled = (
+        numbered = (
             (at, line.decode().rstrip("\n"))
             for at, line in enumerate(io.BytesIO(data))
             if line.strip(b" \t,;\n") and not line.startswith(b"##")
         )
-        if not (head := dict(itertools.islice(filled, HEAD_LINES))):
+        if not (head := dict(itertools.islice(numbered, HEAD_LINES))):
             raise InputError(f"{path}: the file is empty")
         lines = list(head.values())
         if names is None or callable(names):
@@ -181,7 +181,7 @@ class Delimited:
             for row in reader:
                 if len(row) != width and (not any(row) or row[0].startswith("#")):
                     continue
-                if not _filled(self.header) <= len(row) or _filled(row) > width:
+                if not filled(self.header) <= len(row) or filled(row) > width:
                     raise csv.Error(
                         f"{len(row)} fields where {width} are expected; write NA for a missing "
                         "value, quote text that holds the separator, and remove any footer"

@@ -9,7 +9,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
-from veritrait.io.delimited import MISSING, IsHeader, is_number
+from veritrait.io.delimited import MISSING, IsHeader, filled, is_number
 from veritrait.io.text import read_utf8
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
@@ -64,11 +64,14 @@ def name_columns(
     if not _holds_values(header, below):
         is_named = not header[0] and not any(is_number(row[0]) for row in below)
         return ["IID", *header[1:]] if is_named else header, at + 1
-    first = next(place for place, row in enumerate(rows) if len(row) == len(header))
+    # A person with many gaps may have been passed over as a title.
+    first = next((n for n in range(at) if len(rows[n]) == len(header) and any(rows[n][1:])), at)
     if first and len(rows[first - 1]) == len(header) - 1 and not is_number(header[0]):
         return ["IID", *rows[first - 1]], first
     ids = ["FID", "IID"] if _starts_with_family(rows[first:]) else ["IID"]
-    return ids + [unnamed.format(n + 1) for n in range(len(header) - len(ids))], first
+    width = min(max(map(filled, rows[first:])), len(header))
+    names = ids + [unnamed.format(n + 1) for n in range(width - len(ids))]
+    return names + [""] * (len(header) - width), first
 
 
 def _holds_values(row: list[str], below: list[list[str]]) -> bool:
@@ -86,7 +89,7 @@ def _holds_values(row: list[str], below: list[list[str]]) -> bool:
 
 def _starts_with_family(rows: list[list[str]]) -> bool:
     """As in PLINK and GCTA, unless only the first column can be the people's IDs."""
-    if len(rows[0]) < 3:
+    if max(map(filled, rows)) < 3:
         return False
     firsts = {row[0] for row in rows}
     seconds = {row[1] for row in rows if len(row) > 1}

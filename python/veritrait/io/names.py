@@ -10,7 +10,7 @@ from veritrait._core import InputError
 from veritrait.aliases import Names
 from veritrait.runtime.log import examples
 
-FIELD = r"(?:participant\.)?(?:p|f\.|[Xx])?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?"
+FIELD = r"(?:participant\.)?(?:p|f\.|x)?(\d+)(?:(?:_[ia]\d+)+|[-._]\d+[._]\d+)?"
 
 
 def as_list(names: Names | int | None) -> list[str]:
@@ -87,5 +87,5 @@ def require(patterns: Names | None, names: Sequence[str], flag: str, label: str)
 
 def field_of(name: str) -> str:
     """A UK Biobank column's field, without its instance and array index; otherwise the name."""
-    match = re.fullmatch(FIELD, name)
+    match = re.fullmatch(FIELD, name, re.IGNORECASE)
     return match[1] if match else name

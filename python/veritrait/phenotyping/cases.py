@@ -15,6 +15,7 @@ from veritrait.aliases import FilePath, Flags, TableLike
 from veritrait.dataset.person_table import PersonTable
 from veritrait.io.names import field_of, matching
 from veritrait.io.settings import Section, read_toml, validate
+from veritrait.io.tables import Table
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
@@ -67,6 +68,8 @@ def cases(
         name: validate(Definition, content, f"{label}, {name}")
         for name, content in definitions.items()
     }
+    if not parsed:
+        raise InputError(f"{label}: no trait is defined; give each a table with `any_of`")
     people = PersonTable(table, "the table")
     people.require_ids()
     loaded = people.load([])
@@ -76,6 +79,7 @@ def cases(
         for codes in lists:
             names = _columns(codes, people, skip_absent)
             for cells in people.table.read(names, text=names):
+                _check_unformatted(people.table, cells, codes)
                 found |= _has_code(cells, list(map(str, codes.codes)))
         return found[loaded.present]
 
@@ -113,6 +117,18 @@ def _columns(codes: Codes, people: PersonTable, skip_absent: bool) -> list[str]:
             f"{people.label} lacks the fields {absent}, so codes recorded only there are missed."
         )
     return [name for names in found.values() for name in names]
+
+
+def _check_unformatted(table: Table, cells: pl.Series, codes: Codes) -> None:
+    """A spreadsheet saves 1466 as 1,466 and a long code as 1.14088E+09, which match nothing."""
+    numbers = [code for code in map(str, codes.codes) if code.isdecimal() and len(code) > 3]
+    grouped = [f"{int(code):,}".replace(",", r"[,'\s]") for code in numbers]
+    pattern = "|".join([r"\d\.\d+[eE]\+\d+", *grouped])
+    if numbers and len(formatted := cells.filter(cells.str.contains(f"^({pattern})$"))):
+        raise InputError(
+            f"{table.locate(cells.name, formatted[0])}: {formatted[0]!r} is a code that was "
+            "formatted as a number; save the column as text"
+        )
 
 
 def _plain(code: str) -> str:
