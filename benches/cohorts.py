@@ -61,11 +61,15 @@ def bed(shape: Shape, work: Path) -> Path:
     if not Path(f"{prefix}.binary.tsv").exists():
         cohort = vt.simulate(shape.model(), out=prefix)
         variants = pl.read_csv(
-            f"{prefix}.bim", separator="\t", has_header=False, new_columns=list("csmpab")
+            f"{prefix}.bim",
+            separator="\t",
+            has_header=False,
+            new_columns=["CHR", "SNP", "CM", "BP"],
         )
-        variants = variants.with_columns((pl.col("p") * shape.ld_reach).cast(int))
+        variants = variants.with_columns((pl.col("BP") * shape.ld_reach).cast(int))
         variants.write_csv(f"{prefix}.bim", separator="\t", include_header=False)
-        ids, traits = ["FID", "IID"], cohort.phenotypes
+        ids = ["FID", "IID"]
+        traits = cohort.phenotypes
         tables = {
             "covar": cohort.covariates,
             "one": traits.select(*ids, "y1"),
@@ -87,14 +91,8 @@ def converted(prefix: Path, kind: str) -> Path:
     if Path(f"{out}.{suffix}").exists():
         return out
     if kind == "bgen":
-        source = [
-            "--pfile",
-            converted(prefix, "dosage"),
-            "--export",
-            "bgen-1.2",
-            "bits=8",
-            "ref-first",
-        ]
+        source = ["--pfile", converted(prefix, "dosage")]
+        source += ["--export", "bgen-1.2", "bits=8", "ref-first"]
     elif kind == "vcf":
         source = ["--bfile", prefix, "--export", "vcf", "bgz", "id-paste=iid"]
     else:
@@ -106,8 +104,10 @@ def converted(prefix: Path, kind: str) -> Path:
 
 
 def _write_dosages(prefix: Path, out: Path) -> None:
-    genotypes, rng = vt.GenotypeFiles(bfile=prefix).open(), np.random.default_rng(0)
-    samples, variants = len(genotypes.samples), len(genotypes.variants)
+    genotypes = vt.GenotypeFiles(bfile=prefix).open()
+    rng = np.random.default_rng(0)
+    samples = len(genotypes.samples)
+    variants = len(genotypes.variants)
     with pgenlib.PgenWriter(
         f"{out}.pgen".encode(), samples, variants, False, dosage_present=True
     ) as writer:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import polars as pl
 import veritrait as vt
+from markdown_table import print_header, print_row
 from timing import VERITRAIT, measure
 from veritrait.cli.commands import COMMANDS
 from veritrait.cli.parser import arguments, parse
@@ -21,11 +22,11 @@ from veritrait.cli.parser import arguments, parse
 SIZES = {"small": (5_000, 4_000, 5), "large": (100_000, 20_000, 49)}
 """Samples, variants and biomarkers."""
 MODEL = """
-variant_sets = {{ target = 100, own = 200 }}
+variant_sets = {{ target = 100, b = 200 }}
 genotypes = {{ maf = [0.02, 0.5], ld = true, spacing = 20000 }}
 traits.PC = {{ role = "covariate", copies = 10 }}
 traits.y = {{ variants = ["target"], heritability = 0.5 }}
-traits.b = {{ copies = {}, parents = {{ y = 0.3 }}, variants = ["own"], heritability = 0.4 }}
+traits.b = {{ copies = {}, parents = {{ y = 0.3 }}, variants = ["b"], heritability = 0.4 }}
 missing = [{{ traits = ["y"], share = 0.8 }}, {{ traits = ["b"], share = 0.1, together = false }}]
 """
 DATA = "--bfile c --pheno c.pheno.tsv --covar c.covar.tsv"
@@ -40,7 +41,7 @@ LINES = [
     "overlap --bfile c --target-stats s.y.tsv --proxy-stats s.b1.tsv --out overlap",
     "score --bfile c --weights s.y.tsv --out scores.tsv",
     "pca --bfile c --out pcs.tsv",
-    "kinship --bfile c --keep some.txt --king-table-filter 0.177 --king-cutoff 0.177 --out kin",
+    "kinship --bfile c --keep subset.txt --king-table-filter 0.177 --king-cutoff 0.177 --out kin",
     "ldscore --bfile c --out ld",
     "h2 s.b1.tsv --ref-ld ld",
     "rg s.y.tsv s.b1.tsv s.b2.tsv --ref-ld ld",
@@ -60,7 +61,7 @@ def prepare(name: str) -> None:
             vt.scan("c", "c.pheno.tsv", out="parts", shard=(index, 4))
     elif name in ("kinship", "cases"):
         people = pl.read_csv("c.pheno.tsv", separator="\t", columns=["IID"])
-        people[:20_000].write_csv("some.txt")
+        people[:20_000].write_csv("subset.txt")
         code = pl.int_range(pl.len()) % 100
         fields = {f"p{field}": pl.format("M{}|C{}", code, code) for field in (41202, 41204, 41270)}
         fields |= {f"p20002_i0_a{at}": code + 1400 + at for at in range(30)}
@@ -71,7 +72,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="")
     parser.add_argument("--work", type=Path, default=Path(__file__).with_name("work"))
-    options, rows = parser.parse_args(), {}
+    options = parser.parse_args()
+    rows = {}
     warnings.simplefilter("ignore", vt.InputWarning)
     work = options.work.resolve()
     for size, (samples, variants, biomarkers) in SIZES.items():
@@ -87,15 +89,19 @@ def main() -> None:
             shutil.rmtree("study", ignore_errors=True)
             whole = measure([VERITRAIT, *words])
             shutil.rmtree("study", ignore_errors=True)
+            # Imported now, so that the import is not timed.
             getattr(vt, words[0])
-            parsed, start = parse(COMMANDS, words), time.perf_counter()
+            parsed = parse(COMMANDS, words)
+            start = time.perf_counter()
             parsed.command(**arguments(parsed))
-            cells = [f"{x:.2f} s" for x in (whole.seconds, time.perf_counter() - start)]
-            rows.setdefault(words[0], []).extend(
-                cells + [f"{whole.mebibytes:,.0f} MiB"] * (size == "large")
-            )
-    print("| Command | Small | In Python | Large | In Python | Memory |\n|---|--:|--:|--:|--:|--:|")
-    print(*(f"| `{name}` | {' | '.join(cells)} |" for name, cells in rows.items()), sep="\n")
+            in_python = time.perf_counter() - start
+            cells = rows.setdefault(words[0], [f"`{words[0]}`"])
+            cells += [f"{whole.seconds:.2f} s", f"{in_python:.2f} s"]
+            if size == "large":
+                cells.append(f"{whole.mebibytes:,.0f} MiB")
+    print_header(["Command", "Small", "In Python", "Large", "In Python", "Memory"])
+    for cells in rows.values():
+        print_row(cells)
 
 
 if __name__ == "__main__":

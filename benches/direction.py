@@ -8,8 +8,11 @@ from collections import Counter
 
 import polars as pl
 import veritrait as vt
+from markdown_table import print_header, print_row
 
-UP, DOWN, NEITHER = "upstream", "downstream", "undetermined"
+UP = "upstream"
+DOWN = "downstream"
+NEITHER = "undetermined"
 
 
 def trait(*sets: str, **more: object) -> dict:
@@ -73,31 +76,23 @@ def calls(seed: int, reliability: float, gaps: float, separate: bool) -> list[tu
     table = cohort.phenotypes
     if separate:
         table = table.with_columns(pl.when(pl.col("target").is_null()).then(pl.col(*BIOMARKERS)))
-    return (
-        vt.mr(cohort.genotypes, pheno=table, target="target")
-        .select("BIOMARKER", "DIRECTION")
-        .rows()
-    )
+    directions = vt.mr(cohort.genotypes, pheno=table, target="target")
+    return directions.select("BIOMARKER", "DIRECTION").rows()
 
 
 def main() -> None:
     replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 25
-    counts = Counter(
-        pair
-        for design in DESIGNS.values()
-        for seed in range(replicates)
-        for pair in calls(seed, *design)
-    )
-    runs = replicates * len(DESIGNS)
+    counts = Counter()
+    for design in DESIGNS.values():
+        for seed in range(replicates):
+            counts.update(calls(seed, *design))
     print(f"{replicates} cohorts for each design: {'; '.join(DESIGNS)}.\n")
-    print(
-        "| The biomarker is | Called upstream | Called downstream | Undetermined "
-        "|\n|---|--:|--:|--:|"
-    )
+    print_header(["The biomarker is", "Called upstream", "Called downstream", "Undetermined"])
     for description in dict.fromkeys(text for text, _ in BIOMARKERS.values()):
         names = [name for name, (text, _) in BIOMARKERS.items() if text == description]
-        totals = (sum(counts[name, each] for name in names) for each in (UP, DOWN, NEITHER))
-        print(f"| {description} | {' | '.join(f'{x / runs / len(names):.0%}' for x in totals)} |")
+        trials = replicates * len(DESIGNS) * len(names)
+        totals = [sum(counts[name, said] for name in names) for said in (UP, DOWN, NEITHER)]
+        print_row([description, *(f"{total / trials:.0%}" for total in totals)])
     made = [(BIOMARKERS[name][1], said) for name, said in counts.elements() if said != NEITHER]
     reversed_calls = sum({true, said} == {UP, DOWN} for true, said in made)
     print(f"\n{reversed_calls} of {len(made)} calls are the wrong way round.")

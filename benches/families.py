@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import veritrait as vt
-from sklearn.linear_model import LinearRegression
-from veritrait.experiments.regressors import FirstColumnRegression
+from markdown_table import print_header, print_row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from conftest import program
+from designs import LINEAR
 from oracles import chi2_of, joined_to_gemma
 from pedigrees import as_genotypes, families, partly_labelled
+from programs import program
 
 DESIGNS = {
     "Sibships of 4": (1500, 4, 5000, 0),
@@ -30,17 +30,19 @@ def null_chi2(design: tuple, seed: int) -> list[np.ndarray]:
     rng = np.random.default_rng(seed)
     calls, family, ancestry = families(rng, *design)
     y, table, causal, _ = partly_labelled(rng, calls, family, ancestry)
-    genotypes, traits = as_genotypes(calls), np.column_stack([y, y > np.quantile(y, 0.95)])
-    linear = FirstColumnRegression(LinearRegression())
+    genotypes = as_genotypes(calls)
+    traits = np.column_stack([y, y > np.quantile(y, 0.95)])
+
     tables = [
         vt.scan(genotypes, y),
         *vt.scan(genotypes, traits, mixed=True).partition_by("TRAIT"),
-        vt.run(genotypes, table, "V1", imputer=linear, filters=vt.Filters(hwe=0, maf=0)).corrected,
+        vt.run(genotypes, table, "V1", imputer=LINEAR, filters=vt.Filters(hwe=0, maf=0)).corrected,
     ]
-    return [np.delete(chi2_of(own), causal) for own in tables]
+    return [np.delete(chi2_of(scan), causal) for scan in tables]
 
 
 def main() -> None:
+    cohorts = int(sys.argv[1]) if len(sys.argv) > 1 else 8
     mice = Path(os.environ["VERITRAIT_DATA"], "mice/mice")
     with tempfile.TemporaryDirectory() as folder:
         both = joined_to_gemma(
@@ -48,11 +50,11 @@ def main() -> None:
         )
     r = np.corrcoef(both["LOG10P"], -np.log10(both["p_wald"]))[0, 1]
     print(f"-log10 P correlates at {r:.3f} with GEMMA's over {len(both):,} variants.\n")
-    print("| Cohort | Plain | Mixed | Mixed, 5% cases | `run`, corrected |\n|---|--:|--:|--:|--:|")
+    print_header(["Cohort", "Plain", "Mixed", "Mixed, 5% cases", "`run`, corrected"])
     for name, design in DESIGNS.items():
-        found = np.hstack([null_chi2(design, 100 + at) for at in range(int([*sys.argv, 8][1]))])
-        cells = [f"{own.mean():.2f} ({1000 * (own > 10.828).mean():.1f})" for own in found]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        found = np.hstack([null_chi2(design, 100 + at) for at in range(cohorts)])
+        cells = [f"{chi2.mean():.2f} ({1000 * (chi2 > 10.828).mean():.1f})" for chi2 in found]
+        print_row([name, *cells])
 
 
 if __name__ == "__main__":

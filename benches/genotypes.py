@@ -8,6 +8,7 @@ import re
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,10 +16,13 @@ import numpy as np
 import polars as pl
 import veritrait as vt
 from cohorts import Shape, bed, converted
+from markdown_table import print_header, print_row
 from timing import PEER_BLAS, VERITRAIT, cpu, measure
+from veritrait import _core
 
 MAIN = Shape(100_000, 20_000)
-WIDE, TALL = Shape(2_000, 500_000), Shape(500_000, 20_000)
+WIDE = Shape(2_000, 500_000)
+TALL = Shape(500_000, 20_000)
 SHORT_SECONDS = 12
 """A shorter run of PLINK is made five times."""
 FEW = replace(MAIN, variants=5_000)
@@ -28,9 +32,9 @@ FEW = replace(MAIN, variants=5_000)
 class Job:
     peer: list
     ours: list
-    call: object
+    call: Callable[..., object]
     """The same work through Python."""
-    check: object
+    check: Callable[[], None]
     """Raises if the two programs' outputs differ."""
 
 
@@ -53,10 +57,8 @@ def scan_job(work: Path, shape: Shape, traits: str, kind: str = "bed") -> Job:
         for output in outputs:
             theirs = vt.read_sumstats(output)
             ours = vt.read_sumstats(work / f"ours.{output.name.split('.')[1]}.tsv")
-            assert (
-                ours["N"].equals(theirs["N"])
-                and ours["BETA"].null_count() <= theirs["BETA"].null_count()
-            )
+            assert ours["N"].equals(theirs["N"])
+            assert ours["BETA"].null_count() <= theirs["BETA"].null_count()
             # PLINK prints 6 digits, rounds dosages to 1/16384, and fits logistic models in float32.
             slack = 2e-2 if traits == "binary" else 2e-3 if kind == "bgen" else 1e-5
             scale = slack * (ours["SE"] + 1e-5 / slack * ours["BETA"].abs())
@@ -82,18 +84,8 @@ def clump_job(work: Path, shape: Shape) -> Job:
             P=pl.col("LOG10P").rank("ordinal", descending=True) / len(table)
         )
         ranked.drop("TRAIT", "LOG10P").write_csv(stats, separator="\t")
-    flags = [
-        "--bfile",
-        prefix,
-        "--clump-p1",
-        1,
-        "--clump-p2",
-        1,
-        "--clump-r2",
-        0.1,
-        "--clump-kb",
-        250,
-    ]
+    flags = ["--bfile", prefix, "--clump-p1", 1, "--clump-p2", 1]
+    flags += ["--clump-r2", 0.1, "--clump-kb", 250]
 
     def check() -> None:
         rows = [
@@ -115,30 +107,21 @@ def clump_job(work: Path, shape: Shape) -> Job:
 
 def score_job(work: Path, shape: Shape) -> Job:
     prefix = bed(shape, work)
-    weights, rng = Path(f"{prefix}.weights.tsv"), np.random.default_rng(0)
+    weights = Path(f"{prefix}.weights.tsv")
+    rng = np.random.default_rng(0)
     columns = {f"w{at}": rng.normal(0, 0.01, shape.variants).round(6) for at in range(10)}
     vt.GenotypeFiles(bfile=prefix).open().variants.select("SNP", "A1", **columns).write_csv(
         weights, separator="\t"
     )
 
     def check() -> None:
-        ours, theirs = (
-            pl.read_csv(work / name, separator="\t") for name in ("ours", "peer.sscore")
-        )
+        ours = pl.read_csv(work / "ours", separator="\t")
+        theirs = pl.read_csv(work / "peer.sscore", separator="\t")
         np.testing.assert_allclose(ours[:, -10:], theirs[:, -10:], rtol=1e-5, atol=1e-6)
 
+    scoring = ["--score", weights, "header", "cols=scoresums", "--score-col-nums", "3-12"]
     return Job(
-        [
-            "plink2",
-            "--bfile",
-            prefix,
-            "--score",
-            weights,
-            "header",
-            "cols=scoresums",
-            "--score-col-nums",
-            "3-12",
-        ],
+        ["plink2", "--bfile", prefix, *scoring],
         ["score", "--bfile", prefix, "--weights", weights],
         lambda **common: vt.score(prefix, weights=weights, **common),
         check,
@@ -194,15 +177,24 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--no-peer", action="store_true", help="skip PLINK and the comparison")
     options = parser.parse_args()
-    work, threads = options.work, ["--threads", options.threads]
+    work = options.work
+    threads = ["--threads", options.threads]
     work.mkdir(parents=True, exist_ok=True)
     for program in ("plink2", "plink1.9"):
         print(subprocess.check_output([program, "--version"], text=True).strip())
-    print(f"{cpu()}, {options.threads} threads, {vt._core.SIMD}\n")
-    print(
-        "| Workload | Samples x variants | PLINK | Command | Ratio | AVX2 ratio | Python | Memory |"
+    print(f"{cpu()}, {options.threads} threads, {_core.SIMD}\n")
+    print_header(
+        [
+            "Workload",
+            "Samples x variants",
+            "PLINK",
+            "Command",
+            "Ratio",
+            "AVX2 ratio",
+            "Python",
+            "Memory",
+        ]
     )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, (make, shape, *arguments) in WORKLOADS.items():
         if not re.search(options.only, name):
             continue
@@ -214,23 +206,19 @@ def main() -> None:
         avx2 = measure(command, {"VERITRAIT_SIMD": "avx2"}, 3)
         start = time.perf_counter()
         job.call(out=work / "ours", threads=options.threads)
-        python, peer = time.perf_counter() - start, float("nan")
+        python = time.perf_counter() - start
+        peer = float("nan")
         if not options.no_peer:
             rival = [*job.peer, *threads, "--out", work / "peer"]
             runs = [measure(rival, PEER_BLAS).seconds]
-            runs += [
-                measure(rival, PEER_BLAS).seconds for _ in range(4 * (runs[0] < SHORT_SECONDS))
-            ]
+            if runs[0] < SHORT_SECONDS:
+                runs += [measure(rival, PEER_BLAS).seconds for _ in range(4)]
             peer = statistics.median(runs)
             job.check()
-        second = f"{avx2.seconds:.2f} s" if options.no_peer else f"{peer / avx2.seconds:.1f}x"
-        print(
-            f"| {name} | {shape.samples:,} x {shape.variants:,} | {peer:.1f} s | "
-            f"{ours.seconds:.2f} s "
-            f"| {peer / ours.seconds:.1f}x | {second} | {python:.2f} s | {ours.mebibytes:.0f} MiB "
-            "|",
-            flush=True,
-        )
+        avx2_cell = f"{avx2.seconds:.2f} s" if options.no_peer else f"{peer / avx2.seconds:.1f}x"
+        size = f"{shape.samples:,} x {shape.variants:,}"
+        times = [f"{peer:.1f} s", f"{ours.seconds:.2f} s", f"{peer / ours.seconds:.1f}x"]
+        print_row([name, size, *times, avx2_cell, f"{python:.2f} s", f"{ours.mebibytes:.0f} MiB"])
 
 
 if __name__ == "__main__":

@@ -11,21 +11,27 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from cohorts import Shape, bed
+from markdown_table import print_header, print_row
 from timing import VERITRAIT, cpu, measure
 
-VARIANTS, TRAITS, SAMPLES = 1_000_000, 10, 100_000
+VARIANTS = 1_000_000
+TRAITS = 10
+SAMPLES = 100_000
 
 
 def write_statistics(work: Path) -> list[Path]:
     """Munged statistics that follow the model of LD score regression, with their LD scores."""
-    paths, rng = [work / f"trait{at}.sumstats.gz" for at in range(TRAITS)], np.random.default_rng(0)
+    paths = [work / f"trait{at}.sumstats.gz" for at in range(TRAITS)]
+    rng = np.random.default_rng(0)
     if paths[-1].exists():
         return paths
-    scores, number = 1 + rng.gamma(2, 15, VARIANTS), pl.int_range(VARIANTS)
+    scores = 1 + rng.gamma(2, 15, VARIANTS)
+    number = pl.int_range(VARIANTS)
     table = pl.select(CHR=1, SNP=pl.format("rs{}", number), BP=100 * number, L2=scores.round(3))
     table.write_csv(work / "ref.l2.ldscore.gz", separator="\t", compression="gzip")
     (work / "ref.l2.M_5_50").write_text(f"{VARIANTS}\n")
-    spread, shared = np.sqrt(SAMPLES * 0.1 * scores / VARIANTS), rng.normal(size=VARIANTS)
+    spread = np.sqrt(SAMPLES * 0.1 * scores / VARIANTS)
+    shared = rng.normal(size=VARIANTS)
     for path in paths:
         z = spread * (shared + rng.normal(size=VARIANTS)) + rng.normal(size=VARIANTS)
         stats = table.select("SNP", A1=pl.lit("A"), A2=pl.lit("G"), Z=z.round(3), N=SAMPLES)
@@ -36,18 +42,18 @@ def write_statistics(work: Path) -> list[Path]:
 
 
 def report(name: str, peer: float, ours: float) -> None:
-    print(f"| {name} | {peer:.1f} s | {ours:.2f} s | {peer / ours:.1f}x |", flush=True)
+    print_row([name, f"{peer:.1f} s", f"{ours:.2f} s", f"{peer / ours:.1f}x"])
 
 
 def regressions(ldsc: list, work: Path) -> None:
-    paths, reference = write_statistics(work), ["--ref-ld", work / "ref", "--w-ld", work / "ref"]
-    ours = sum(
-        measure(
-            [VERITRAIT, name, *paths, *reference, "--out", work / f"{name}.tsv"], repeats=3
-        ).seconds
-        for name in ("h2", "rg")
-    )
-    peer, printed = 0.0, []
+    paths = write_statistics(work)
+    reference = ["--ref-ld", work / "ref", "--w-ld", work / "ref"]
+    ours = 0.0
+    for name in ("h2", "rg"):
+        command = [VERITRAIT, name, *paths, *reference, "--out", work / f"{name}.tsv"]
+        ours += measure(command, repeats=3).seconds
+    peer = 0.0
+    printed = []
     for flag, value in [*(("--h2", path) for path in paths), ("--rg", ",".join(map(str, paths)))]:
         peer += measure([*ldsc, flag, value, *reference, "--out", work / "peer"]).seconds
         label = "Total Observed scale h2" if flag == "--h2" else "Genetic Correlation"
@@ -68,12 +74,10 @@ def ld_scores(ldsc: list, work: Path) -> None:
     # ldsc 2.0.1 writes the scores and then fails on its .M file.
     (work / "peer.l2.ldscore.gz").unlink(missing_ok=True)
     peer = measure([*ldsc, "--l2", *flags, "--out", work / "peer"], check=False).seconds
-    first, second = (
-        pl.read_csv(work / f"{name}.l2.ldscore.gz", separator="\t")["L2"]
-        for name in ("ours", "peer")
-    )
+    our_scores = pl.read_csv(work / "ours.l2.ldscore.gz", separator="\t")["L2"]
+    their_scores = pl.read_csv(work / "peer.l2.ldscore.gz", separator="\t")["L2"]
     # LDSC widens each window to whole chunks of 50 variants.
-    np.testing.assert_allclose(first, second, rtol=5e-3)
+    np.testing.assert_allclose(our_scores, their_scores, rtol=5e-3)
     report(f"LD scores, {shape.samples:,} x {shape.variants:,}, 1 Mb", peer, ours)
 
 
@@ -84,7 +88,8 @@ def main() -> None:
     parser.add_argument("--only", choices=["regressions", "ld_scores"])
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    print(f"{cpu()}\n\n| Workload | LDSC | Veritrait | Ratio |\n|---|--:|--:|--:|")
+    print(f"{cpu()}\n")
+    print_header(["Workload", "LDSC", "Veritrait", "Ratio"])
     for benchmark in (regressions, ld_scores):
         if options.only in (None, benchmark.__name__):
             benchmark([options.ldsc.with_name("python"), options.ldsc], options.work)

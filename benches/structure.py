@@ -10,9 +10,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import veritrait as vt
+from markdown_table import print_header, print_row
 from timing import PEER_BLAS, VERITRAIT, measure
+from veritrait import _core
 
-SAMPLES, VARIANTS, POPULATIONS = 100_000, 20_000, 5
+SAMPLES = 100_000
+VARIANTS = 20_000
+POPULATIONS = 5
 THREADS = 2
 
 
@@ -22,15 +26,17 @@ def cohort(work: Path) -> Path:
     if Path(f"{prefix}.pheno.tsv").exists():
         return prefix
     vt.simulate("null", samples=SAMPLES, variants=VARIANTS, out=prefix)
-    rng, part, size = np.random.default_rng(0), work / "part.bed", SAMPLES // POPULATIONS
+    rng = np.random.default_rng(0)
+    part = work / "part.bed"
+    size = SAMPLES // POPULATIONS
     calls = np.memmap(f"{prefix}.bed", np.uint8, "r+", 3, (VARIANTS, SAMPLES // 4))
     base = rng.uniform(0.05, 0.5, VARIANTS)
     for at in range(POPULATIONS):
         drift = np.sqrt(0.005 * 2**at * base * (1 - base)) * rng.normal(size=VARIANTS)
-        source = vt._core.Source.simulated(size, (base + drift).clip(0.01, 0.99), None, 0.002, at)
+        source = _core.Source.simulated(size, (base + drift).clip(0.01, 0.99), None, 0.002, at)
         source.write_bed(part, THREADS, None)
-        own = np.fromfile(part, np.uint8, offset=3).reshape(VARIANTS, -1)
-        calls[:, at * size // 4 : (at + 1) * size // 4] = own
+        population = np.fromfile(part, np.uint8, offset=3).reshape(VARIANTS, -1)
+        calls[:, at * size // 4 : (at + 1) * size // 4] = population
     calls[::2, :250] = calls[::2, 250:500]
     calls.flush()
     traits = {
@@ -48,7 +54,8 @@ def read(path: Path) -> pl.DataFrame:
 
 def pca(prefix: Path, work: Path) -> tuple:
     def agreement() -> str:
-        ours, theirs = read(work / "ours"), read(work / "peer.eigenvec")
+        ours = read(work / "ours")
+        theirs = read(work / "peer.eigenvec")
         least = min(
             abs(np.corrcoef(ours[f"PC{at}"], theirs[f"PC{at}"])[0, 1])
             for at in range(1, POPULATIONS)
@@ -60,11 +67,12 @@ def pca(prefix: Path, work: Path) -> tuple:
 
 
 def kinship(prefix: Path, work: Path) -> tuple:
-    read(Path(f"{prefix}.pheno.tsv"))[:30_000, :2].write_csv(work / "some", separator="\t")
-    flags = ["--bfile", prefix, "--keep", work / "some", "--king-table-filter", 0.0442]
+    read(Path(f"{prefix}.pheno.tsv"))[:30_000, :2].write_csv(work / "subset", separator="\t")
+    flags = ["--bfile", prefix, "--keep", work / "subset", "--king-table-filter", 0.0442]
 
     def agreement() -> str:
-        ours, theirs = read(work / "ours.kinship.tsv"), read(work / "peer.kin0")
+        ours = read(work / "ours.kinship.tsv")
+        theirs = read(work / "peer.kin0")
         assert ours["IID1", "IID2", "NSNP"].equals(theirs["IID1", "IID2", "NSNP"])
         np.testing.assert_allclose(ours["KINSHIP"], theirs["KINSHIP"], rtol=2e-5)
         return f"the same {len(ours):,} pairs"
@@ -73,15 +81,19 @@ def kinship(prefix: Path, work: Path) -> tuple:
 
 
 def mixed(prefix: Path, work: Path) -> tuple:
-    pheno, covar = f"{prefix}.pheno.tsv", f"{prefix}.covar.tsv"
+    pheno = f"{prefix}.pheno.tsv"
+    covar = f"{prefix}.covar.tsv"
     people = read(Path(pheno))["FID", "IID"].filter(pl.int_range(pl.len()) % 4 > 0)
-    people.write_csv(others := work / "others", separator="\t", include_header=False)
+    others = work / "others"
+    people.write_csv(others, separator="\t", include_header=False)
     peer = ["bolt", f"--bfile={prefix}", f"--phenoFile={pheno}", "--phenoCol=y", "--lmmInfOnly"]
     peer += [f"--covarFile={covar}", "--qCovarCol=PC{1:20}", f"--statsFile={work / 'peer.bolt'}"]
 
     def agreement() -> str:
-        ours, theirs = read(work / "ours.y.tsv"), read(work / "peer.bolt")
-        first, second = ((x["BETA"] / x["SE"]).to_numpy() ** 2 for x in (ours, theirs))
+        ours = read(work / "ours.y.tsv")
+        theirs = read(work / "peer.bolt")
+        first = (ours["BETA"] / ours["SE"]) ** 2
+        second = (theirs["BETA"] / theirs["SE"]) ** 2
         r = np.corrcoef(first, second)[0, 1]
         assert r > 0.99
         return f"chi2 correlation {r:.4f}, ratio of means {first.mean() / second.mean():.3f}"
@@ -106,20 +118,18 @@ def main() -> None:
     parser.add_argument("--only", default="")
     parser.add_argument("--work", type=Path, default=Path(__file__).with_name("work"))
     options = parser.parse_args()
-    work, threads = options.work, ["--threads", THREADS]
+    work = options.work
+    threads = ["--threads", THREADS]
     work.mkdir(parents=True, exist_ok=True)
-    print("| Workload | Peer | Veritrait | Ratio | Memory | Agreement |\n|---|--:|--:|--:|--:|---|")
+    print_header(["Workload", "Peer", "Veritrait", "Ratio", "Memory", "Agreement"])
     for name, make in WORKLOADS.items():
         if re.search(options.only, name):
             rival, command, agreement = make(cohort(work), work)
             ours = measure([VERITRAIT, *command, *threads, "--out", work / "ours"], repeats=3)
             rival += [*threads, "--out", work / "peer"] if rival[0] == "plink2" else []
             peer = measure(rival, PEER_BLAS).seconds
-            print(
-                f"| {name} | {peer:.0f} s | {ours.seconds:.1f} s | {peer / ours.seconds:.1f}x | "
-                f"{ours.mebibytes:,.0f} MiB | {agreement()} |",
-                flush=True,
-            )
+            times = [f"{peer:.0f} s", f"{ours.seconds:.1f} s", f"{peer / ours.seconds:.1f}x"]
+            print_row([name, *times, f"{ours.mebibytes:,.0f} MiB", agreement()])
 
 
 if __name__ == "__main__":

@@ -10,10 +10,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import veritrait as vt
+from veritrait import _core
 
 VERITRAIT = Path(sys.executable).with_name("veritrait")
-PEER_BLAS = {"OPENBLAS_CORETYPE": "SkylakeX"} if vt._core.SIMD == "avx512" else {}
+PEER_BLAS = {"OPENBLAS_CORETYPE": "SkylakeX"} if _core.SIMD == "avx512" else {}
 """Debian's OpenBLAS does not know the newest CPUs, and would fall back to slow kernels."""
 
 
