@@ -13,7 +13,7 @@ demo: build
 
 test: build
 	cargo test --locked -p veritrait-core
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: build
 	cargo fmt --check

@@ -1,13 +1,20 @@
 import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+import stand_ins
 import veritrait as vt
 from hypothesis import HealthCheck, settings
+from programs import program, unavailable, veritrait
 from scans import MODEL
+
+THREAD_LIMITS = [
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "SLURM_CPUS_PER_TASK",
+]
+"""Those of torch, NumPy, polars and Veritrait."""
 
 settings.register_profile(
     "seeded",
@@ -20,8 +27,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+def pytest_configure():
+    """Each worker inherits one thread. A test that needs more passes `threads`."""
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+
+
+def pytest_collection_modifyitems(items):
+    """Whole workflows take longest: begun last, they would leave the other workers idle."""
+    items.sort(key=lambda item: item.path.parent.name != "workflows")
 
 
 @pytest.fixture(scope="session")
@@ -34,13 +47,22 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def mice(data):
-    return data / "mice/mice"
+def generated(tmp_path_factory):
+    """A folder of generated files, with the names and columns of the reference data."""
+    folder = tmp_path_factory.mktemp("generated")
+    stand_ins.write(folder)
+    return folder
 
 
-@pytest.fixture(scope="session")
-def scores(data):
-    return {"ref_ld": data / "ldsc/LDscore.", "w_ld": data / "ldsc/weights.hm3_noMHC.22"}
+@pytest.fixture(params=["generated", "data"])
+def examples(request):
+    """Runs a test on the generated files, and again on the reference data."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def mice(examples):
+    return examples / "mice/mice"
 
 
 @pytest.fixture(scope="session")
@@ -50,18 +72,6 @@ def prefix(tmp_path_factory):
     cohort = vt.simulate(MODEL, out=prefix)
     vt.scan(prefix, cohort.phenotypes, pheno_name="y", out=prefix)
     return prefix
-
-
-def program(name):
-    if not shutil.which(name):
-        unavailable(f"{name} is not installed")
-
-    def call(*arguments):
-        done = subprocess.run([name, *map(str, arguments)], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return call
 
 
 @pytest.fixture(scope="session")
@@ -86,18 +96,14 @@ def gemma():
 
 @pytest.fixture(scope="session")
 def chromium():
-    return program("chromium")
+    """Gives the DOM of a page once its scripts have run."""
+    browser = program("chromium")
+    return lambda page: browser("--headless", "--no-sandbox", "--dump-dom", page.as_uri())
 
 
 @pytest.fixture(scope="session")
 def cli():
-    def call(*arguments, fails=False, env=None):
-        command = [sys.executable, "-m", "veritrait", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
-        assert "Traceback" not in done.stderr and done.returncode == int(fails), done.stderr
-        return done.stdout + done.stderr
-
-    return call
+    return veritrait
 
 
 @pytest.fixture

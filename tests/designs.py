@@ -1,47 +1,101 @@
-"""Cohorts with a partly measured target, and what must hold in a study of one."""
+"""Cohorts with a partly measured target, and what must hold in studies of them."""
 
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
 import veritrait as vt
-from oracles import assert_calibrated, chi2_of
+from oracles import LEAST_NULL_VARIANTS, assert_calibrated, chi2_of
 from sklearn.linear_model import LinearRegression
 from veritrait.experiments.regressors import FirstColumnRegression
 
 SAMPLES = 30_000
+POOLED_VARIANTS = 3000
 SELECTED = {"depends_on": {"B1": 1.0}}
 GAPS = [{"traits": ["B"], "share": 0.3, "together": False}]
 LINEAR = FirstColumnRegression(LinearRegression())
 
 
-def simulate(y=(), b=(), labelling=(), gaps=(), maf=(0.1, 0.5), samples=SAMPLES, own=300):
-    traits = {
-        "age": {"role": "covariate"},
-        "Y": {"variants": ["causal"], "heritability": 0.3, "parents": {"age": 0.2}} | dict(y),
-        "B": {"copies": 2, "parents": {"Y": 0.55}, "variants": ["own"], "heritability": 0.5}
-        | dict(b),
+def model(
+    *,
+    target=(),
+    biomarkers=(),
+    labelling=(),
+    gaps=(),
+    maf=(0.1, 0.5),
+    samples=SAMPLES,
+    variants=600,
+    target_variants=40,
+    biomarker_variants=400,
+):
+    """Y, which a fifth have measured, causes B1 and B2. Those have variants of their own."""
+    y = {"variants": ["target"], "heritability": 0.3, "parents": {"age": 0.2}}
+    b = {"variants": ["biomarkers"], "heritability": 0.5, "parents": {"Y": 0.55}, "copies": 2}
+    return {
+        "samples": samples,
+        "genotypes": {"variants": variants, "maf": maf},
+        "variant_sets": {"target": target_variants, "biomarkers": biomarker_variants},
+        "traits": {"age": {"role": "covariate"}, "Y": y | dict(target), "B": b | dict(biomarkers)},
+        "missing": [{"traits": ["Y"], "share": 0.8} | dict(labelling), *gaps],
     }
-    model = {"samples": samples, "genotypes": {"variants": 3000, "maf": maf}, "traits": traits}
-    model["variant_sets"] = {"causal": 40, "own": own}
-    model["missing"] = [{"traits": ["Y"], "share": 0.8} | dict(labelling), *gaps]
-    return vt.simulate(model)
+
+
+def cohorts(biomarker_variants=400, **design):
+    """Enough cohorts to judge the biomarkers' variants: the fewer in each, the stronger."""
+    count = math.ceil(LEAST_NULL_VARIANTS / biomarker_variants)
+    sizes = {"variants": POOLED_VARIANTS // count, "biomarker_variants": biomarker_variants}
+    return [vt.simulate(model(**sizes, **design), seed=seed) for seed in range(count)]
+
+
+class Memoriser:
+    """The worst overfit: recalls each target that it was trained on, or averages the inputs."""
+
+    def fit(self, table):
+        self.seen = {row[1]: row[0] for row in table if not np.isnan(row[0])}
+
+    def transform(self, table):
+        assert np.isnan(table[:, 0]).all()
+        return np.array([[self.seen.get(row[1], row[1:3].mean())] for row in table])
+
+
+def variants_of(cohort, trait):
+    return cohort.truth.effects.filter(TRAIT=trait)["SNP"].implode()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A study, and the cohort that holds its truth."""
+
+    cohort: vt.Cohort
+    study: vt.Study
+
+    def among(self, table, group):
+        """The rows for the "target" variants, the "null" rest, or those of the "biomarkers"."""
+        is_causal = pl.col("SNP").is_in(variants_of(self.cohort, "Y"))
+        moves_biomarkers = pl.col("SNP").is_in(variants_of(self.cohort, "B1"))
+        groups = {
+            "target": is_causal,
+            "null": ~is_causal,
+            "biomarkers": moves_biomarkers & ~is_causal,
+        }
+        return table.filter(groups[group])
 
 
 def run(cohort, table=None, **options):
+    """With the linear imputer, unless a proxy is given or `imputer=None` asks for the default."""
+    defaults = {"covar": cohort.covariates, "filters": vt.Filters(maf=0)}
+    if "proxy" not in options:
+        defaults["imputer"] = LINEAR
     table = cohort.phenotypes if table is None else table
-    options = {"covar": cohort.covariates, "filters": vt.Filters(maf=0)} | options
-    return vt.run(cohort.genotypes, table, "Y", **options)
+    return Trial(cohort, vt.run(cohort.genotypes, table, "Y", **defaults | options))
 
 
-def groups(cohort):
-    """The target's variants, and the biomarkers' own."""
-    causal, own = (
-        cohort.genotypes.variants["SNP"]
-        .is_in(cohort.truth.effects.filter(TRAIT=x)["SNP"].implode())
-        .to_numpy()
-        for x in ("Y", "B1")
-    )
-    return causal, own & ~causal
+def pooled_chi2(trials, analysis, group):
+    scans = [trial.among(getattr(trial.study, analysis), group) for trial in trials]
+    return np.concatenate([chi2_of(scan) for scan in scans])
 
 
-def assert_valid(study, cohort):
-    (causal, own), chi2 = groups(cohort), chi2_of(study.corrected)
-    assert_calibrated(chi2[own])
-    assert_calibrated(chi2[~causal])
+def assert_valid(trials):
+    assert_calibrated(pooled_chi2(trials, "corrected", "biomarkers"))
+    assert_calibrated(pooled_chi2(trials, "corrected", "null"))

@@ -46,7 +46,7 @@ def bgen(layout, compression):
     for alleles, ploidy, phased, bits in forms:
         data += struct.pack("<I", SAMPLES) * (layout == 1) + text(b"v") + text(b"rs1") + text(b"1")
         data += struct.pack("<I", 100) + struct.pack("<H", alleles) * (layout == 2)
-        data += b"".join(struct.pack("<I", 1) + x for x in [b"A", b"C", b"G"][:alleles])
+        data += b"".join(struct.pack("<I", 1) + base for base in [b"A", b"C", b"G"][:alleles])
         body = struct.pack("<3H", 32768, 0, 0) * SAMPLES
         if layout == 2:
             stored = (
@@ -85,7 +85,8 @@ def scan(path):
     genotypes = vt.GenotypeFiles(**{{"bed": "bfile"}.get(path.suffix[1:], path.suffix[1:]): path})
     opened = genotypes.open(threads=1)
     values = opened.read()
-    assert not (values < 0).any() and not (values > 2).any()
+    assert not (values < 0).any()
+    assert not (values > 2).any()
     vt.scan(opened, np.sin(np.arange(len(values))), threads=1)
 
 
@@ -98,14 +99,16 @@ TARGETS = {
     "bed": (lambda path: scan(path.with_suffix(".bed")), list(BED.items())),
     "bgen": (scan, [("g.bgen", bgen(*form)) for form in [(2, 0), (2, 0), (2, 1), (1, 0), (1, 1)]]),
     "vcf": (scan, [("g.vcf", VCF)]),
-    "statistics": (clump, [("s.txt", each) for each in STATISTICS]),
+    "statistics": (clump, [("s.txt", content) for content in STATISTICS]),
 }
 
 
 def damage(data, rng, is_text):
     data = bytearray(data)
     for _ in range(rng.geometric(0.5)):
-        at, length, kind = int(rng.integers(len(data) + 1)), int(rng.geometric(0.3)), rng.random()
+        at = int(rng.integers(len(data) + 1))
+        length = int(rng.geometric(0.3))
+        kind = rng.random()
         if kind < 0.55:
             piece = (pool := WORDS if is_text else AWKWARD)[rng.integers(len(pool))]
             data[at : at + (length if is_text else len(piece))] = piece
@@ -120,7 +123,8 @@ def damage(data, rng, is_text):
 
 def attempt(target, seed, folder):
     """Whether the damaged file was read. Anything but a plain error is raised."""
-    rng, (read, seeds) = np.random.default_rng(seed), TARGETS[target]
+    rng = np.random.default_rng(seed)
+    (read, seeds) = TARGETS[target]
     name, data = seeds[rng.integers(len(seeds))]
     for other, content in BED.items():
         (folder / other).write_bytes(content)
@@ -134,7 +138,8 @@ def attempt(target, seed, folder):
 
 
 def main():
-    end, failures = time.monotonic() + float(sys.argv[1]), {}
+    end = time.monotonic() + float(sys.argv[1])
+    failures = {}
     warnings.simplefilter("error")
     with tempfile.TemporaryDirectory() as folder:
         for seed in itertools.count(first := int(sys.argv[2]) if sys.argv[2:] else 0):
@@ -150,7 +155,7 @@ def main():
                 break
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     print(
-        f"{seed - first + 1:,} files of each kind, in at most {peak} MiB",
+        f"{seed - first + 1:,} files of content kind, in at most {peak} MiB",
         *failures.items(),
         sep="\n",
     )

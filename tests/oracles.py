@@ -1,5 +1,7 @@
 """Independent answers, and ways to compare with them."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
@@ -7,6 +9,16 @@ import veritrait as vt
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from scipy.stats import binom
+
+LEAST_NULL_VARIANTS = 800
+"""With fewer, a true mean chi2 of 1.3 would pass `assert_calibrated` over once in 50 times."""
+
+
+class Fit(NamedTuple):
+    n: int
+    beta: float
+    se: float
+    p: float | None
 
 
 def complete_cases(genotype, trait, covariates):
@@ -17,12 +29,12 @@ def complete_cases(genotype, trait, covariates):
 
 def least_squares(genotype, trait, covariates):
     fit = sm.OLS(*complete_cases(genotype, trait, covariates)).fit()
-    return fit.nobs, fit.params[-1], fit.bse[-1], fit.pvalues[-1]
+    return Fit(fit.nobs, fit.params[-1], fit.bse[-1], fit.pvalues[-1])
 
 
 def logistic(genotype, trait, covariates):
     fit = sm.Logit(*complete_cases(genotype, trait, covariates)).fit(disp=0, tol=1e-12, maxiter=100)
-    return fit.nobs, fit.params[-1], fit.bse[-1], fit.pvalues[-1]
+    return Fit(fit.nobs, fit.params[-1], fit.bse[-1], fit.pvalues[-1])
 
 
 def firth(genotype, trait, covariates):
@@ -38,15 +50,14 @@ def firth(genotype, trait, covariates):
 
     def loss(theta):
         mu, information, leverage = parts(theta)
-        value = (
-            log_expit((2 * y - 1) * (basis @ theta)).sum() + np.linalg.slogdet(information)[1] / 2
-        )
-        return -value, -basis.T @ (y - mu + leverage * (0.5 - mu))
+        likelihood = log_expit((2 * y - 1) * (basis @ theta)).sum()
+        penalty = np.linalg.slogdet(information)[1] / 2
+        return -likelihood - penalty, -basis.T @ (y - mu + leverage * (0.5 - mu))
 
     theta = minimize(loss, np.zeros(x.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-9}).x
     mu = parts(theta)[0]
     covariance = np.linalg.inv(x.T @ (x * (mu * (1 - mu))[:, None]))
-    return len(y), np.linalg.solve(triangle, theta)[-1], np.sqrt(covariance[-1, -1]), None
+    return Fit(len(y), np.linalg.solve(triangle, theta)[-1], np.sqrt(covariance[-1, -1]), None)
 
 
 def assert_fits(table, oracle, genotypes, trait, covariates, tolerance):
@@ -74,8 +85,10 @@ def assert_like_plink(ours, theirs, tolerance=1e-5):
     assert ours["A1"].to_list() == theirs["A1"].to_list()
     assert ours["N"].to_list() == theirs["OBS_CT"].to_list()
     fitted = theirs["BETA"].is_not_null()
-    ours, theirs = ours.filter(fitted), theirs.filter(fitted)
-    assert len(ours) and not ours["BETA"].null_count()
+    ours = ours.filter(fitted)
+    theirs = theirs.filter(fitted)
+    assert len(ours)
+    assert not ours["BETA"].null_count()
     allowed = tolerance * ours["SE"] + 1e-5 * ours["BETA"].abs()
     assert ((ours["BETA"] - theirs["BETA"]).abs() / allowed).max() < 1
     assert (ours["SE"] / theirs["SE"] - 1).abs().max() < tolerance
@@ -96,12 +109,22 @@ def chi2_of(table):
     return ((table["BETA"] / table["SE"]) ** 2).to_numpy()
 
 
-def assert_calibrated(chi2):
-    """The mean is within 0.05 of 1 and the tail at 0.01 is right, allowing for sampling error."""
-    assert abs(chi2.mean() - 1) < max(
-        0.05 + 2 * np.sqrt(2 / len(chi2)), 3.3 * np.sqrt(2 / len(chi2))
-    )
-    assert (chi2 > 6.635).sum() <= binom.isf(5e-4, len(chi2), 0.0115)
+def _sampling_error(chi2):
+    """The bound on a mean at the level 0.001. With one degree of freedom, chi2 has variance 2."""
+    assert len(chi2) >= LEAST_NULL_VARIANTS, f"{len(chi2)} values are too few to tell; pool more"
+    return 3.3 * np.sqrt(2 / len(chi2))
+
+
+def assert_not_inflated(chi2, tolerance=0):
+    assert chi2.mean() < 1 + max(_sampling_error(chi2), tolerance), f"mean chi2 {chi2.mean():.3f}"
+    in_tail = (chi2 > 6.635).sum()
+    assert in_tail <= binom.isf(0.001, len(chi2), 0.01), f"{in_tail} of {len(chi2)} have P < 0.01"
+
+
+def assert_calibrated(chi2, tolerance=0):
+    """Independent values have a mean of 1, within sampling error or else within `tolerance`."""
+    assert_not_inflated(chi2, tolerance)
+    assert chi2.mean() > 1 - max(_sampling_error(chi2), tolerance), f"mean chi2 {chi2.mean():.3f}"
 
 
 def read(path):
@@ -110,20 +133,22 @@ def read(path):
 
 def joined_to_gemma(mice, names, gemma, plink2, folder):
     """Our mixed scan of the mice joined to GEMMA's, which leaves out each named chromosome."""
-    genotypes, trait = vt.GenotypeFiles(bfile=mice).open(), "Biochem.Triglycerides"
-    table = genotypes.samples.select("IID", "SEX").join(
-        read(f"{mice}.pheno.tsv").select("IID", trait), "IID", maintain_order="left"
-    )
+    trait = "Biochem.Triglycerides"
+    genotypes = vt.GenotypeFiles(bfile=mice).open()
+    phenotypes = read(f"{mice}.pheno.tsv").select("IID", trait)
+    table = genotypes.samples.select("IID", "SEX").join(phenotypes, "IID", maintain_order="left")
     ours = vt.scan(genotypes, table, pheno_name=trait, covar_name="SEX", mixed=True)
     table.select(trait).write_csv(folder / "y", include_header=False, null_value="NA")
     np.savetxt(folder / "x", np.column_stack([np.ones(len(table)), table["SEX"]]))
-    chromosomes, calls, theirs = genotypes.variants["CHR"].to_numpy(), genotypes.read(), []
+    chromosomes = genotypes.variants["CHR"].to_numpy()
+    calls = genotypes.read()
     centred = calls - calls.mean(axis=0)
+    theirs = []
     for name in map(str, names):
         others = centred[:, (chromosomes != name) & (chromosomes != "X")]
         np.savetxt(folder / "k", others @ others.T / others.shape[1], "%.7f")
-        plink2("--bfile", mice, "--chr", name, "--make-bed", "--out", folder / "own")
+        plink2("--bfile", mice, "--chr", name, "--make-bed", "--out", folder / "tested")
         files = ["-p", folder / "y", "-c", folder / "x", "-k", folder / "k"]
-        gemma("-bfile", folder / "own", *files, "-lmm", 1, "-outdir", folder, "-o", "peer")
+        gemma("-bfile", folder / "tested", *files, "-lmm", 1, "-outdir", folder, "-o", "peer")
         theirs.append(read(folder / "peer.assoc.txt").select("beta", "p_wald", SNP="rs"))
     return ours.join(pl.concat(theirs), "SNP")

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import veritrait as vt
+from oracles import LEAST_NULL_VARIANTS
 
 CHROMOSOMES = 10
 
@@ -38,14 +39,14 @@ def partly_labelled(rng, calls, family, ancestry):
 
     Families share an environment and tend to be measured together, and one ancestry more often.
     """
-    causal, own = np.split(rng.permutation(calls.shape[1])[:340], [40])
-    shared, recruited = rng.normal(size=(2, family[-1] + 1))[:, family]
-    y = (
-        0.6 * polygenic(rng, calls, causal)
-        + 0.4 * shared
-        + ancestry
-        + 0.6 * rng.normal(size=len(calls))
-    )
-    b = 0.6 * y + 0.6 * polygenic(rng, calls, own) + 0.4 * rng.normal(size=len(y))
-    labelled = rng.logistic(size=len(y)) < recruited + ancestry - 1.3
-    return y, np.column_stack([np.where(labelled, y, np.nan), b]), causal, own
+    size = len(calls)
+    chosen = rng.permutation(calls.shape[1])[: 40 + LEAST_NULL_VARIANTS]
+    causal, biomarker_variants = np.split(chosen, [40])
+    home, recruitment = rng.normal(size=(2, family[-1] + 1))[:, family]
+    target = 0.6 * polygenic(rng, calls, causal) + 0.4 * home + ancestry
+    target += 0.6 * rng.normal(size=size)
+    biomarker = 0.6 * target + 0.6 * polygenic(rng, calls, biomarker_variants)
+    biomarker += 0.4 * rng.normal(size=size)
+    labelled = rng.logistic(size=size) < recruitment + ancestry - 1.3
+    table = np.column_stack([np.where(labelled, target, np.nan), biomarker])
+    return target, table, causal, biomarker_variants

@@ -10,7 +10,8 @@ SIZE = 80
 IDS = [f"{at:03}" for at in range(SIZE)]
 CALLS = random_calls(RNG, SIZE, 3)
 GENOTYPES = vt.from_array(CALLS, samples=IDS)
-Y, AGE = RNG.normal(5, 1, SIZE).round(4), RNG.integers(40, 70, SIZE)
+Y = RNG.normal(5, 1, SIZE).round(4)
+AGE = RNG.integers(40, 70, SIZE)
 
 
 def scan(table, **options):

@@ -3,6 +3,7 @@
 import json
 import time
 
+import numpy as np
 import veritrait as vt
 
 MODEL = {
@@ -33,13 +34,13 @@ def scan(prefix, **options):
 
 def tables(folder):
     """Every output but the records and the shards."""
-    paths = (x for x in folder.iterdir() if x.suffix != ".json" and ".shard" not in x.name)
-    return {path.name: path.read_bytes() for path in paths}
+    return {path.name: path.read_bytes() for path in _merged(folder) if path.suffix != ".json"}
 
 
 def counts(folder):
-    (record,) = (x for x in folder.glob("*.json") if ".shard" not in x.name)
-    return [json.loads(record.read_text())[key] for key in ("counts", "dropped")]
+    (path,) = (path for path in _merged(folder) if path.suffix == ".json")
+    record = json.loads(path.read_text())
+    return record["counts"], record["dropped"]
 
 
 def wait_for(condition):
@@ -52,3 +53,15 @@ def wait_for(condition):
 def scan_flags(prefix):
     tables = ["--pheno", f"{prefix}.pheno.tsv", "--covar", f"{prefix}.covar.tsv"]
     return ["scan", "--bfile", prefix, *tables]
+
+
+def _merged(folder):
+    return [path for path in folder.iterdir() if ".shard" not in path.name]
+
+
+def noise(genotypes, path):
+    """A phenotype file for these samples."""
+    ids = genotypes.samples.select("IID")
+    table = ids.with_columns(y=np.random.default_rng(0).normal(size=len(ids)))
+    table.write_csv(path, separator="\t")
+    return path

@@ -39,22 +39,23 @@ DEPTHS = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 def imports():
     """For each package, those that it imports from, even inside a function."""
-    root, found = Path(veritrait.__file__).parent, defaultdict(set)
+    root = Path(veritrait.__file__).parent
+    found = defaultdict(set)
     for path in root.rglob("*.py"):
-        own = path.relative_to(root).parts[0].removesuffix(".py")
+        importer = path.relative_to(root).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for alias in node.names:
                     package, name, *_ = [*(start + alias.name).split("."), ""]
                     if package == "veritrait":
-                        found[own].add(name if name in DEPTHS else "__init__")
-    return {own: others - {own} for own, others in found.items()}
+                        found[importer].add(name if name in DEPTHS else "__init__")
+    return {importer: others - {importer} for importer, others in found.items()}
 
 
 def test_no_package_imports_from_one_above_it():
-    upward = [(a, b) for a, others in imports().items() for b in others if DEPTHS[b] < DEPTHS[a]]
-    assert not upward
+    for importer, imported in imports().items():
+        assert not [name for name in imported if DEPTHS[name] < DEPTHS[importer]], importer
 
 
 def test_the_method_packages_form_no_cycle():

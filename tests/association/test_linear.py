@@ -7,15 +7,23 @@ import veritrait as vt
 from bed_reader import open_bed
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import as_counts, assert_fits, assert_like_plink, least_squares, random_calls, read_glm
+from oracles import (
+    as_counts,
+    assert_fits,
+    assert_like_plink,
+    least_squares,
+    random_calls,
+    read,
+    read_glm,
+)
 from polars.testing import assert_frame_equal
 
 COVARIATES = ["Biochem.Age", "Obesity.BodyLength"]
 
 
 @pytest.mark.parametrize("trait", ["Biochem.Triglycerides", "Biochem.HDL"])
-def test_mice_agree_with_plink2_on_every_chromosome(data, plink2, tmp_path, trait):
-    mice, table = data / "mice/mice", data / "mice/mice.pheno.tsv"
+def test_mice_agree_with_plink2_on_every_chromosome(mice, plink2, tmp_path, trait):
+    table = f"{mice}.pheno.tsv"
     pheno = pl.read_csv(table, separator="\t", infer_schema=False).select(
         "FID", "IID", trait, *COVARIATES
     )
@@ -30,29 +38,18 @@ def test_mice_agree_with_plink2_on_every_chromosome(data, plink2, tmp_path, trai
     assert (ours["P"] / theirs["P"] - 1).abs().max() < 1e-5
 
 
-def test_mice_agree_with_statsmodels(data):
-    table = pl.read_csv(
-        data / "mice/mice.pheno.tsv", separator="\t", null_values="NA", infer_schema_length=None
-    )
-    ours = vt.scan(
-        data / "mice/mice",
-        table,
-        pheno_name="Biochem.Triglycerides",
-        covar_name=[*COVARIATES, "Biochem.Date.Season"],
-    ).filter(pl.col("CHR") != "X")
-    with open_bed(data / "mice/mice.bed") as bed:
+def test_mice_agree_with_statsmodels(mice):
+    trait = "Biochem.Triglycerides"
+    table = read(f"{mice}.pheno.tsv")
+    season = table["Biochem.Date.Season"]
+    ours = vt.scan(mice, table, pheno_name=trait, covar_name=[*COVARIATES, season.name])
+    ours = ours.filter(pl.col("CHR") != "X")
+    with open_bed(f"{mice}.bed") as bed:
         genotypes = bed.read(np.s_[:, : len(ours) : 20], dtype="float64")
-    seasons = table["Biochem.Date.Season"].to_dummies(drop_first=True, drop_nulls=True).to_numpy()
-    seasons = np.where(table["Biochem.Date.Season"].is_null().to_numpy()[:, None], np.nan, seasons)
-    covariates = np.column_stack([table.select(COVARIATES).to_numpy(), seasons])
-    assert_fits(
-        ours[::20],
-        least_squares,
-        genotypes,
-        table["Biochem.Triglycerides"].to_numpy(),
-        covariates,
-        1e-6,
-    )
+    indicators = season.to_dummies(drop_first=True, drop_nulls=True).to_numpy()
+    indicators = np.where(season.is_null().to_numpy()[:, None], np.nan, indicators)
+    covariates = np.column_stack([table.select(COVARIATES).to_numpy(), indicators])
+    assert_fits(ours[::20], least_squares, genotypes, table[trait].to_numpy(), covariates, 1e-6)
 
 
 @given(
@@ -81,7 +78,8 @@ def test_any_pattern_of_gaps_agrees_with_statsmodels(
 
 
 def test_hard_cases_keep_their_accuracy_at_500000_samples():
-    rng, samples = np.random.default_rng(1), 500_000
+    rng = np.random.default_rng(1)
+    samples = 500_000
     genotypes = random_calls(rng, samples, 6)
     genotypes[:, 0] = np.arange(samples) == 7
     genotypes[:, 1] = np.where(
@@ -104,7 +102,8 @@ def test_hard_cases_keep_their_accuracy_at_500000_samples():
 @pytest.fixture(scope="module")
 def cohort():
     rng = np.random.default_rng(2)
-    genotypes, covariates = random_calls(rng, 3000, 300, 0.01), rng.normal(size=(3000, 3))
+    genotypes = random_calls(rng, 3000, 300, 0.01)
+    covariates = rng.normal(size=(3000, 3))
     traits = rng.normal(size=(3000, 5))
     traits[:, 4] = traits[:, 4] > 1
     traits[rng.random(traits.shape) < [0, 0.1, 0.2, 0.8, 0.1]] = np.nan
@@ -128,18 +127,23 @@ def test_the_units_of_a_covariate_do_not_matter(cohort):
 
 def test_covariates_redundant_within_one_trait_are_dropped_and_named(notes):
     rng = np.random.default_rng(3)
-    genotypes, age, female = random_calls(rng, 600, 4), rng.normal(size=600), np.arange(600) % 2.0
+    genotypes = random_calls(rng, 600, 4)
+    age = rng.normal(size=600)
+    female = np.arange(600) % 2.0
     traits = np.column_stack([rng.normal(size=600), np.where(female, rng.normal(size=600), np.nan)])
     covariates = np.column_stack([age, female, 2 * age + 1, np.full(600, 0.1)])
     both, women = vt.scan(genotypes, traits, covar=covariates).partition_by("TRAIT")
     assert_fits(both, least_squares, genotypes, traits[:, 0], covariates[:, :2], 1e-6)
     assert_fits(women, least_squares, genotypes, traits[:, 1], covariates[:, :1], 1e-6)
-    assert "for 'V1': V3, V4" in notes.text and "for 'V2': V2, V3, V4" in notes.text
+    assert "for 'V1': V3, V4" in notes.text
+    assert "for 'V2': V2, V3, V4" in notes.text
 
 
 def test_a_covariate_made_constant_by_missing_calls_costs_no_degree_of_freedom():
     rng = np.random.default_rng(4)
-    genotypes, array, trait = random_calls(rng, 200, 3), np.arange(200) < 60, rng.normal(size=200)
+    genotypes = random_calls(rng, 200, 3)
+    array = np.arange(200) < 60
+    trait = rng.normal(size=200)
     genotypes[array] = np.nan
     table = vt.scan(genotypes, trait, covar=array.astype(float))
     assert_fits(table, least_squares, genotypes, trait, np.empty((200, 0)), 1e-6)
@@ -148,7 +152,8 @@ def test_a_covariate_made_constant_by_missing_calls_costs_no_degree_of_freedom()
 def test_what_cannot_be_fitted_gets_a_reason_and_the_rest_finishes():
     rng = np.random.default_rng(5)
     genotypes = random_calls(rng, 100, 4)
-    genotypes[:, 0], genotypes[:, 1] = 1, np.nan
+    genotypes[:, 0] = 1
+    genotypes[:, 1] = np.nan
     traits = np.column_stack([rng.normal(size=100), np.full(100, 3.3), np.full(100, np.nan)])
     results = vt.scan(genotypes, traits, covar=genotypes[:, 2]).partition_by("TRAIT")
     assert results[0]["STATUS"].to_list() == ["monomorphic", "too_few_samples", "collinear", "."]

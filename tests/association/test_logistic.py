@@ -1,3 +1,5 @@
+"""Logistic and Firth's regression against statsmodels, an optimiser and PLINK 2."""
+
 import numpy as np
 import polars as pl
 import pytest
@@ -14,6 +16,8 @@ from oracles import (
     read_glm,
 )
 from scipy.special import expit
+
+GLM = ["--glm", "hide-covar", "omit-ref"]
 
 
 def cases(rng, log_odds):
@@ -52,7 +56,8 @@ def test_agrees_with_statsmodels(
 @pytest.mark.parametrize("effect", [0.0, 0.5, -2.0])
 def test_variants_concentrated_in_a_small_population_are_fitted_as_exactly(effect):
     """The null model's Hessian is at its worst when one covariate marks the carriers."""
-    rng, samples = np.random.default_rng(4), 20_000
+    rng = np.random.default_rng(4)
+    samples = 20_000
     inside = rng.random(samples) < 0.03
     chances = np.where(inside[:, None], [0.1, 0.3, 0.5, 0.8], [0.0002, 0.001, 0.01, 0.001])
     genotypes = rng.binomial(2, chances).astype(float)
@@ -63,7 +68,8 @@ def test_variants_concentrated_in_a_small_population_are_fitted_as_exactly(effec
 
 
 def test_converges_at_500000_samples_with_raw_birth_year():
-    rng, samples = np.random.default_rng(1), 500_000
+    rng = np.random.default_rng(1)
+    samples = 500_000
     genotypes = rng.binomial(2, [0.3, 0.01, 0.0002, 0.5], (samples, 4)).astype(float)
     born = rng.integers(1936, 1971, samples).astype(float)
     covariates = np.column_stack([born, born**2, rng.normal(1e6, 1e5, samples)])
@@ -94,11 +100,13 @@ def test_separation_gets_firths_estimate(samples):
 
 @pytest.mark.parametrize("covariate", ["rare level", "skewed"])
 def test_firths_estimate_holds_where_a_few_samples_have_most_leverage(covariate):
-    rng, samples = np.random.default_rng(5), 8000
+    rng = np.random.default_rng(5)
+    samples = 8000
     values = (
         rng.random(samples) < 0.03 if covariate == "rare level" else rng.lognormal(size=samples)
     )
-    covariates, trait = values[:, None].astype(float), cases(rng, np.full(samples, -3.8))
+    covariates = values[:, None].astype(float)
+    trait = cases(rng, np.full(samples, -3.8))
     genotypes = np.zeros((samples, 8))
     for column in range(8):
         pool = np.flatnonzero(trait == column % 2)
@@ -111,7 +119,8 @@ def test_firths_estimate_holds_where_a_few_samples_have_most_leverage(covariate)
 
 def test_separation_by_genotype_and_covariate_together_gets_firths_estimate():
     rng = np.random.default_rng(2)
-    genotypes, covariate = random_calls(rng, 200, 1, maf=(0.4, 0.5)), rng.normal(size=(200, 1))
+    genotypes = random_calls(rng, 200, 1, maf=(0.4, 0.5))
+    covariate = rng.normal(size=(200, 1))
     trait = (genotypes + covariate > 1)[:, 0].astype(float)
     table = vt.scan(genotypes, trait, covar=covariate)
     assert table["STATUS"].to_list() == ["firth"]
@@ -120,7 +129,9 @@ def test_separation_by_genotype_and_covariate_together_gets_firths_estimate():
 
 def test_a_centre_without_cases_adds_nothing(notes):
     rng = np.random.default_rng(3)
-    genotypes, age, centre = random_calls(rng, 2000, 5), rng.normal(size=2000), np.arange(2000) < 70
+    genotypes = random_calls(rng, 2000, 5)
+    age = rng.normal(size=2000)
+    centre = np.arange(2000) < 70
     trait = np.where(centre, 0, cases(rng, age - 1))
     table = vt.scan(genotypes, trait, covar=np.column_stack([centre, age]))
     assert "predict 70 samples perfectly" in notes.text
@@ -128,27 +139,16 @@ def test_a_centre_without_cases_adds_nothing(notes):
     assert_fits(rest, logistic, genotypes[70:], trait[70:], age[70:], 1e-4)
 
 
-def test_albino_mice_match_plink2_with_and_without_firth(data, plink2, tmp_path):
-    table = pl.read_csv(data / "mice/mice.pheno.tsv", separator="\t", infer_schema=False)
+def test_albino_mice_match_plink2_with_and_without_firth(mice, plink2, tmp_path):
+    table = pl.read_csv(f"{mice}.pheno.tsv", separator="\t", infer_schema=False)
     coat = pl.col("CoatColour")
     pheno = table.select(
         "FID", "IID", "GENDER", albino=(coat == "albino") + 1, sand=(coat == "sand") + 1
     )
     pheno.write_csv(tmp_path / "coat.tsv", separator="\t")
-    plink2(
-        *(
-            "--bfile",
-            data / "mice/mice",
-            "--chr",
-            7,
-            "--pheno",
-            tmp_path / "coat.tsv",
-            "--covar-name",
-            "GENDER",
-        ),
-        *("--glm", "hide-covar", "omit-ref", "--out", tmp_path / "p"),
-    )
-    results = vt.scan(data / "mice/mice", pheno, covar_name="GENDER", filters=vt.Filters(chr="7"))
+    tables = ["--pheno", tmp_path / "coat.tsv", "--covar-name", "GENDER"]
+    plink2("--bfile", mice, "--chr", 7, *tables, *GLM, "--out", tmp_path / "p")
+    results = vt.scan(mice, pheno, covar_name="GENDER", filters=vt.Filters(chr="7"))
     assert "firth" in results["STATUS"]
     for (name,), ours in results.partition_by("TRAIT", as_dict=True).items():
         theirs = read_glm(tmp_path / f"p.{name}.glm.logistic.hybrid")
@@ -157,25 +157,15 @@ def test_albino_mice_match_plink2_with_and_without_firth(data, plink2, tmp_path)
         assert_like_plink(ours, theirs, 1e-2)
 
 
-def test_binary_and_quantitative_traits_share_a_pass_and_match_plink2(data, plink2, tmp_path):
-    folder = data / "regenie"
+def test_binary_and_quantitative_traits_share_a_pass_and_match_plink2(examples, plink2, tmp_path):
+    folder = examples / "regenie"
     binary = pl.read_csv(folder / "phenotype_bin_wNA.txt", separator=" ", null_values="NA")
     pheno = pl.read_csv(folder / "phenotype.txt", separator=" ").join(
         binary, ["FID", "IID"], suffix="b"
     )
     pheno.write_csv(tmp_path / "pheno.txt", separator=" ", null_value="NA")
     tables = ["--pheno", tmp_path / "pheno.txt", "--covar", folder / "covariates_wBin.txt"]
-    plink2(
-        "--bfile",
-        folder / "example",
-        *tables,
-        "--1",
-        "--glm",
-        "hide-covar",
-        "omit-ref",
-        "--out",
-        tmp_path / "p",
-    )
+    plink2("--bfile", folder / "example", *tables, "--1", *GLM, "--out", tmp_path / "p")
     results = vt.scan(folder / "example.bed", tables[1], covar=tables[3]).partition_by(
         "TRAIT", as_dict=True
     )
@@ -189,21 +179,10 @@ def test_rare_variants_match_plink2s_firth_fits(plink2, tmp_path):
     genotypes = {"variants": 200, "maf": [3e-4, 3e-3], "spectrum": "neutral"}
     traits = {"age": {"role": "covariate"}, "ill": {"parents": {"age": 0.4}, "prevalence": 0.05}}
     vt.simulate({"samples": 8000, "genotypes": genotypes, "traits": traits}, out=tmp_path / "c")
-    pheno, covar = tmp_path / "c.pheno.tsv", tmp_path / "c.covar.tsv"
-    plink2(
-        "--bfile",
-        tmp_path / "c",
-        "--pheno",
-        pheno,
-        "--1",
-        "--covar",
-        covar,
-        "--glm",
-        "hide-covar",
-        "omit-ref",
-        "--out",
-        tmp_path / "p",
-    )
+    pheno = tmp_path / "c.pheno.tsv"
+    covar = tmp_path / "c.covar.tsv"
+    tables = ["--pheno", pheno, "--1", "--covar", covar]
+    plink2("--bfile", tmp_path / "c", *tables, *GLM, "--out", tmp_path / "p")
     ours = vt.scan(tmp_path / "c", pheno, covar=covar)
     assert (ours["STATUS"] == "firth").sum() > 50
     assert_like_plink(ours, read_glm(tmp_path / "p.ill.glm.logistic.hybrid"), 2e-3)

@@ -1,3 +1,5 @@
+"""Scans of several draws, pooled by Rubin's rules."""
+
 import polars as pl
 import pytest
 import veritrait as vt
@@ -21,9 +23,11 @@ def table(beta, se, snp="rs1"):
 
 def test_rubins_rules_by_hand():
     row = vt.pool([table(1.0, 0.3), table(1.2, 0.4), table(1.7, 0.5)]).row(0, named=True)
-    within, between = 0.5 / 3, 0.13
+    within = 0.5 / 3
+    between = 0.13
     total = within + between * 4 / 3
-    old, observed = 2 * (1 + within / (between * 4 / 3)) ** 2, 101 / 103 * 100 * within / total
+    old = 2 * (1 + within / (between * 4 / 3)) ** 2
+    observed = 101 / 103 * 100 * within / total
     df = old * observed / (old + observed)
     expected = (1.3, total**0.5, within**0.5, df, 2 * stats.t.sf(1.3 / total**0.5, df))
     assert [row[name] for name in ("BETA", "SE", "SE_SINGLE", "DF", "P")] == pytest.approx(expected)
@@ -57,23 +61,14 @@ def test_pooled_intervals_cover_the_true_effects(cli, tmp_path):
     }
     cohort = vt.simulate(model, out=tmp_path / "c")
     vt.impute(cohort.phenotypes, draws=10, out=tmp_path / "filled.tsv")
-    cli(
-        "scan",
-        "--bfile",
-        tmp_path / "c",
-        "--pheno",
-        tmp_path / "filled.tsv.draws.tsv",
-        "--out",
-        tmp_path / "s",
-    )
+    vt.scan(tmp_path / "c", tmp_path / "filled.tsv.draws.tsv", out=tmp_path / "s")
     assert "times those of a single" in cli(
         "pool", *tmp_path.glob("s.P.draw*.tsv"), "--out", tmp_path / "pooled.tsv"
     )
     truth = cohort.truth.effects.filter(TRAIT="P").select("SNP", TRUE="BETA")
     pooled = pl.read_csv(tmp_path / "pooled.tsv", separator="\t").join(truth, "SNP", how="left")
-    covered = (pooled["BETA"] - pooled["TRUE"].fill_null(0)).abs() < pooled["SE"] * stats.t.ppf(
-        0.975, pooled["DF"]
-    )
+    errors = pooled["BETA"] - pooled["TRUE"].fill_null(0)
+    covered = errors.abs() < pooled["SE"] * stats.t.ppf(0.975, pooled["DF"])
     # The imputer has not seen the genotypes, which makes Rubin's rules conservative.
     for group in (pooled["TRUE"].is_null(), pooled["TRUE"].is_not_null()):
         assert 0.95 <= covered.filter(group).mean() <= 1

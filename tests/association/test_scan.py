@@ -22,7 +22,8 @@ def test_batches_add_up_to_the_frame(prefix, monkeypatch):
 
 def test_ctrl_c_is_answered_within_a_second_while_other_threads_run(tmp_path):
     cohort = vt.simulate("null", samples=200_000, variants=200_000)
-    trait, sent = (np.random.default_rng(0).random(200_000) < 0.1).astype(float), []
+    trait = (np.random.default_rng(0).random(200_000) < 0.1).astype(float)
+    sent = []
 
     def interrupt():
         sent.append(time.monotonic())
@@ -33,4 +34,5 @@ def test_ctrl_c_is_answered_within_a_second_while_other_threads_run(tmp_path):
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         vt.scan(cohort.genotypes, trait, out=tmp_path / "s")
-    assert time.monotonic() - sent[0] < 1 and not list(tmp_path.iterdir())
+    assert time.monotonic() - sent[0] < 1
+    assert not list(tmp_path.iterdir())

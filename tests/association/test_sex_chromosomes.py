@@ -10,7 +10,8 @@ from oracles import assert_fits, least_squares, random_calls
 @pytest.mark.parametrize("name", ["X", "chrX", "23"])
 def test_chromosome_x_adds_sex_once_and_counts_male_heterozygotes(name, notes):
     rng = np.random.default_rng(2)
-    male, calls = np.arange(400) < 150, random_calls(rng, 400, 2)
+    male = np.arange(400) < 150
+    calls = random_calls(rng, 400, 2)
     calls[:148] = 2 * (calls[:148] > 0)
     calls[148:150] = 1
     trait = rng.normal(size=400) + male
@@ -26,10 +27,8 @@ def test_chromosome_x_adds_sex_once_and_counts_male_heterozygotes(name, notes):
 
 def test_chromosome_y_without_males_gets_a_reason():
     rng = np.random.default_rng(3)
-    samples, variants = (
-        pl.DataFrame({"IID": range(50), "SEX": 2}),
-        pl.DataFrame({"CHR": ["1", "Y"]}),
-    )
+    samples = pl.DataFrame({"IID": range(50), "SEX": 2})
+    variants = pl.DataFrame({"CHR": ["1", "Y"]})
     genotypes = vt.from_array(random_calls(rng, 50, 2), samples=samples, variants=variants)
     traits = np.column_stack([rng.normal(size=50), np.arange(50) % 2])
     table = vt.scan(genotypes, traits, covar=rng.normal(size=50), filters=vt.Filters(hwe=1e-9))

@@ -5,16 +5,16 @@ import veritrait as vt
 
 
 def test_biomarkers_are_sorted_by_direction_even_when_measured_with_noise():
-    def own(name, heritability=0.4, **more):
-        return {"variants": [name], "heritability": heritability} | more
+    def heritable(name, **more):
+        return {"variants": [name], "heritability": 0.4} | more
 
     traits = {
-        "cause": own("a"),
+        "cause": heritable("a"),
         "noisy_cause": {"parents": {"cause": 0.55}},
-        "target": own("b", parents={"cause": 0.5}, variants=["b", "shared"]),
-        "effect": own("c", parents={"target": 0.6}),
-        "sibling": own("d", variants=["d", "shared"]),
-        "stranger": own("e"),
+        "target": heritable("b", parents={"cause": 0.5}, variants=["b", "shared"]),
+        "effect": heritable("c", parents={"target": 0.6}),
+        "sibling": heritable("d", variants=["d", "shared"]),
+        "stranger": heritable("e"),
         "noise": {},
     }
     model = {
@@ -34,7 +34,8 @@ def test_biomarkers_are_sorted_by_direction_even_when_measured_with_noise():
         *["undetermined"] * 3,
     ]
     assert table["FORWARD_BETA"][0] == pytest.approx(0.5, abs=0.03)
-    assert "shared genetics" in table["REASON"][3] and "fewer than 5" in table["REASON"][5]
+    assert "shared genetics" in table["REASON"][3]
+    assert "fewer than 5" in table["REASON"][5]
 
 
 def test_causes_that_share_their_variants_are_found_together():

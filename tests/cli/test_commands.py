@@ -12,7 +12,8 @@ def test_scan_clump_and_overlap_write_their_tables_and_records(cli, prefix, tmp_
     table = pl.read_csv(tmp_path / "s.y.tsv", separator="\t", null_values="NA")
     assert " ".join(table.columns) == "CHR BP SNP A1 A2 EAF N BETA SE P LOG10P STATUS"
     record = json.loads((tmp_path / "s.scan.json").read_text())
-    assert record["version"] == vt.__version__ and record["arguments"]["filters"]["maf"] == 0.01
+    assert record["version"] == vt.__version__
+    assert record["arguments"]["filters"]["maf"] == 0.01
     assert record["dropped"]["variants failing --maf"] == 2000 - len(table)
     said = cli(
         "clump", "--bfile", prefix, "--stats", tmp_path / "s.y.tsv", "--out", tmp_path / "c.tsv"
@@ -28,7 +29,9 @@ def test_scan_clump_and_overlap_write_their_tables_and_records(cli, prefix, tmp_
 
 def test_an_error_is_one_plain_line_and_leaves_nothing(cli, prefix, tmp_path):
     said = cli(*scan_flags(prefix), "--pheno-name", "y3", "--out", tmp_path / "new/s", fails=True)
-    assert said.startswith("Error: --pheno-name") and "'y'" in said and said.count("\n") == 1
+    assert said.startswith("Error: --pheno-name")
+    assert "'y'" in said
+    assert said.count("\n") == 1
     assert "absent.bed: No such file" in cli(
         *scan_flags(tmp_path / "absent"), "--out", tmp_path / "s", fails=True
     )

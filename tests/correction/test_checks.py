@@ -4,41 +4,56 @@ import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
-from designs import LINEAR, assert_valid, groups, run, simulate
+from designs import assert_valid, cohorts, model, pooled_chi2, run
+from oracles import assert_calibrated
+
+
+def with_leak(cohort, leak):
+    """Adds S, a proxy into which this share of the target leaks wherever it is known."""
+    honest = (pl.col("B1") + pl.col("B2")) / 3
+    leaky = (1 - leak) * honest + leak * pl.col("Y")
+    return cohort.phenotypes.with_columns(S=leaky.fill_null(honest))
 
 
 @pytest.mark.parametrize("leak", [0.5, 0.15])
 def test_an_outside_proxy_that_was_fitted_to_the_labelled_is_set_aside(leak):
-    cohort = simulate(own=60)
-    honest = (pl.col("B1") + pl.col("B2")) / 3
-    table = cohort.phenotypes.with_columns(
-        S=((1 - leak) * honest + leak * pl.col("Y")).fill_null(honest)
-    )
-    study = run(cohort, table, proxy="S")
-    assert study.checks["PASSED"].to_list()[0] is False and study.approach.set_aside
-    assert "set aside" in study.summary[1]
-    assert_valid(study, cohort)
+    trials = [
+        run(cohort, with_leak(cohort, leak), proxy="S") for cohort in cohorts(biomarker_variants=80)
+    ]
+    assert_valid(trials)
+    for trial in trials:
+        assert not trial.study.checks["PASSED"][0]
+        assert trial.study.approach.set_aside
+        assert "set aside" in trial.study.summary[1]
 
 
 def test_an_input_that_leaks_the_target_in_the_labelled_brings_no_false_locus():
-    cohort, honest = simulate(own=60), (pl.col("B1") + pl.col("B2")) / 3
-    table = cohort.phenotypes.with_columns(S=((honest + pl.col("Y")) / 2).fill_null(honest))
+    cohort = vt.simulate(model(biomarker_variants=60))
     with pytest.warns(vt.InputWarning, match="derived from the target"):
-        study = run(cohort, table, imputer=LINEAR)
-    false = cohort.genotypes.variants["SNP"].filter(groups(cohort)[1])
-    assert not study.checks["PASSED"][0]
-    assert study.loci.filter(pl.col("SNP").is_in(false.implode()), VERDICT="confirmed").is_empty()
+        trial = run(cohort, with_leak(cohort, 0.5))
+    assert not trial.study.checks["PASSED"][0]
+    assert "confirmed" not in trial.among(trial.study.loci, "biomarkers")["VERDICT"]
+
+
+def with_unequal_gaps(cohort):
+    """The labelled lose B1 at random, but the rest lose it when it is extreme."""
+    at_random = pl.Series(np.random.default_rng(0).random(len(cohort.phenotypes)) < 0.9)
+    kept = pl.when(pl.col("Y").is_null()).then(pl.col("B1").abs() < 0.8).otherwise(at_random)
+    return cohort.phenotypes.with_columns(B1=pl.when(kept).then("B1"))
 
 
 def test_a_predictor_that_fails_the_check_is_refitted_on_complete_columns():
-    # The labelled lose B1 at random, but the rest lose it when it is extreme.
-    cohort, rng = simulate(own=60, samples=60_000), np.random.default_rng(0)
-    kept = (
-        pl.when(pl.col("Y").is_null())
-        .then(pl.col("B1").abs() < 0.8)
-        .otherwise(pl.Series(rng.random(60_000) < 0.9))
-    )
-    study = run(cohort, cohort.phenotypes.with_columns(B1=pl.when(kept).then("B1")), imputer=LINEAR)
-    assert not study.checks["PASSED"][0] and "complete inputs" in study.checks["METHOD"][-1]
-    assert study.inputs.filter("USED")["INPUT"].to_list() == ["B2"]
-    assert_valid(study, cohort)
+    cohort = vt.simulate(model(biomarker_variants=60, samples=60_000, variants=3000))
+    trial = run(cohort, with_unequal_gaps(cohort))
+    assert not trial.study.checks["PASSED"][0]
+    assert "complete inputs" in trial.study.checks["METHOD"][-1]
+    assert trial.study.inputs.filter("USED")["INPUT"].to_list() == ["B2"]
+    assert_calibrated(pooled_chi2([trial], "corrected", "null"))
+
+
+@pytest.mark.xfail(
+    raises=AssertionError, reason="in some cohorts a biased weighted score passes the check"
+)
+def test_gaps_that_differ_between_the_groups_bring_no_bias():
+    designed = cohorts(biomarker_variants=100, samples=60_000)
+    assert_valid([run(cohort, with_unequal_gaps(cohort)) for cohort in designed])

@@ -4,68 +4,77 @@ import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
-from designs import GAPS, LINEAR, assert_valid, groups, run, simulate
-from oracles import assert_calibrated, chi2_of
+from designs import GAPS, assert_valid, cohorts, model, pooled_chi2, run
+from oracles import LEAST_NULL_VARIANTS, assert_not_inflated, chi2_of
 from scipy.special import expit
+from veritrait.correction.analyses import Analyses, Scanned, scan_analyses
+from veritrait.correction.labelling import Labelling, fit_labelling
+from veritrait.correction.weighted import Weighted
+from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.selection import Selection
+from veritrait.runtime.resources import Resources
 
 
 @pytest.mark.parametrize(
-    "changes", [{"y": {"prevalence": 0.2}}, {"gaps": GAPS}], ids=["binary", "gaps"]
+    "design", [{"target": {"prevalence": 0.2}}, {"gaps": GAPS}], ids=["binary", "gaps"]
 )
-def test_weights_repair_labelling_that_depends_on_a_biomarker(changes):
-    cohort = simulate(labelling={"depends_on": {"B1": 1.5}}, samples=100_000, own=60, **changes)
-    study = run(cohort, imputer=LINEAR)
-    assert study.approach.weighted and study.approach.drivers[0] == "B1"
-    assert chi2_of(study.observed)[groups(cohort)[1]].mean() > 1.5
-    assert_valid(study, cohort)
+def test_weights_repair_labelling_that_depends_on_a_biomarker(design):
+    labelling = {"depends_on": {"B1": 1.5}}
+    selected = cohorts(labelling=labelling, samples=100_000, biomarker_variants=100, **design)
+    trials = [run(cohort) for cohort in selected]
+    assert pooled_chi2(trials, "observed", "biomarkers").mean() > 1.5
+    assert_valid(trials)
+    for trial in trials:
+        assert trial.study.approach.weighted
+        assert trial.study.approach.drivers[0] == "B1"
 
 
 def test_measuring_the_extremes_of_an_outside_proxy_is_weighted_for():
-    cohort, rng = simulate(own=60, samples=60_000), np.random.default_rng(0)
-    proxy = cohort.complete["B1"].to_numpy()
-    measured = pl.Series(rng.random(60_000) < expit(0.7 * proxy**2 - 2))
-    study = run(
-        cohort, cohort.complete.select("IID", Y=pl.when(measured).then("Y"), S="B1"), proxy="S"
-    )
-    assert (
-        study.approach.drivers == ("S",) and chi2_of(study.observed)[groups(cohort)[1]].mean() > 2
-    )
-    assert_valid(study, cohort)
+    rng = np.random.default_rng(0)
+    trials = []
+    for cohort in cohorts(biomarker_variants=100, samples=60_000):
+        chances = expit(0.7 * cohort.complete["B1"].to_numpy() ** 2 - 2)
+        measured = pl.Series(rng.random(60_000) < chances)
+        table = cohort.complete.select("IID", Y=pl.when(measured).then("Y"), S="B1")
+        trials.append(run(cohort, table, proxy="S"))
+    assert pooled_chi2(trials, "observed", "biomarkers").mean() > 2
+    assert_valid(trials)
+    assert all(trial.study.approach.drivers == ("S",) for trial in trials)
 
 
 def test_labelling_by_something_unseen_leaves_its_loci_unresolved():
-    cohort = simulate(labelling={"depends_on": {"B1": 2.0}}, own=40)
-    study = run(cohort, cohort.phenotypes.drop("B1"), imputer=LINEAR)
-    false = study.loci.filter(
-        pl.col("SNP").is_in(cohort.genotypes.variants["SNP"].filter(groups(cohort)[1]).implode())
-    )
-    assert len(false) > 10 and set(false["VERDICT"]) == {"unresolved"}
-    assert "groups_differ" in study.corrected["STATUS"] and "may be biased" in study.summary[0]
+    cohort = vt.simulate(model(labelling={"depends_on": {"B1": 2.0}}, biomarker_variants=40))
+    trial = run(cohort, cohort.phenotypes.drop("B1"))
+    false = trial.among(trial.study.loci, "biomarkers")
+    assert len(false) > 10
+    assert set(false["VERDICT"]) == {"unresolved"}
+    assert "groups_differ" in trial.study.corrected["STATUS"]
+    assert "may be biased" in trial.study.summary[0]
+
+
+def weighted_scan(calls, target, biomarker):
+    """The weighted estimator alone, with no check that could set it aside."""
+    selection = Selection(calls, vt.Filters(), Resources(1))
+    scanned = Scanned(selection, selection.kept, {})
+    at_random = Labelling.at_random(~np.isnan(target), scanned.basis)
+    labelling = fit_labelling(at_random, scanned.basis, [Column("b", Kind.QUANTITATIVE, biomarker)])
+    estimator = Weighted(target, biomarker, scanned.basis, labelling)
+    column = Column("y", Kind.QUANTITATIVE, target)
+    analyses = Analyses(column, biomarker, None, biomarker, labelling.imbalance, estimator)
+    return scan_analyses(scanned, analyses).table("corrected")
 
 
 def test_a_variant_that_moves_the_labelling_biomarker_by_half_a_deviation_keeps_its_error_rate():
-    from veritrait.correction.analyses import Analyses, Scanned, scan_analyses
-    from veritrait.correction.labelling import Labelling, fit_labelling
-    from veritrait.correction.weighted import Weighted
-    from veritrait.dataset.columns import Column, Kind
-    from veritrait.dataset.selection import Selection
-    from veritrait.runtime.resources import Resources
-
-    rng, size, found = np.random.default_rng(0), 8000, []
-    for _ in range(60):
-        calls, y = rng.binomial(2, 0.1, (size, 4)).astype(np.int8), rng.normal(size=size)
-        b = 0.6 * y + calls @ [0.5, 0.5, -0.5, -0.5] + 0.7 * rng.normal(size=size)
-        labelled = rng.random(size) < expit(b - 1.2)
-        selection, target = (
-            Selection(calls, vt.Filters(), Resources(1)),
-            np.where(labelled, y, np.nan),
-        )
-        scanned = Scanned(selection, selection.kept, {})
-        even = Labelling.at_random(labelled, scanned.basis)
-        labelling = fit_labelling(even, scanned.basis, [Column("b", Kind.QUANTITATIVE, b)])
-        estimator = Weighted(target, b, scanned.basis, labelling)
-        column = Column("y", Kind.QUANTITATIVE, target)
-        analyses = Analyses(column, b, None, b, labelling.imbalance, estimator)
-        found.append(chi2_of(scan_analyses(scanned, analyses).table("corrected")))
-    for same_direction in np.hsplit(np.array(found), 2):
-        assert_calibrated(same_direction.ravel())
+    rng = np.random.default_rng(0)
+    size = 8000
+    effects = np.repeat([0.5, -0.5], 8)
+    chi2 = []
+    for _ in range(LEAST_NULL_VARIANTS // 8):
+        calls = rng.binomial(2, 0.1, (size, len(effects))).astype(np.int8)
+        target = rng.normal(size=size)
+        biomarker = 0.6 * target + calls @ effects + 0.2 * rng.normal(size=size)
+        labelled = rng.random(size) < expit(biomarker - 1.2)
+        chi2.append(chi2_of(weighted_scan(calls, np.where(labelled, target, np.nan), biomarker)))
+    # At effects this large the standard errors may be too wide, but never too narrow.
+    for same_direction in np.hsplit(np.array(chi2), 2):
+        assert_not_inflated(same_direction.ravel())

@@ -1,4 +1,4 @@
-"""The verdicts on loci, and how often they are wrong."""
+"""P values of loci that the proxy picked."""
 
 import numpy as np
 from scipy.stats import kstest
@@ -6,12 +6,11 @@ from veritrait.correction.verdicts import selective_p
 
 
 def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
-    rng, correlation = np.random.default_rng(0), 0.5
+    rng = np.random.default_rng(0)
+    correlation = 0.5
     noise = rng.normal(size=200_000)
-    proxy_z, z = (
-        4 + noise,
-        correlation * noise + np.sqrt(1 - correlation**2) * rng.normal(size=200_000),
-    )
+    proxy_z = 4 + noise
+    z = correlation * noise + np.sqrt(1 - correlation**2) * rng.normal(size=200_000)
     picked = proxy_z > 5.45
     assert z[picked].mean() > 0.8
     p = selective_p(z[picked], proxy_z[picked], 5.45, correlation)

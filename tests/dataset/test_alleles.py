@@ -17,18 +17,18 @@ from veritrait.dataset.alleles import _by_unique_id
         ("mice_chr7.ALBINO.glm.logistic.hybrid", "albino"),
     ],
 )
-def test_stored_plink_results_harmonise_to_our_scan(data, name, trait):
-    pheno = pl.read_csv(data / "mice/mice.pheno.tsv", separator="\t", infer_schema=False)
+def test_stored_plink_results_harmonise_to_our_scan(examples, name, trait):
+    pheno = pl.read_csv(examples / "mice/mice.pheno.tsv", separator="\t", infer_schema=False)
     pheno = pheno.with_columns(albino=pl.col("CoatColour") == "albino")
     covariates = ["GENDER", "Obesity.EndNormalBW"]
     ours = vt.scan(
-        data / "mice/mice",
+        examples / "mice/mice",
         pheno,
         pheno_name=trait,
         covar_name=covariates,
         filters=vt.Filters(chr="7"),
     )
-    theirs = vt.harmonise(data / "sumstats" / name, ours)
+    theirs = vt.harmonise(examples / "sumstats" / name, ours)
     both = ours.join(theirs, ["SNP", "A1", "A2"])
     # These files give no frequency, so their A/T and C/G variants cannot be oriented.
     palindromes = (ours["A1"] + ours["A2"]).is_in(["AT", "TA", "CG", "GC"]).sum()
@@ -49,7 +49,8 @@ COMPLEMENT = str.maketrans("ACGT", "TGCA")
     )
 )
 def test_harmonising_undoes_any_swap_and_strand_flip(changes):
-    reference, altered = [], []
+    reference = []
+    altered = []
     for at, (alleles, swap, flip) in enumerate(changes):
         row = {
             "SNP": f"rs{at}",
@@ -78,7 +79,8 @@ def test_unclear_palindromes_and_wrong_alleles_are_dropped_and_counted(notes):
         EAF=pl.Series([0.45, None, 0.2, 0.2]), A2=pl.Series(["T", "T", "G", "C"])
     )
     assert vt.harmonise(stats, reference)["SNP"].to_list() == ["d"]
-    assert "2 A/T and C/G" in notes.text and "1 variants whose alleles differ" in notes.text
+    assert "2 A/T and C/G" in notes.text
+    assert "1 variants whose alleles differ" in notes.text
 
 
 def test_duplicate_and_absent_ids_match_on_position_and_alleles():
@@ -109,5 +111,5 @@ def test_ids_that_each_table_has_once_pair_up_however_their_hashes_collide(ours,
         mask = np.uint64(2**64 - 2 ** (64 - bits))
         patch.setattr(pl.Series, "hash", lambda names: pl.Series(hashed(names).to_numpy() & mask))
         found = _by_unique_id(*(pl.Series(side, dtype=pl.String) for side in (ours, theirs)))
-    once = {x for x in theirs if ours.count(x) == theirs.count(x) == 1} - {".", None}
+    once = {name for name in theirs if ours.count(name) == theirs.count(name) == 1} - {".", None}
     assert found.tolist() == [ours.index(name) if name in once else -1 for name in theirs]

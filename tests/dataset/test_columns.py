@@ -13,11 +13,13 @@ def test_minus_nine_is_a_value_only_where_the_column_ranges_over_it(notes):
     def people(values, **settings):
         return scan(table_of(values), columns=vt.Columns(**settings))["N"][0]
 
-    change, scores = np.arange(SIZE) % 40 - 20.0, np.append(Y[1:] - 5, -9)
+    change = np.arange(SIZE) % 40 - 20.0
+    scores = np.append(Y[1:] - 5, -9)
     assert (people(change), people(change, missing_code="y=-9")) == (SIZE, SIZE - 2)
     assert (people(scores), people(scores, missing_code="y=none")) == (SIZE - 1, SIZE)
     assert people(np.where(np.arange(SIZE) < 20, -9, 20 * (Y - 5))) == SIZE - 20
-    assert "-9 is read as a value" in notes.text and "-9 is read as missing" in notes.text
+    assert "-9 is read as a value" in notes.text
+    assert "-9 is read as missing" in notes.text
 
 
 def test_other_codes_stop_the_scan_and_are_never_blanked_by_guess():

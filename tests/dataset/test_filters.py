@@ -27,12 +27,19 @@ FILES = {
         ("gaps", "geno", 0.1),
     ],
 )
-def test_filters_keep_what_plink2_keeps(data, plink2, tmp_path, notes, files, name, value):
+def test_filters_keep_what_plink2_keeps(examples, plink2, tmp_path, notes, files, name, value):
     flag, stem, suffix, *modifiers = FILES[files]
-    genotypes = vt.GenotypeFiles(**{flag[2:]: data / f"{stem}{suffix}"}).open()
+    genotypes = vt.GenotypeFiles(**{flag[2:]: examples / f"{stem}{suffix}"}).open()
     option = ["--mach-r2-filter", value, 99] if name == "min_info" else [f"--{name}", value]
     plink2(
-        flag, data / stem, *modifiers, *option, "--make-just-pvar", "cols=", "--out", tmp_path / "p"
+        flag,
+        examples / stem,
+        *modifiers,
+        *option,
+        "--make-just-pvar",
+        "cols=",
+        "--out",
+        tmp_path / "p",
     )
     rows = [
         line.split("\t")
@@ -48,13 +55,12 @@ def test_filters_keep_what_plink2_keeps(data, plink2, tmp_path, notes, files, na
     kept = [row for row in ours.select("BP", "SNP", "A1").rows() if row[0] not in split]
     assert kept == [row for row in expected if row[0] not in split]
     dropped = len(genotypes.variants) - len(ours)
-    assert (
-        dropped and f"Dropped {dropped:,} variants failing --{name.replace('_', '-')}" in notes.text
-    )
+    assert dropped
+    assert f"Dropped {dropped:,} variants failing --{name.replace('_', '-')}" in notes.text
 
 
-def test_sample_and_variant_lists_match_plink2(data, plink2, tmp_path):
-    folder = data / "regenie"
+def test_sample_and_variant_lists_match_plink2(examples, plink2, tmp_path):
+    folder = examples / "regenie"
     lists = {"remove": folder / "fid_iid_to_remove.txt", "exclude": folder / "snplist_rm.txt"}
     flags = [word for name, path in lists.items() for word in (f"--{name}", path)]
     plink2("--bfile", folder / "example", *flags, "--make-bed", "--out", tmp_path / "p")
@@ -77,14 +83,16 @@ def test_sample_and_variant_lists_match_plink2(data, plink2, tmp_path):
 def test_a_list_has_one_or_two_columns_and_may_have_a_header(tmp_path, text):
     (tmp_path / "ids").write_text(text)
     rng = np.random.default_rng(0)
-    genotypes, trait = random_calls(rng, 20, 1), rng.normal(size=20)
+    genotypes = random_calls(rng, 20, 1)
+    trait = rng.normal(size=20)
     assert vt.scan(genotypes, trait, filters=vt.Filters(keep=tmp_path / "ids"))["N"][0] == 2
     assert vt.scan(genotypes, trait, filters=vt.Filters(remove=tmp_path / "ids"))["N"][0] == 18
 
 
 def test_filters_that_leave_nothing(tmp_path):
     rng = np.random.default_rng(0)
-    genotypes, trait = random_calls(rng, 20, 3), rng.normal(size=20)
+    genotypes = random_calls(rng, 20, 3)
+    trait = rng.normal(size=20)
     with pytest.raises(vt.InputError, match="no samples are left"):
         vt.scan(genotypes, trait, filters=vt.Filters(keep=["nobody"]))
     with pytest.raises(vt.InputError, match="no variants are left"):

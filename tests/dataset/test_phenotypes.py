@@ -8,9 +8,11 @@ from scipy.stats import norm, rankdata
 
 def test_rank_normalisation_uses_the_people_analysed():
     rng = np.random.default_rng(1)
-    genotypes, covariate = random_calls(rng, 300, 3), rng.normal(size=300)
+    genotypes = random_calls(rng, 300, 3)
+    covariate = rng.normal(size=300)
     trait = rng.exponential(size=300).round(1)
-    covariate[:40], trait[30:60] = np.nan, np.nan
+    covariate[:40] = np.nan
+    trait[30:60] = np.nan
     scores = np.append(np.full(60, np.nan), norm.ppf((rankdata(trait[60:]) - 0.375) / 240.25))
     table = vt.scan(genotypes, trait, covar=covariate, rank_normalise=True)
     assert_fits(table, least_squares, genotypes, scores, covariate, 1e-6)

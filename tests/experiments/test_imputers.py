@@ -13,7 +13,8 @@ def test_copy_masks_hide_whole_blocks_up_to_the_share():
     table[rng.random(2000) < 0.3, :3] = np.nan
     hidden = copy_mask(table, 0.2, rng)
     assert hidden.sum() / (~np.isnan(table)).sum() == pytest.approx(0.2, abs=1e-3)
-    assert set(hidden.sum(axis=1)) == {0, 3} and not hidden[:, 3:].any()
+    assert set(hidden.sum(axis=1)) == {0, 3}
+    assert not hidden[:, 3:].any()
 
 
 def test_imputers_are_compared_on_the_same_cells(tmp_path, monkeypatch):
@@ -25,7 +26,8 @@ def test_imputers_are_compared_on_the_same_cells(tmp_path, monkeypatch):
     }
     result = vt.experiment("imputers", table=table, methods=methods, out=tmp_path)
     r2 = dict(result.summary.filter(share=0.1).select("method", "r2").rows())
-    assert r2.pop("mean") == 0 and min(r2.values()) > 0.08
+    assert r2.pop("mean") == 0
+    assert min(r2.values()) > 0.08
     assert result.summary.filter(method="veritrait")["auroc"].min() > 0.6
     assert set(result.tables["wins"].filter(rival="mean")["winner"]) == {"veritrait", "tie"}
     assert {path.stem for path in tmp_path.glob("*.tsv")} == {

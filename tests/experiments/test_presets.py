@@ -24,39 +24,40 @@ def direction():
 
 @pytest.mark.parametrize(("scenario", "cause"), [("A", "biomarker_h2"), ("C", "target_h2")])
 def test_without_direct_effects_a_proxy_finds_the_loci_and_no_others(direction, scenario, cause):
-    own = direction.filter(scenario=scenario)
-    assert own["fdr"].mean() < NO_FDR and rises(means(own, "tpr", cause))
+    rows = direction.filter(scenario=scenario)
+    assert rows["fdr"].mean() < NO_FDR
+    assert rises(means(rows, "tpr", cause))
     # Effects are normal, so at this size about a seventh are too small for any scan.
-    assert means(own, "tpr", cause)[-1] > 0.8
+    assert means(rows, "tpr", cause)[-1] > 0.8
 
 
 def test_upstream_biomarkers_find_at_most_the_mediated_variants(direction):
-    own = direction.filter(scenario="B")
-    assert own["fdr"].mean() < NO_FDR and own["found_direct"].mean() < 0.005
-    assert 0.55 < means(own, "tpr", "biomarker_h2").max() <= 50 / 75
+    rows = direction.filter(scenario="B")
+    assert rows["fdr"].mean() < NO_FDR
+    assert rows["found_direct"].mean() < 0.005
+    assert 0.55 < means(rows, "tpr", "biomarker_h2").max() <= 50 / 75
 
 
 def test_downstream_biomarkers_add_their_own_variants(direction):
-    own = direction.filter(scenario="D")
-    assert rises(means(own, "tpr", "target_h2")) and means(own, "tpr", "target_h2")[-1] > 0.75
-    fdr = means(own, "fdr", "biomarker_h2")
+    rows = direction.filter(scenario="D")
+    assert rises(means(rows, "tpr", "target_h2"))
+    assert means(rows, "tpr", "target_h2")[-1] > 0.75
+    fdr = means(rows, "fdr", "biomarker_h2")
     assert fdr[0] < 25 / 75 <= fdr[1:].min()
 
 
 def test_recovery_rises_with_heritability_and_correlation():
     results = vt.experiment("recovery").results
-    assert rises(means(results, "tpr", "heritability")) and rises(
-        means(results, "tpr", "correlation")
-    )
+    assert rises(means(results, "tpr", "heritability"))
+    assert rises(means(results, "tpr", "correlation"))
 
 
 def test_only_shared_variants_move_tpr_and_fdr():
     results = vt.experiment("sharing").results
     assert rises(means(results, "phenotypic_correlation", "shared_share"))
     assert rises(means(results, "phenotypic_correlation", "noise_correlation"))
-    assert rises(means(results, "tpr", "shared_share")) and rises(
-        -means(results, "fdr", "shared_share")
-    )
+    assert rises(means(results, "tpr", "shared_share"))
+    assert rises(-means(results, "fdr", "shared_share"))
     assert np.ptp(means(results, "tpr", "noise_correlation")) < 0.02
     assert np.ptp(means(results, "fdr", "noise_correlation")) < 0.02
 
@@ -64,9 +65,9 @@ def test_only_shared_variants_move_tpr_and_fdr():
 def test_genetic_correlation_is_flat_while_phenotypic_correlation_ranges():
     results = vt.experiment("decoupling").results
     for scenario, genetic in [("genetic", 1), ("environmental", 0)]:
-        own = results.filter(scenario=scenario)
-        assert np.ptp(means(own, "phenotypic_correlation", "noise_share")) > 0.35
-        assert means(own, "genetic_correlation", "noise_share") == pytest.approx(genetic, abs=1e-6)
+        rows = results.filter(scenario=scenario)
+        assert np.ptp(means(rows, "phenotypic_correlation", "noise_share")) > 0.35
+        assert means(rows, "genetic_correlation", "noise_share") == pytest.approx(genetic, abs=1e-6)
 
 
 def test_a_sibling_finds_shared_variants_misses_the_rest_and_adds_its_own():
@@ -76,7 +77,9 @@ def test_a_sibling_finds_shared_variants_misses_the_rest_and_adds_its_own():
         .mean()
         .row(0)
     )
-    assert found[0] > 0.75 and found[1] < 0.005 and found[2] > 0.75
+    assert found[0] > 0.75
+    assert found[1] < 0.005
+    assert found[2] > 0.75
 
 
 @pytest.fixture(scope="module")
@@ -85,15 +88,13 @@ def correction():
 
 
 def test_the_corrected_scan_beats_the_observed_without_false_loci(correction):
-    for own in correction.partition_by("scenario"):
+    for rows in correction.partition_by("scenario"):
         rates = {
             row["analysis"]: row
-            for row in own.group_by("analysis").agg(pl.col("tpr", "fdr").mean()).to_dicts()
+            for row in rows.group_by("analysis").agg(pl.col("tpr", "fdr").mean()).to_dicts()
         }
-        assert (
-            rates["corrected"]["tpr"] > rates["observed"]["tpr"]
-            and rates["corrected"]["fdr"] < NO_FDR
-        )
+        assert rates["corrected"]["tpr"] > rates["observed"]["tpr"]
+        assert rates["corrected"]["fdr"] < NO_FDR
     assert correction.filter(scenario="D", analysis="filled")["fdr"].mean() > 0.25
 
 
@@ -103,9 +104,9 @@ def test_the_corrected_scan_beats_the_observed_without_false_loci(correction):
 )
 def test_plan_foretells_the_simulations(correction, scenario, preset):
     for row in vt.plan(preset, labelled=0.2).to_dicts():
-        own = correction.filter(scenario=scenario, labelled_share=0.2, analysis=row["ANALYSIS"])
+        rows = correction.filter(scenario=scenario, labelled_share=0.2, analysis=row["ANALYSIS"])
         for measure in ("tpr", "fdr"):
             # A rate out of 50 variants, averaged over 10 replicates, has an SE of at most 0.022.
-            assert row[measure.upper()] == pytest.approx(own[measure].mean(), abs=3 * 0.022)
+            assert row[measure.upper()] == pytest.approx(rows[measure].mean(), abs=3 * 0.022)
         if row["ANALYSIS"] == "corrected":
-            assert row["EFFECTIVE_N"] == pytest.approx(own["effective_n"].mean(), rel=0.05)
+            assert row["EFFECTIVE_N"] == pytest.approx(rows["effective_n"].mean(), rel=0.05)

@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
+from oracles import read
 from polars.testing import assert_frame_equal
+from stand_ins.sumstats import ld_scores, munged_scans, raw_scans
 
 H2_NAMES = {
     "H2": "h2_1",
@@ -24,56 +26,42 @@ RG_NAMES = {
 
 
 @pytest.mark.parametrize("row", range(4))
-def test_ldscs_answers_are_reproduced_to_four_digits(data, scores, row):
-    answer = pl.read_csv(data / "ldsc/answers.tsv", separator="\t").row(row, named=True)
+def test_ldscs_answers_are_reproduced_to_four_digits(data, row):
+    answer = read(data / "ldsc/answers.tsv").row(row, named=True)
     files = [data / f"ldsc/{name}.sumstats.gz" for name in answer["set"].split(",")]
     function, names = (vt.h2, H2_NAMES) if answer["mode"] == "h2" else (vt.rg, RG_NAMES)
-    ours = function(files, **scores).row(0, named=True)
-    assert {name: ours[name] for name in names} == pytest.approx(
-        {a: answer[b] for a, b in names.items()}, rel=5e-5
-    )
+    found = function(files, **ld_scores(data)).row(0, named=True)
+    for ours, theirs in names.items():
+        assert found[ours] == pytest.approx(answer[theirs], rel=5e-5), ours
 
 
-def test_raw_statistics_need_no_munging_step(data, scores, cli, tmp_path):
-    raw = [
-        data / f"proxy_chr22/Head_BMD_{name}.txt.gz" for name in ("y_lab", "yhat_lab", "yhat_unlab")
-    ]
-    cli(
-        "rg",
-        *raw,
-        "--ref-ld",
-        scores["ref_ld"],
-        "--w-ld",
-        scores["w_ld"],
-        "--out",
-        tmp_path / "rg.tsv",
-    )
-    table = pl.read_csv(tmp_path / "rg.tsv", separator="\t")
-    # The stored files were rounded, and limited to HapMap 3.
-    assert table["RG"].to_list() == pytest.approx([0.6926, 0.3936], abs=0.02)
+def test_raw_statistics_need_no_munging_step(examples, cli, tmp_path):
+    scores = ld_scores(examples)
+    flags = ["--ref-ld", scores["ref_ld"], "--w-ld", scores["w_ld"]]
+    cli("rg", *raw_scans(examples), *flags, "--out", tmp_path / "rg.tsv")
+    expected = vt.rg(munged_scans(examples), **scores)["RG"].to_list()
+    # The munged files were rounded, and the real ones limited to HapMap 3.
+    assert read(tmp_path / "rg.tsv")["RG"].to_list() == pytest.approx(expected, abs=0.02)
 
 
-def test_swapped_alleles_change_nothing(data, scores):
-    first, second = (
-        vt.read_sumstats(data / f"ldsc/Head_BMD_{name}.sumstats.gz")
-        for name in ("y_lab", "yhat_lab")
-    )
+def test_swapped_alleles_change_nothing(examples):
+    scores = ld_scores(examples)
+    first, second = map(vt.read_sumstats, munged_scans(examples)[:2])
     swapped = pl.concat([second[::2], second[1::2].with_columns(A1="A2", A2="A1", Z=-pl.col("Z"))])
     assert_frame_equal(vt.rg([first, swapped], **scores), vt.rg([first, second], **scores))
 
 
-def test_a_reason_stands_in_for_an_estimate_that_cannot_be_made(data, scores):
-    real = vt.read_sumstats(data / "ldsc/Head_BMD_y_lab.sumstats.gz")
-    noise = real.with_columns(Z=np.random.default_rng(0).normal(size=len(real)))
-    table = vt.rg([real, noise, real[:500]], **scores)
+def test_a_reason_stands_in_for_an_estimate_that_cannot_be_made(examples):
+    scores = ld_scores(examples)
+    heritable = vt.read_sumstats(munged_scans(examples)[0])
+    noise = heritable.with_columns(Z=np.random.default_rng(0).normal(size=len(heritable)))
+    table = vt.rg([heritable, noise, heritable[:500]], **scores)
     assert table["RG"].is_null().all()
-    assert (
-        "trait 2 is too near zero" in table["REASON"][0]
-        and "fewer than 2,000" in table["REASON"][1]
-    )
-    assert vt.h2(real[:500], **scores).select("H2", "N_VARIANTS").row(0)[0] is None
+    assert "trait 2 is too near zero" in table["REASON"][0]
+    assert "fewer than 2,000" in table["REASON"][1]
+    assert vt.h2(heritable[:500], **scores)["H2"][0] is None
     with pytest.raises(vt.InputError, match="no LD scores at"):
-        vt.h2(real, ref_ld="absent")
+        vt.h2(heritable, ref_ld="absent")
 
 
 def test_simulated_heritability_and_genetic_correlation_are_recovered(cli, tmp_path):
@@ -93,8 +81,8 @@ def test_simulated_heritability_and_genetic_correlation_are_recovered(cli, tmp_p
     assert gzip.decompress((tmp_path / "ld/22.l2.ldscore.gz").read_bytes()).startswith(
         b"CHR\tSNP\tBP\tL2\n"
     )
-    a, b, ill = vt.scan(cohort.genotypes, cohort.phenotypes).partition_by("TRAIT")
-    row = vt.rg([a, b], ref_ld=tmp_path / "ld").row(0, named=True)
+    first, second, ill = vt.scan(cohort.genotypes, cohort.phenotypes).partition_by("TRAIT")
+    row = vt.rg([first, second], ref_ld=tmp_path / "ld").row(0, named=True)
     truth = cohort.truth.correlations.row(0, named=True)
     for name, true, se in [
         ("RG", truth["GENETIC"], "SE"),
@@ -107,7 +95,8 @@ def test_simulated_heritability_and_genetic_correlation_are_recovered(cli, tmp_p
 
 
 def test_a_signal_strong_enough_to_fit_a_negative_intercept_still_gives_its_correlation():
-    rng, count = np.random.default_rng(0), 20_000
+    rng = np.random.default_rng(0)
+    count = 20_000
     ld = 1 + rng.gamma(1, 10, count)
     table = pl.DataFrame(
         {
@@ -125,7 +114,8 @@ def test_a_signal_strong_enough_to_fit_a_negative_intercept_still_gives_its_corr
         for _ in range(2)
     ]
     row = vt.rg(
-        [table.select("SNP", A1=pl.lit("A"), A2=pl.lit("G"), N=50_000, Z=each) for each in z],
+        [table.select("SNP", A1=pl.lit("A"), A2=pl.lit("G"), N=50_000, Z=values) for values in z],
         ref_ld=table,
     ).row(0, named=True)
-    assert row["INTERCEPT_1"] < 0.25 and abs(row["RG"] - 0.5) < 3 * row["SE"] < 0.1
+    assert row["INTERCEPT_1"] < 0.25
+    assert abs(row["RG"] - 0.5) < 3 * row["SE"] < 0.1

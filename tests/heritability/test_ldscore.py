@@ -20,7 +20,8 @@ def test_ld_scores_match_their_definition(seed, samples, window, missing):
     calls[:, 3] = 1
     polymorphic = np.nanstd(calls, axis=0) > 0
     filled = np.where(np.isnan(calls), np.nanmean(calls, axis=0), calls)[:, polymorphic]
-    r2, kb = np.corrcoef(filled.T) ** 2, np.flatnonzero(polymorphic)
+    r2 = np.corrcoef(filled.T) ** 2
+    kb = np.flatnonzero(polymorphic)
     expected = ((r2 - (1 - r2) / (samples - 2)) * (np.abs(kb[:, None] - kb) <= window)).sum(axis=1)
     table = vt.ldscore(as_counts(calls), ld_wind_kb=window).filter(
         pl.col("SNP").is_in([f"v{at + 1}" for at in kb])
@@ -28,20 +29,12 @@ def test_ld_scores_match_their_definition(seed, samples, window, missing):
     np.testing.assert_allclose(table["L2"], expected, atol=1e-8)
 
 
-def test_ld_scores_by_genetic_distance_match_plinks_correlations(data, plink19, tmp_path):
-    prefix = data / "1kg_chr22/1000G_eur_chr22"
+def test_ld_scores_by_genetic_distance_match_plinks_correlations(examples, plink19, tmp_path):
+    prefix = examples / "1kg_chr22/1000G_eur_chr22"
     # The map has seven decimals, so no pair lies exactly this far apart.
     window = 0.10000005
-    windows = [
-        "--ld-window",
-        99999,
-        "--ld-window-kb",
-        99999,
-        "--ld-window-cm",
-        window,
-        "--ld-window-r2",
-        0,
-    ]
+    windows = ["--ld-window", 99999, "--ld-window-kb", 99999]
+    windows += ["--ld-window-cm", window, "--ld-window-r2", 0]
     plink19("--bfile", prefix, "--r2", *windows, "--out", tmp_path / "p")
     rows = [line.split() for line in (tmp_path / "p.ld").read_text().splitlines()[1:]]
     pairs = pl.DataFrame(
@@ -49,5 +42,5 @@ def test_ld_scores_by_genetic_distance_match_plinks_correlations(data, plink19, 
     )
     expected = pairs.group_by("SNP").agg(PLINK=1 + (pl.col("R2") - (1 - pl.col("R2")) / 376).sum())
     both = vt.ldscore(prefix, ld_wind_cm=window).join(expected, "SNP")
-    assert len(both) > 15_000
+    assert len(both) == len(expected) > 1000
     np.testing.assert_allclose(both["L2"], both["PLINK"], rtol=1e-5)

@@ -16,8 +16,13 @@ from safetensors.torch import save_file
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
     complete, chance = people(6000, 1)
-    table, model = with_gaps(complete, 2), tmp_path_factory.mktemp("model") / "m.safetensors"
+    table = with_gaps(complete, 2)
+    model = tmp_path_factory.mktemp("model") / "m.safetensors"
     return complete, chance, table, vt.impute(table, save_model=model), model
+
+
+def mean_square(errors, gaps):
+    return (errors.filter(gaps) ** 2).mean()
 
 
 def test_observed_cells_and_the_tables_shape_are_kept(fitted):
@@ -27,26 +32,23 @@ def test_observed_cells_and_the_tables_shape_are_kept(fitted):
         known = column.is_not_null()
         assert result.table[column.name].filter(known).equals(column.filter(known))
     assert result.table.drop("nothing", "visit").null_count().sum_horizontal()[0] == 0
-    assert set(result.table["site"]) == {7.5} and result.table["nothing"].is_null().all()
+    assert set(result.table["site"]) == {7.5}
+    assert result.table["nothing"].is_null().all()
     assert result.table["height"][0] == pytest.approx(170, abs=3)
 
 
 def test_each_kind_of_column_nears_the_best_possible_in_its_own_units(fitted):
     complete, _, table, result, _ = fitted
-    best = {
-        "weight": 70 + 1.2 * (complete["height"] - 170),
-        "noise": 0 * complete["noise"],
-    }
+    best = {"weight": 70 + 1.2 * (complete["height"] - 170), "noise": 0 * complete["noise"]}
     for name, expected in best.items():
         gaps = table[name].is_null()
-        ours, least = (
-            ((guess - complete[name]).filter(gaps) ** 2).mean()
-            for guess in (result.table[name], expected)
-        )
+        ours = mean_square(result.table[name] - complete[name], gaps)
+        least = mean_square(expected - complete[name], gaps)
         assert ours < 1.15 * least
     gaps = table["build"].is_null()
     assert (result.table["build"] == complete["build"]).filter(gaps).mean() > 0.78
-    assert result.table["crp"].min() > 0 and result.table["grade"].is_between(1, 5).all()
+    assert result.table["crp"].min() > 0
+    assert result.table["grade"].is_between(1, 5).all()
 
 
 def test_a_skewed_lab_keeps_its_mean_and_follows_its_tail():
@@ -67,7 +69,8 @@ def test_a_skewed_lab_keeps_its_mean_and_follows_its_tail():
 def test_binary_probabilities_are_calibrated(fitted):
     _, chance, table, result, _ = fitted
     gaps = table["ill"].is_null().to_numpy()
-    predicted, true = result.table["ill"].to_numpy()[gaps], chance[gaps]
+    predicted = result.table["ill"].to_numpy()[gaps]
+    true = chance[gaps]
     for decile in np.array_split(predicted.argsort(), 10):
         assert predicted[decile].mean() == pytest.approx(true[decile].mean(), abs=0.04)
 
@@ -76,13 +79,15 @@ def test_quality_foretells_the_accuracy_in_the_real_gaps(fitted):
     complete, _, table, result, _ = fitted
     quality = {row["TRAIT"]: row for row in result.quality.to_dicts()}
     for name in ("weight", "grade", "noise"):
-        gaps, row = table[name].is_null(), quality[name]
+        gaps = table[name].is_null()
+        row = quality[name]
         real = np.corrcoef(result.table[name].filter(gaps), complete[name].filter(gaps))[0, 1] ** 2
         assert abs(row["R2"] - real) < row["R2_HIGH"] - row["R2_LOW"]
         assert row["N_EFFECTIVE"] == round(row["N_OBSERVED"] + row["R2"] * row["N_IMPUTED"])
     flags = [quality[name]["FLAG"] for name in ("weight", "noise", "site", "nothing")]
     assert flags == [".", "low_r2,low_variance_ratio", "constant", "empty"]
-    assert quality["ill"]["AUROC_LOW"] > 0.75 and quality["weight"]["AUROC"] is None
+    assert quality["ill"]["AUROC_LOW"] > 0.75
+    assert quality["weight"]["AUROC"] is None
 
 
 def test_a_wild_outlier_does_not_spoil_its_column():
@@ -90,9 +95,7 @@ def test_a_wild_outlier_does_not_spoil_its_column():
     table = with_gaps(complete, 4)
     table = table.with_columns(table["weight"].scatter(5, 1e7), table["height"].scatter(6, -1e6))
     gaps = table["weight"].is_null()
-    assert (
-        (vt.impute(table).table["weight"] - complete["weight"]).filter(gaps) ** 2
-    ).mean() ** 0.5 < 9
+    assert mean_square(vt.impute(table).table["weight"] - complete["weight"], gaps) < 9**2
 
 
 def test_a_saved_model_gives_the_same_table_and_serves_new_people(fitted):
@@ -130,6 +133,8 @@ def test_damaged_and_newer_models_are_refused(fitted, tmp_path):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_is_reproducible_and_as_accurate_as_the_cpu(fitted):
     table = fitted[2]
-    first, again, cpu = (vt.impute(table, device=device) for device in ("cuda", "cuda", "cpu"))
+    first = vt.impute(table, device="cuda")
+    again = vt.impute(table, device="cuda")
+    cpu = vt.impute(table, device="cpu")
     assert first.table.equals(again.table)
     assert first.quality["R2"].mean() == pytest.approx(cpu.quality["R2"].mean(), abs=0.05)

@@ -17,8 +17,9 @@ from sklearn.pipeline import make_pipeline
 def test_one_seed_gives_one_table_and_leaves_torch_alone():
     table = with_gaps(people(300, 5)[0], 6)
     state = torch.get_rng_state()
-    first, again, other = (vt.impute(table, seed=seed, effort=0.2).table for seed in (1, 1, 2))
-    assert first.equals(again) and not first.equals(other)
+    first = vt.impute(table, seed=1, effort=0.2).table
+    assert first.equals(vt.impute(table, seed=1, effort=0.2).table)
+    assert not first.equals(vt.impute(table, seed=2, effort=0.2).table)
     assert torch.equal(state, torch.get_rng_state())
 
 
@@ -47,10 +48,13 @@ def test_the_command_writes_the_table_its_quality_and_draws(cli, tmp_path):
     table.write_csv(tmp_path / "t.csv")
     cli("impute", tmp_path / "t.csv", "--out", tmp_path / "o.csv.gz", "--draws", 3, "--effort", 0.3)
     written = pl.read_csv(tmp_path / "o.csv.gz", infer_schema=False)
-    assert written.columns == table.columns and written["IID"].equals(table["IID"])
-    assert (tmp_path / "o.csv.gz.quality.tsv").exists() and (tmp_path / "o.csv.gz.json").exists()
+    assert written.columns == table.columns
+    assert written["IID"].equals(table["IID"])
+    assert (tmp_path / "o.csv.gz.quality.tsv").exists()
+    assert (tmp_path / "o.csv.gz.json").exists()
     draws = pl.read_csv(tmp_path / "o.csv.gz.draws.tsv", separator="\t")
-    assert set(draws["ill.draw2"]) == {0, 1} and set(draws["grade.draw1"]) == {1, 2, 3, 4, 5}
+    assert set(draws["ill.draw2"]) == {0, 1}
+    assert set(draws["grade.draw1"]) == {1, 2, 3, 4, 5}
     assert set(draws["build.draw3"]) == {"small", "medium", "large"}
     assert (draws["crp.draw1"] == draws["crp.draw2"]).filter(table["crp"].is_not_null()).all()
     assert draws["noise.draw1"].filter(table["noise"].is_null()).std() == pytest.approx(1, abs=0.3)
@@ -66,4 +70,5 @@ def test_tables_of_one_kind_of_column(names):
     table = with_gaps(people(60, 12)[0], 13)[1:].select("IID", *names)
     result = vt.impute(table, draws=2, effort=0.02)
     assert result.table.drop("nothing", strict=False).null_count().sum_horizontal()[0] == 0
-    assert result.quality["TRAIT"].to_list() == names and len(result.draws) == 59
+    assert result.quality["TRAIT"].to_list() == names
+    assert len(result.draws) == 59

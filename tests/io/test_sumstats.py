@@ -104,12 +104,29 @@ def test_a_header_alone_is_named_as_the_cause(tmp_path):
 
 def test_an_explicit_name_beats_a_guess(tmp_path):
     text = "name P LOG10P mine\nrs1 0.1 1 0.001\n"
-    assert read(tmp_path, text, fields={"SNP": "name", "P": "mine"}).select("SNP", "LOG10P").row(
-        0
-    ) == pytest.approx(("rs1", 3))
+    stats = read(tmp_path, text, fields={"SNP": "name", "P": "mine"})
+    assert stats.select("SNP", "LOG10P").row(0) == pytest.approx(("rs1", 3))
     with pytest.raises(vt.InputError, match="--field SNP=COLUMN"):
         read(tmp_path, text)
     with pytest.raises(vt.InputError, match="--field LOG10P=P"):
         read(tmp_path, "SNP P\nrs1 7.3\n")
     with pytest.raises(vt.InputError, match="line 3, column 'P': 'oops'"):
         read(tmp_path, "SNP P\nrs1 0.3\nrs2 oops\n")
+
+
+DIALECTS = {
+    "regenie": "CHROM GENPOS ID ALLELE0 ALLELE1 A1FREQ N TEST BETA SE CHISQ LOG10P\n"
+    "1 500 rs1 C T 0.2 900 ADD -0.1 0.05 4 1.342\n",
+    "fastGWA": "CHR SNP POS A1 A2 N AF1 BETA SE P\n1 rs1 500 T C 900 0.2 -0.1 0.05 0.0455\n",
+    "SAIGE": "CHR POS SNPID Allele1 Allele2 AC_Allele2 AF_Allele2 N BETA SE Tstat p.value\n"
+    "1 500 rs1 C T 360 0.2 900 -0.1 0.05 -40 0.0455\n",
+    "odds ratios": "SNP A1 A2 N OR SE P\nrs1 T C 900 0.904837 0.05 0.0455\n",
+    "LDSC": "SNP A1 A2 Z N\nrs1 T C -2 900\n",
+}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_one_result_reads_alike_in_each_dialect(tmp_path, dialect):
+    stats = read(tmp_path, DIALECTS[dialect])
+    assert stats["SNP", "A1", "A2", "N"].row(0) == ("rs1", "T", "C", 900)
+    assert stats["Z", "P"].row(0) == pytest.approx((-2, 0.0455), rel=1e-3)

@@ -33,9 +33,8 @@ def compare_with_plink(plink19, prefix, stats, settings, tmp_path):
     expected = read_clumped(tmp_path / "p.clumped")
     assert len(expected) > 10
     for threads in (1, 4):
-        assert sorted(
-            summary(vt.clump(prefix, stats, clumping=settings, threads=threads))
-        ) == sorted(expected)
+        clumps = vt.clump(prefix, stats, clumping=settings, threads=threads)
+        assert sorted(summary(clumps)) == sorted(expected)
 
 
 @pytest.mark.parametrize(
@@ -58,32 +57,21 @@ def test_missing_calls_and_non_founders_match_plink(plink19, tmp_path, settings)
     compare_with_plink(plink19, prefix, tmp_path / "c.y.tsv", settings, tmp_path)
 
 
-def test_the_mice_match_plink_on_every_chromosome(data, plink19, tmp_path):
-    variants = vt.GenotypeFiles(bfile=data / "mice/mice").open().variants
+def test_the_mice_match_plink_on_every_chromosome(mice, plink19, tmp_path):
+    variants = vt.GenotypeFiles(bfile=mice).open().variants
     stats = variants.select("SNP", P=np.random.default_rng(0).random(len(variants)))
     stats.write_csv(tmp_path / "stats.tsv", separator="\t")
     settings = vt.Clumping(p1=0.5, p2=1, r2=0.3, kb=3000)
-    compare_with_plink(plink19, data / "mice/mice", tmp_path / "stats.tsv", settings, tmp_path)
+    compare_with_plink(plink19, mice, tmp_path / "stats.tsv", settings, tmp_path)
 
 
-def test_other_formats_give_the_same_clumps(data, plink2, tmp_path):
-    prefix, stats = (
-        data / "1kg_chr22/1000G_eur_chr22",
-        data / "1kg_chr22/ukb_height_chr22.fastGWA.gz",
-    )
-    plink2(
-        "--bfile",
-        prefix,
-        "--make-pgen",
-        "--export",
-        "bgen-1.3",
-        "vcf",
-        "ref-first",
-        "bits=8",
-        "--out",
-        tmp_path / "c",
-    )
+def test_other_formats_give_the_same_clumps(examples, plink2, tmp_path):
+    prefix = examples / "1kg_chr22/1000G_eur_chr22"
+    stats = examples / "1kg_chr22/ukb_height_chr22.fastGWA.gz"
+    exports = ["--make-pgen", "--export", "bgen-1.3", "vcf", "ref-first", "bits=8"]
+    plink2("--bfile", prefix, *exports, "--out", tmp_path / "c")
     expected = vt.clump(prefix, stats)
+    assert len(expected) > 10
     for suffix in ("pgen", "bgen", "vcf"):
         assert vt.clump(tmp_path / f"c.{suffix}", stats).equals(expected)
 
@@ -118,7 +106,8 @@ def test_ties_window_and_p2_follow_plink(twins):
 def test_p_values_that_underflow_are_still_ranked(twins, tmp_path, text):
     (tmp_path / "s.txt").write_text(text)
     clumps = vt.clump(twins, tmp_path / "s.txt", out=tmp_path / "c.tsv")
-    assert clumps["SNP"].to_list() == ["v2"] and clumps["LOG10P"][0] > 700
+    assert clumps["SNP"].to_list() == ["v2"]
+    assert clumps["LOG10P"][0] > 700
     assert vt.read_sumstats(tmp_path / "c.tsv", fields={"P": "P"})["LOG10P"][0] == pytest.approx(
         clumps["LOG10P"][0]
     )
@@ -126,8 +115,7 @@ def test_p_values_that_underflow_are_still_ranked(twins, tmp_path, text):
 
 def test_nothing_significant_gives_a_header_and_nothing_matched_an_error(twins, tmp_path):
     vt.clump(twins, stats_of(0.5, 0.1), out=tmp_path / "c.tsv")
-    assert (
-        tmp_path / "c.tsv"
-    ).read_text() == "CHR\tBP\tSNP\tP\tLOG10P\tTOTAL\tSTART\tEND\tMEMBERS\n"
+    written = (tmp_path / "c.tsv").read_text()
+    assert written == "CHR\tBP\tSNP\tP\tLOG10P\tTOTAL\tSTART\tEND\tMEMBERS\n"
     with pytest.raises(vt.InputError, match="none of the 1 variants"):
         vt.clump(twins, pl.DataFrame({"SNP": ["rs1"], "P": [1e-9]}))

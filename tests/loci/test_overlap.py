@@ -13,7 +13,8 @@ def stats_of(*p):
 def test_overlap_counts_each_side_separately(tmp_path):
     calls = random_calls(np.random.default_rng(1), 500, 4, maf=(0.3, 0.5))
     genotypes = vt.from_array(calls[:, [0, 1, 0, 2, 3]])
-    target, proxy = stats_of(1e-9, 1.0, 1e-3, 1e-9, 1.0), stats_of(1.0, 1e-9, 1e-9, 1.0, 1e-9)
+    target = stats_of(1e-9, 1.0, 1e-3, 1e-9, 1.0)
+    proxy = stats_of(1.0, 1e-9, 1e-9, 1.0, 1e-9)
     result = vt.overlap(genotypes, target, proxy, out=tmp_path / "o")
     assert (result.tpr, result.fdr) == (1 / 2, 2 / 3)
     assert pl.read_csv(tmp_path / "o.overlap.tsv", separator="\t").row(0)[:4] == (2, 3, 1, 1)

@@ -1,7 +1,10 @@
+"""Polygenic scores against PLINK 2 and their definition."""
+
 import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
+from oracles import read
 
 
 @pytest.mark.parametrize(
@@ -12,9 +15,9 @@ import veritrait as vt
         ("--pfile", "regenie/example", ".pgen"),
     ],
 )
-def test_scores_match_plink2(data, plink2, cli, tmp_path, flag, name, suffix):
+def test_scores_match_plink2(examples, plink2, cli, tmp_path, flag, name, suffix):
     variants = (
-        vt.GenotypeFiles(**{flag[2:]: data / f"{name}{suffix}"})
+        vt.GenotypeFiles(**{flag[2:]: examples / f"{name}{suffix}"})
         .open()
         .variants.sample(fraction=0.7, seed=1, shuffle=True)
     )
@@ -25,11 +28,14 @@ def test_scores_match_plink2(data, plink2, cli, tmp_path, flag, name, suffix):
     )
     weights.write_csv(tmp_path / "w.tsv", separator="\t")
     plink2(
-        *(flag, data / name, "--score", tmp_path / "w.tsv", "header-read", "cols=scoresums"),
+        *(flag, examples / name, "--score", tmp_path / "w.tsv", "header-read", "cols=scoresums"),
         *("--score-col-nums", "3-4", "--out", tmp_path / "p"),
     )
-    cli("score", flag, data / name, "--weights", tmp_path / "w.tsv", "--out", tmp_path / "s.tsv")
-    ours, theirs = (pl.read_csv(tmp_path / file, separator="\t") for file in ("s.tsv", "p.sscore"))
+    cli(
+        "score", flag, examples / name, "--weights", tmp_path / "w.tsv", "--out", tmp_path / "s.tsv"
+    )
+    ours = read(tmp_path / "s.tsv")
+    theirs = read(tmp_path / "p.sscore")
     for column in ("first", "second"):
         np.testing.assert_allclose(ours[column], theirs[f"{column}_SUM"], rtol=1e-5, atol=1e-4)
 

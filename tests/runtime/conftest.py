@@ -2,13 +2,13 @@ import pytest
 import veritrait as vt
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def slow(tmp_path_factory):
     """The flags of a scan of several blocks, and what it writes."""
     folder = tmp_path_factory.mktemp("slow")
     traits = {"case": {"prevalence": 0.1, "copies": 2}}
     vt.simulate(
-        {"samples": 40_000, "genotypes": {"variants": 24_000}, "traits": traits},
+        {"samples": 40_000, "genotypes": {"variants": 15_000}, "traits": traits},
         out=folder / "c",
         bed=False,
     )

@@ -2,11 +2,11 @@
 
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 import veritrait as vt
+from programs import COMMAND
 from scans import counts, scan, tables, wait_for
 from veritrait.association import groups, scanner
 from veritrait.runtime import checkpoints
@@ -15,19 +15,19 @@ from veritrait.runtime import checkpoints
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_scan_resumes_to_the_same_bytes(slow, cli, tmp_path, signal_number):
     flags = [*map(str, slow[0]), "--out", str(tmp_path / "r")]
-    with subprocess.Popen(
-        [sys.executable, "-m", "veritrait", *flags], stderr=subprocess.DEVNULL
-    ) as child:
+    with subprocess.Popen([*COMMAND, *flags], stderr=subprocess.DEVNULL) as child:
         wait_for((tmp_path / ".r.scan.partial/checkpoint").exists)
         with pytest.raises(vt.InputError, match="another process is writing"):
             vt.scan(np.eye(9), np.arange(9.0), out=tmp_path / "r")
         child.send_signal(signal_number)
-    assert child.returncode and [path.name for path in tmp_path.iterdir()] == [".r.scan.partial"]
+    assert child.returncode
+    assert [path.name for path in tmp_path.iterdir()] == [".r.scan.partial"]
     # As if the kill had come in the middle of a line.
     with (tmp_path / ".r.scan.partial/r.case1.tsv").open("a") as file:
         file.write("1\t12")
     assert "Resuming" in cli(*flags, "--threads", 2)
-    assert tables(tmp_path) == tables(slow[1]) and counts(tmp_path) == counts(slow[1])
+    assert tables(tmp_path) == tables(slow[1])
+    assert counts(tmp_path) == counts(slow[1])
 
 
 @pytest.mark.parametrize("format", ["tsv", "parquet"])

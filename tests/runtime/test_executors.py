@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ import pytest
 import veritrait as vt
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
+from programs import COMMAND
 from scans import tables, wait_for
 
 
@@ -37,16 +37,14 @@ def test_a_scan_on_dask_survives_the_death_of_a_worker(cluster, slow, tmp_path):
         "--out",
         "r",
     ]
-    with (
-        Client(cluster) as client,
-        subprocess.Popen([sys.executable, "-m", "veritrait", *flags], cwd=tmp_path) as child,
-    ):
+    with Client(cluster) as client, subprocess.Popen([*COMMAND, *flags], cwd=tmp_path) as child:
         workers = client.run(os.getpid)
         wait_for(lambda: len(list(tmp_path.glob(".*.partial/*.tsv"))) == 4)
         os.kill(next(iter(workers.values())), signal.SIGKILL)
         assert child.wait(120) == 0
         assert client.run(os.getpid) != workers
-    assert tables(tmp_path) == tables(slow[1]) and len(list(tmp_path.iterdir())) == 3
+    assert tables(tmp_path) == tables(slow[1])
+    assert len(list(tmp_path.iterdir())) == 3
 
 
 def test_grids_and_draws_run_on_dask(cluster):
@@ -60,4 +58,5 @@ def test_grids_and_draws_run_on_dask(cluster):
     assert_frame_equal(remote, vt.experiment("sibling", replicates=1).results)
     errors = drawn.draws.to_numpy()[::3] - x[::3, None]
     assert errors.std(axis=0) == pytest.approx([0.5, 0.5], abs=0.15)
-    assert abs(np.corrcoef(errors.T)[0, 1]) < 0.4 and drawn.quality["R2"][1] > 0.6
+    assert abs(np.corrcoef(errors.T)[0, 1]) < 0.4
+    assert drawn.quality["R2"][1] > 0.6

@@ -16,7 +16,8 @@ def test_an_input_is_never_overwritten(prefix, tmp_path):
     pheno.write_bytes(content := prefix.with_suffix(".pheno.tsv").read_bytes())
     with pytest.raises(vt.InputError, match="one of the inputs"):
         vt.scan(prefix, pheno, out=tmp_path / "s")
-    assert pheno.read_bytes() == content and list(tmp_path.iterdir()) == [pheno]
+    assert pheno.read_bytes() == content
+    assert list(tmp_path.iterdir()) == [pheno]
 
 
 def test_trait_names_cannot_escape_or_collide(prefix, tmp_path):
@@ -26,7 +27,8 @@ def test_trait_names_cannot_escape_or_collide(prefix, tmp_path):
         pheno.rename({"y": "../a/b", "extreme": ".._a_B", "case": "^.*$"}),
         out=tmp_path / "s",
     )["FILE"]
-    assert sorted(files) == sorted(map(str, tmp_path.glob("*.tsv"))) and len(files) == 3
+    assert sorted(files) == sorted(map(str, tmp_path.glob("*.tsv")))
+    assert len(files) == 3
 
 
 def test_an_output_never_replaces_a_pipe_or_a_device(prefix, tmp_path):
@@ -51,5 +53,8 @@ def test_a_full_disk_is_a_plain_error_and_keeps_the_earlier_output(prefix, tmp_p
     ]
     command += ["--bfile", prefix, "--pheno", f"{prefix}.pheno.tsv", "--format", format]
     done = subprocess.run([*command, "--out", tmp_path / "r"], capture_output=True, text=True)
-    assert done.returncode == 1 and done.stderr.startswith("Error:") and "too large" in done.stderr
-    assert "Traceback" not in done.stderr and tables(tmp_path) == before
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error:")
+    assert "too large" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert tables(tmp_path) == before

@@ -9,16 +9,16 @@ from scans import counts, scan, tables
 
 COMMANDS = {
     "scan": scan,
-    "plink2": lambda prefix, **x: scan(prefix, format="plink2", **x),
-    "parquet": lambda prefix, **x: scan(prefix, format="parquet", **x),
-    "mixed": lambda prefix, **x: scan(prefix, mixed=True, **x),
-    "clump": lambda prefix, **x: vt.clump(
-        prefix, f"{prefix}.y.tsv", clumping=vt.Clumping(p1=0.1), **x
+    "plink2": lambda prefix, **options: scan(prefix, format="plink2", **options),
+    "parquet": lambda prefix, **options: scan(prefix, format="parquet", **options),
+    "mixed": lambda prefix, **options: scan(prefix, mixed=True, **options),
+    "clump": lambda prefix, **options: vt.clump(
+        prefix, f"{prefix}.y.tsv", clumping=vt.Clumping(p1=0.1), **options
     ),
-    "score": lambda prefix, **x: vt.score(prefix, weights=f"{prefix}.y.tsv", **x),
+    "score": lambda prefix, **options: vt.score(prefix, weights=f"{prefix}.y.tsv", **options),
     "ldscore": vt.ldscore,
-    "kinship": lambda prefix, **x: vt.kinship(
-        prefix, king_table_filter=0.15, king_cutoff=0.15, **x
+    "kinship": lambda prefix, **options: vt.kinship(
+        prefix, king_table_filter=0.15, king_cutoff=0.15, **options
     ),
 }
 

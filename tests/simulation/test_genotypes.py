@@ -29,7 +29,8 @@ def test_a_preset_is_the_same_at_any_thread_count_and_on_disk(preset, tmp_path):
 def test_the_null_preset_is_null():
     cohort = vt.simulate("null", samples=20_000, variants=5000)
     results = vt.scan(cohort.genotypes, cohort.phenotypes, filters=vt.Filters(hwe=1e-7))
-    assert len(results) == 5000 and cohort.truth.effects.is_empty()
+    assert len(results) == 5000
+    assert cohort.truth.effects.is_empty()
     assert kstest(results["P"], "uniform").pvalue > 1e-3
     assert kstest(results["EAF"], "uniform", (0.05, 0.45)).pvalue > 1e-3
     r = np.corrcoef(cohort.genotypes.read(range(200)).T)[np.triu_indices(200, 1)]
@@ -38,7 +39,8 @@ def test_the_null_preset_is_null():
 
 def decay(genotypes, edges):
     """Mean r2 above chance between common variants, in bins of distance."""
-    calls, positions = genotypes.read(range(2500)), genotypes.variants["BP"].to_numpy()[:2500]
+    calls = genotypes.read(range(2500))
+    positions = genotypes.variants["BP"].to_numpy()[:2500]
     common = np.abs(calls.mean(axis=0) - 1) < 0.9
     r2 = np.corrcoef(calls[:, common].T) ** 2 - 1 / len(calls)
     distances = positions[common][None] - positions[common][:, None]
@@ -66,8 +68,7 @@ def test_a_scan_can_make_the_genotypes_as_it_goes(cli, tmp_path):
         cli("simulate", "biobank", "--samples", 500, "--variants", 300, *flags, "--out", prefix)
         cli("scan", "--bfile", prefix, "--pheno", f"{prefix}.pheno.tsv", "--out", prefix)
     assert not (tmp_path / "made.bed").exists()
-    assert (tmp_path / "made.target.tsv").read_bytes() == (
-        tmp_path / "stored.target.tsv"
-    ).read_bytes()
+    expected = (tmp_path / "stored.target.tsv").read_bytes()
+    assert (tmp_path / "made.target.tsv").read_bytes() == expected
     with pytest.raises(vt.InputError, match="would be read in place"):
         vt.simulate("null", bed=False, out=tmp_path / "stored")

@@ -35,10 +35,8 @@ def test_heritabilities_are_achieved_and_the_truth_is_true(seed, parent, child, 
         noise_correlation=[("A", "B", noise)],
     )
     cohort = vt.simulate(model, seed=seed)
-    genetic, values = (
-        [genetic_value(cohort, name) for name in "BA"],
-        cohort.complete.select("B", "A").to_numpy().T,
-    )
+    genetic = [genetic_value(cohort, name) for name in "BA"]
+    values = cohort.complete.select("B", "A").to_numpy().T
     assert np.var(genetic, axis=1) / values.var(axis=1) == pytest.approx([child, parent])
     assert cohort.truth.traits["HERITABILITY"].to_list() == pytest.approx([child, parent])
     stated = cohort.truth.correlations.select("GENETIC", "PHENOTYPIC").row(0)
@@ -87,9 +85,12 @@ def test_cases_covariates_and_each_kind_of_gap():
         {"traits": ["ill"], "share": 0.6, "depends_on": {"risk": -1.5}},
     ]
     cohort = vt.simulate({"samples": 40_000, "traits": traits, "missing": missing})
-    gaps, complete = cohort.phenotypes.select(pl.all().is_null()), cohort.complete
-    assert cohort.covariates.columns == ["FID", "IID", "sex"] and "risk" not in gaps.columns
-    assert complete["ill"].mean() == 0.03 and gaps["lab1"].equals(gaps["lab2"])
+    gaps = cohort.phenotypes.select(pl.all().is_null())
+    complete = cohort.complete
+    assert cohort.covariates.columns == ["FID", "IID", "sex"]
+    assert "risk" not in gaps.columns
+    assert complete["ill"].mean() == 0.03
+    assert gaps["lab1"].equals(gaps["lab2"])
     assert np.corrcoef(complete["sex"], complete["lab1"])[0, 1] == pytest.approx(0.4, abs=0.02)
     shares = gaps.select("lab1", "ill", both=pl.col("lab3") & pl.col("lab4")).mean().row(0)
     assert shares == pytest.approx((0.3, 0.6, 0.09), abs=0.01)
@@ -97,9 +98,10 @@ def test_cases_covariates_and_each_kind_of_gap():
     assert fit.params[1] == pytest.approx(-1.5, abs=4 * fit.bse[1])
 
 
-def test_traits_on_real_genotypes(data, cli, tmp_path):
-    cli("simulate", "recovery", "--bfile", data / "mice/mice", "--out", tmp_path / "c")
-    cohort = vt.simulate("recovery", genotypes=data / "mice/mice")
+def test_traits_on_given_genotypes(mice, cli, tmp_path):
+    cli("simulate", "recovery", "--bfile", mice, "--out", tmp_path / "c")
+    cohort = vt.simulate("recovery", genotypes=mice)
     written = pl.read_csv(tmp_path / "c.pheno.tsv", separator="\t")
-    assert written["IID"][0] == "A048005080" and not (tmp_path / "c.bed").exists()
+    assert written["IID"].equals(cohort.genotypes.samples["IID"])
+    assert not (tmp_path / "c.bed").exists()
     assert genetic_value(cohort, "P").var() / written["P"].var(ddof=0) == pytest.approx(0.5)

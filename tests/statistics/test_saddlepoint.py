@@ -12,14 +12,15 @@ def test_tails_match_the_exact_distribution_at_one_percent_prevalence(cases, maf
     # The score is a weighted difference of two binomials, the cases' alleles and the controls'.
     controls = 99 * cases
     trait = np.repeat([0.99, -0.01], [cases, controls])
-    own = np.arange(2 * cases + 1)
-    spread, tails = np.sqrt(2 * maf * (1 - maf) * (trait @ trait)), Saddlepoint(trait)
+    in_cases = np.arange(2 * cases + 1)
+    spread = np.sqrt(2 * maf * (1 - maf) * (trait @ trait))
+    tails = Saddlepoint(trait)
     for level in (1e-4, 5e-8):
         z = np.linspace(2, 20, 4000)
         found = z[np.argmax(2 * norm.sf(z * tails.ratio(z, np.full(len(z), maf))) < level)]
-        above = binom.cdf((0.99 * own - found * spread) / 0.01, 2 * controls, maf)
-        below = binom.sf((0.99 * own + found * spread) / 0.01, 2 * controls, maf)
-        exact = binom.pmf(own, 2 * cases, maf) @ (above + below)
+        above = binom.cdf((0.99 * in_cases - found * spread) / 0.01, 2 * controls, maf)
+        below = binom.sf((0.99 * in_cases + found * spread) / 0.01, 2 * controls, maf)
+        exact = binom.pmf(in_cases, 2 * cases, maf) @ (above + below)
         # With few carriers among the cases, the exact tail moves in steps of about this factor.
         assert 0.5 < exact / level < 2
 
@@ -32,8 +33,10 @@ def test_a_normal_trait_needs_no_correction():
 
 @pytest.mark.parametrize(("prevalence", "maf", "beta"), [(0.02, 0.05, 1.0), (0.3, 0.3, -0.4)])
 def test_the_odds_ratio_is_logistic_regressions(prevalence, maf, beta):
-    rng, size = np.random.default_rng(0), 100_000
-    g, age = rng.binomial(2, maf, size), rng.normal(size=size)
+    rng = np.random.default_rng(0)
+    size = 100_000
+    g = rng.binomial(2, maf, size)
+    age = rng.normal(size=size)
     y = 1.0 * (rng.logistic(size=size) < np.log(prevalence) + beta * g + 0.5 * age)
     chances = np.polyval(np.polyfit(age, y, 3), age).clip(1e-4)
     slope = np.polyfit(g, y - chances, 1)[:1]

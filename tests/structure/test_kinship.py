@@ -13,10 +13,8 @@ def test_kinship_matches_plink_with_missing_calls(plink2, tmp_path):
     model = {"samples": 333, "genotypes": {"variants": 777, "missing": 0.1}, "traits": {"y": {}}}
     vt.simulate(model, out=tmp_path / "c")
     plink2("--bfile", tmp_path / "c", "--make-king-table", "--out", tmp_path / "peer")
-    ours, theirs = (
-        vt.kinship(tmp_path / "c", king_table_filter=-9).pairs,
-        read(tmp_path / "peer.kin0"),
-    )
+    ours = vt.kinship(tmp_path / "c", king_table_filter=-9).pairs
+    theirs = read(tmp_path / "peer.kin0")
     assert len(ours) == 333 * 332 / 2
     assert_frame_equal(ours, theirs.rename({"#FID1": "FID1"}), check_dtypes=False, rel_tol=1e-5)
 
@@ -34,9 +32,13 @@ def test_the_unrelated_mice_are_unrelated_for_plink_too(mice, plink2, cli, tmp_p
     assert table["N"].max() == len(read(kept))
 
 
-@given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)).filter(lambda x: x[0] != x[1])))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 11), st.integers(0, 11)).filter(lambda pair: pair[0] != pair[1])
+    )
+)
 def test_the_unrelated_set_is_independent_and_maximal(pairs):
     kept = independent_set(12, pairs)
-    assert not any(kept[a] and kept[b] for a, b in pairs)
-    covered = {a for pair in pairs for a, b in (pair, pair[::-1]) if kept[b]}
+    assert not any(kept[first] and kept[second] for first, second in pairs)
+    covered = {one for pair in pairs for one, other in (pair, pair[::-1]) if kept[other]}
     assert covered == set(np.flatnonzero(~kept))

@@ -12,13 +12,15 @@ from pedigrees import families
 def test_components_match_plink_and_serve_as_covariates(mice, plink2, cli, tmp_path):
     cli("pca", "--bfile", mice, "--no-prune", "--out", tmp_path / "pcs.tsv")
     plink2("--bfile", mice, "--pca", "--out", tmp_path / "peer")
-    ours, theirs = read(tmp_path / "pcs.tsv"), read(tmp_path / "peer.eigenvec")
+    ours = read(tmp_path / "pcs.tsv")
+    theirs = read(tmp_path / "peer.eigenvec")
     assert ours.columns == ["FID", "IID", *(f"PC{at}" for at in range(1, 11))]
-    assert all(abs(np.corrcoef(ours[x], theirs[x])[0, 1]) > 0.999 for x in ours.columns[2:])
+    for component in ours.columns[2:]:
+        assert abs(np.corrcoef(ours[component], theirs[component])[0, 1]) > 0.999
     values = json.loads((tmp_path / "pcs.tsv.json").read_text())["results"]["eigenvalues"]
     np.testing.assert_allclose(values, np.loadtxt(tmp_path / "peer.eigenval"), rtol=1e-3)
     table = vt.scan(mice, f"{mice}.pheno.tsv", pheno_name="Biochem.HDL", covar=tmp_path / "pcs.tsv")
-    assert table["N"].min() > 1500
+    assert table["N"].min() == read(f"{mice}.pheno.tsv")["Biochem.HDL"].count()
 
 
 def test_pruning_stops_a_stretch_of_ld_from_making_a_component():
@@ -28,7 +30,8 @@ def test_pruning_stops_a_stretch_of_ld_from_making_a_component():
     # Missing in one batch only, which filling with a fixed call would turn into a component.
     calls[:300][rng.random((300, 2000)) < 0.08] = -1
     genotypes = vt.from_array(calls)
-    pruned, whole = (vt.pca(genotypes, components=2, prune=flag) for flag in (True, False))
+    pruned = vt.pca(genotypes, components=2)
+    whole = vt.pca(genotypes, components=2, prune=False)
     assert abs(np.corrcoef(pruned["PC1"], ancestry)[0, 1]) > 0.95
     assert abs(np.corrcoef(whole["PC1"], ancestry)[0, 1]) < 0.5
     assert abs(np.corrcoef(pruned["PC2"], np.arange(600) < 300)[0, 1]) < 0.2

@@ -9,14 +9,7 @@ import pytest
 import veritrait as vt
 from bgen import BgenReader
 from polars.testing import assert_frame_equal
-
-
-def noise(genotypes, path):
-    """A phenotype file for these samples."""
-    ids = genotypes.samples.select("IID")
-    table = ids.with_columns(y=np.random.default_rng(0).normal(size=len(ids)))
-    table.write_csv(path, separator="\t")
-    return path
+from scans import noise
 
 
 @pytest.mark.parametrize(
@@ -31,11 +24,12 @@ def noise(genotypes, path):
         ("v11", 2**-15),
     ],
 )
-def test_bgen_matches_the_gen_file_and_the_bgen_library(data, name, step):
-    path, sample = data / f"bgen/example.{name}.bgen", data / "bgen/example.sample"
+def test_bgen_matches_the_gen_file_and_the_bgen_library(examples, name, step):
+    path = examples / f"bgen/example.{name}.bgen"
+    sample = examples / "bgen/example.sample"
     genotypes = vt.GenotypeFiles(bgen=path, sample=sample).open()
     dosages = genotypes.read().T
-    lines = gzip.decompress((data / "bgen/example.gen.gz").read_bytes()).decode().splitlines()
+    lines = gzip.decompress((examples / "bgen/example.gen.gz").read_bytes()).decode().splitlines()
     rows = {row[2]: row for row in map(str.split, lines)}
     for variant, ours in zip(genotypes.variants.iter_rows(named=True), dosages, strict=True):
         row = rows[variant["SNP"]]
@@ -48,10 +42,11 @@ def test_bgen_matches_the_gen_file_and_the_bgen_library(data, name, step):
     np.testing.assert_allclose(dosages, p @ [0, 1, 2] / p.sum(axis=2), atol=1e-6)
 
 
-def test_bgen_with_any_ploidy_and_many_alleles_matches_its_vcf(data):
-    genotypes = vt.GenotypeFiles(bgen=data / "bgen/complex.bgen").open()
-    expected, alleles = [], []
-    for line in (data / "bgen/complex.vcf").read_text().splitlines()[5:]:
+def test_bgen_with_any_ploidy_and_many_alleles_matches_its_vcf(examples):
+    genotypes = vt.GenotypeFiles(bgen=examples / "bgen/complex.bgen").open()
+    expected = []
+    alleles = []
+    for line in (examples / "bgen/complex.vcf").read_text().splitlines()[5:]:
         fields = line.split("\t")
         calls = [cell.split(":")[0].replace("|", "/").split("/") for cell in fields[9:]]
         for number, alt in enumerate(fields[4].split(","), 1):
@@ -61,20 +56,20 @@ def test_bgen_with_any_ploidy_and_many_alleles_matches_its_vcf(data):
     np.testing.assert_allclose(genotypes.read().T, expected, atol=1e-7)
 
 
-def test_phased_bgen_matches_its_haplotypes(data):
-    haplotypes = np.loadtxt(data / "bgen/haplotypes.haps", usecols=range(6, 14))
-    genotypes = vt.GenotypeFiles(bgen=data / "bgen/haplotypes.bgen").open()
+def test_phased_bgen_matches_its_haplotypes(examples):
+    haplotypes = np.loadtxt(examples / "bgen/haplotypes.haps", usecols=range(6, 14))
+    genotypes = vt.GenotypeFiles(bgen=examples / "bgen/haplotypes.bgen").open()
     np.testing.assert_array_equal(genotypes.read().T, haplotypes[:, ::2] + haplotypes[:, 1::2])
 
 
-def test_a_bgi_index_gives_the_same_region_and_a_stale_one_is_ignored(data, tmp_path, notes):
-    indexed = data / "bgen/example.8bits.bgen"
+def test_a_bgi_index_gives_the_same_region_and_a_stale_one_is_ignored(examples, tmp_path, notes):
+    indexed = examples / "bgen/example.8bits.bgen"
     pheno = noise(vt.GenotypeFiles(bgen=indexed).open(), tmp_path / "y.tsv")
     region = vt.Filters(chr="chr1", from_bp=5000, to_bp=20000)
     expected = vt.scan(indexed, pheno).filter(pl.col("BP").is_between(5000, 20000))
     assert_frame_equal(vt.scan(indexed, pheno, filters=region), expected)
     assert "before --from-bp" not in notes.text
-    shutil.copy(data / "bgen/example.16bits.bgen", tmp_path / "other.bgen")
+    shutil.copy(examples / "bgen/example.16bits.bgen", tmp_path / "other.bgen")
     shutil.copy(f"{indexed}.bgi", tmp_path / "other.bgen.bgi")
     assert set(vt.scan(tmp_path / "other.bgen", pheno, filters=region)["SNP"]) == set(
         expected["SNP"]
@@ -82,9 +77,9 @@ def test_a_bgi_index_gives_the_same_region_and_a_stale_one_is_ignored(data, tmp_
     assert "does not fit" in notes.text
 
 
-def test_withdrawn_samples_are_dropped(data, tmp_path, notes):
-    bgen = data / "bgen/example.8bits.bgen"
-    lines = (data / "bgen/example.sample").read_text().splitlines()
+def test_withdrawn_samples_are_dropped(examples, tmp_path, notes):
+    bgen = examples / "bgen/example.8bits.bgen"
+    lines = (examples / "bgen/example.sample").read_text().splitlines()
     (tmp_path / "w.sample").write_text("\n".join([*lines[:2], "-1", "-2", *lines[4:]]))
     files = vt.GenotypeFiles(bgen=bgen, sample=tmp_path / "w.sample")
     assert vt.scan(files, noise(files.open(), tmp_path / "y.tsv"))["N"].max() == 498
@@ -99,9 +94,12 @@ def test_withdrawn_samples_are_dropped(data, tmp_path, notes):
         (lambda rows: [*rows[:5], ["s9", "", "0"], *rows[6:]], "no ID"),
     ],
 )
-def test_a_damaged_sample_file_is_refused(data, tmp_path, edit, message):
-    rows = [["ID_1", "ID_2", "missing"], ["0"] * 3, *([f"p{x}", f"p{x}", "0"] for x in range(500))]
+def test_a_damaged_sample_file_is_refused(examples, tmp_path, edit, message):
+    rows = [["ID_1", "ID_2", "missing"], ["0"] * 3]
+    rows += [[f"p{at}", f"p{at}", "0"] for at in range(500)]
     (tmp_path / "d.sample").write_text("".join("\t".join(row) + "\n" for row in edit(rows)))
-    files = vt.GenotypeFiles(bgen=data / "bgen/example.8bits.bgen", sample=tmp_path / "d.sample")
+    files = vt.GenotypeFiles(
+        bgen=examples / "bgen/example.8bits.bgen", sample=tmp_path / "d.sample"
+    )
     with pytest.raises(vt.InputError, match=message):
         files.open()
