@@ -35,7 +35,7 @@ def conclude(
     noise = cosine(estimator.influence, residualise(fitted.method.proxy, scanned.basis))
     with log.quietly():
         loci = find_loci(fitted, scans, tables, noise, clumping)
-        inputs = describe_inputs(fitted, tables["corrected"], proxies, stages)
+    inputs = describe_inputs(fitted, tables["corrected"], proxies, stages)
     checks = [(name, *vars(check).values()) for name, check in fitted.checks.items()]
     types = [pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Boolean]
     return Study(

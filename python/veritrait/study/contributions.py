@@ -14,6 +14,7 @@ from veritrait.correction.labelling import linear_terms
 from veritrait.dataset.columns import Column, Kind
 from veritrait.heritability.moments import genetic_correlation
 from veritrait.loci.clump import INSTRUMENTS, log10_threshold
+from veritrait.runtime import log
 from veritrait.runtime.stages import Stages
 from veritrait.statistics.regression import rank_normal, residualise
 from veritrait.study.fit import Fitted
@@ -42,9 +43,12 @@ def describe_inputs(
         proxies.seed,
     )
     key = population.key and [population.key, arguments]
-    genetic = stages.get(
-        "scans of the inputs", key, lambda: genetics(population.scanned, *arguments)
-    )
+
+    def scan_inputs() -> pl.DataFrame:
+        with log.quietly():
+            return genetics(population.scanned, *arguments)
+
+    genetic = stages.get("scans of the inputs", key, scan_inputs)
     names = pl.Series([column.name for column in inputs], dtype=pl.String)
     table = proxies.prepared.candidates
     for facts in (pl.DataFrame({"INPUT": names, "CONTRIBUTION": shares}), genetic):
