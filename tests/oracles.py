@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import statsmodels.api as sm
-import veritrait as vt
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from scipy.stats import binom
@@ -131,24 +130,31 @@ def read(path):
     return pl.read_csv(path, separator="\t", null_values="NA", infer_schema_length=None)
 
 
-def joined_to_gemma(mice, names, gemma, plink2, folder):
-    """Our mixed scan of the mice joined to GEMMA's, which leaves out each named chromosome."""
-    trait = "Biochem.Triglycerides"
-    genotypes = vt.GenotypeFiles(bfile=mice).open()
-    phenotypes = read(f"{mice}.pheno.tsv").select("IID", trait)
-    table = genotypes.samples.select("IID", "SEX").join(phenotypes, "IID", maintain_order="left")
-    ours = vt.scan(genotypes, table, pheno_name=trait, covar_name="SEX", mixed=True)
-    table.select(trait).write_csv(folder / "y", include_header=False, null_value="NA")
-    np.savetxt(folder / "x", np.column_stack([np.ones(len(table)), table["SEX"]]))
-    chromosomes = genotypes.variants["CHR"].to_numpy()
-    calls = genotypes.read()
-    centred = calls - calls.mean(axis=0)
-    theirs = []
-    for name in map(str, names):
-        others = centred[:, (chromosomes != name) & (chromosomes != "X")]
-        np.savetxt(folder / "k", others @ others.T / others.shape[1], "%.7f")
-        plink2("--bfile", mice, "--chr", name, "--make-bed", "--out", folder / "tested")
-        files = ["-p", folder / "y", "-c", folder / "x", "-k", folder / "k"]
-        gemma("-bfile", folder / "tested", *files, "-lmm", 1, "-outdir", folder, "-o", "peer")
-        theirs.append(read(folder / "peer.assoc.txt").select("beta", "p_wald", SNP="rs"))
-    return ours.join(pl.concat(theirs), "SNP")
+def gemma_scan(gemma, bfile, trait, covariates, chromosomes, folder):
+    """SNP, BETA and SE with each chromosome left out of the kinship, whatever calls are missing."""
+    variants = pl.read_csv(f"{bfile}.bim", separator="\t", has_header=False, infer_schema=False)
+    variants = variants.select(CHR=pl.nth(0), SNP=pl.nth(1))
+    values = pl.DataFrame([trait]).fill_nan(None)
+    values.write_csv(folder / "y", include_header=False, null_value="NA")
+    np.savetxt(folder / "everyone", np.arange(len(trait)))
+    np.savetxt(folder / "x", np.column_stack([np.ones(len(trait)), *covariates]))
+
+    def run(chosen, *flags):
+        variants.filter(chosen).select("SNP").write_csv(folder / "snps", include_header=False)
+        files = ["-bfile", bfile, "-snps", folder / "snps", "-outdir", folder, "-o", "peer"]
+        gemma(*files, "-miss", 1, *flags)
+
+    tables = []
+    for name in map(str, chromosomes):
+        run(~pl.col("CHR").is_in([name, "X"]), "-p", folder / "everyone", "-gk", 1)
+        model = ["-p", folder / "y", "-c", folder / "x", "-k", folder / "peer.cXX.txt"]
+        run(pl.col("CHR") == name, *model, "-lmm", 1)
+        tables.append(read(folder / "peer.assoc.txt").select(SNP="rs", BETA="beta", SE="se"))
+    return pl.concat(tables)
+
+
+def disagreement(ours, theirs):
+    """The largest difference in BETA, in their SEs, and the largest relative one in SE."""
+    ours = theirs.select("SNP").join(ours, "SNP", "left", maintain_order="left")
+    beta = ((ours["BETA"] - theirs["BETA"]) / theirs["SE"]).to_numpy()
+    return np.abs(beta).max(), np.abs((ours["SE"] / theirs["SE"]).to_numpy() - 1).max()

@@ -6,15 +6,19 @@ import numpy as np
 import polars as pl
 import pytest
 import veritrait as vt
-from oracles import assert_calibrated, chi2_of, joined_to_gemma, read
+from oracles import assert_calibrated, chi2_of, disagreement, gemma_scan, read
 from pedigrees import CHROMOSOMES, as_genotypes, families, polygenic
 
 
-def test_the_mixed_model_matches_gemma_on_the_mice(mice, gemma, plink2, tmp_path):
-    both = joined_to_gemma(mice, [1, 7, 12, 19], gemma, plink2, tmp_path)
-    assert set(both["CHR"]) == {"1", "7", "12", "19"}
-    assert np.corrcoef(both["LOG10P"], -np.log10(both["p_wald"]))[0, 1] > 0.97
-    assert np.polyfit(both["beta"], both["BETA"], 1)[0] == pytest.approx(1, abs=0.1)
+def test_the_mixed_model_matches_gemma_on_the_mice(mice, gemma, tmp_path):
+    genotypes = vt.GenotypeFiles(bfile=mice).open()
+    table = genotypes.samples.join(read(f"{mice}.pheno.tsv"), "IID", "left", maintain_order="left")
+    trait = table["Biochem.Triglycerides"].to_numpy()
+    male = (table["SEX"] == 1).to_numpy().astype(float)
+    theirs = gemma_scan(gemma, mice, trait, [male], [7], tmp_path)
+    ours = vt.scan(genotypes, trait, covar=male, mixed=True, filters=vt.Filters(chr="7"))
+    beta, se = disagreement(ours, theirs)
+    assert len(theirs) == len(ours) and beta < 0.05 and se < 0.01
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from veritrait._core import InputError
 from veritrait.aliases import Floats
 from veritrait.association.fits import Fit, Sums
+from veritrait.association.retests import Retest
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.phenotypes import Sheet, analysed
 from veritrait.dataset.selection import Selection
@@ -41,6 +42,8 @@ class Request:
     offsets: Floats | None = None
     """Log odds that a logistic model holds fixed."""
     weights: Weights = field(default_factory=Weights)
+    retest: Retest | None = None
+    """Replaces the scan's BETA and SE, before `finish`."""
     finish: Callable[[Fit, Sums], Fit] = lambda fit, _: fit
     """The trait's result, from the scan of `values` and the sums."""
 

@@ -20,7 +20,8 @@ from veritrait.runtime import log
 from veritrait.runtime.digests import digest, sample_file
 from veritrait.runtime.executors import PATH
 from veritrait.runtime.resources import available_mebibytes
-from veritrait.whole_genome.infinitesimal import GROUPS, MARKERS
+from veritrait.whole_genome.iterative import GROUPS
+from veritrait.whole_genome.model import MARKERS, WholeGenome, exact_bytes
 
 LIBRARIES = 330 * 2**20
 """Bytes that Python, its libraries and a chunk of a table take."""
@@ -84,6 +85,8 @@ class TraitGroups:
         room = 0.0
         for name, binary, count in rows:
             cost = self._bytes(count == self._among.sum(), binary)
+            if self._genome is not None and count < self._among.sum():
+                cost += exact_bytes(count)
             if cost > room:
                 self.names.append([])
                 room = budget
@@ -126,7 +129,8 @@ class TraitGroups:
     @cached_property
     def _mixed(self) -> Mixed:
         assert self._genome is not None
-        return Mixed(self.selection, self._genome, self._among, self._covariates)
+        genome = WholeGenome(self.selection, self._genome, self._among)
+        return Mixed(self.selection, genome, self._covariates)
 
     def design(self, group: int) -> Design:
         wanted = set(self.names[group])

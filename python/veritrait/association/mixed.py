@@ -1,86 +1,171 @@
-"""The mixed model's tests, as requests to the plain scanner."""
+"""The mixed model's tests, as requests to the scanner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from veritrait.aliases import Flags, Floats
-from veritrait.association.calibration import (
-    LEAST_RATIO,
-    GenotypeVariance,
-    calibrated,
-    risk_variances,
-)
+from veritrait.association.calibration import GenotypeVariance, calibrated, risk_variances
 from veritrait.association.design import Design, Request, Test, Weights, plain_test
 from veritrait.association.fits import Fit, Sums
+from veritrait.association.retests import amended
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
+from veritrait.io.genotypes.part import MALE
 from veritrait.runtime import log
 from veritrait.runtime.digests import digest
-from veritrait.statistics.regression import basis, expit, logistic, residualise, scatter
+from veritrait.statistics.regression import basis, cosine, expit, logistic, residualise, scatter
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
-from veritrait.whole_genome.infinitesimal import MixedModel
+from veritrait.whole_genome.errors import Errors
+from veritrait.whole_genome.exact import ExactFit, ExactModel
+from veritrait.whole_genome.model import WholeGenome
+from veritrait.whole_genome.profile import STEP, best_window
+
+UNCORRELATED = 0.01
+SLOPE_ROUNDS = 4
+PRIOR_CASES = 0.5
 
 
 class Mixed:
-    """The mixed model of the people `among` a selection's. `genome` supplies its variants."""
+    """A trait has a value for each of `Selection.people`, and NaN leaves a person out."""
 
     def __init__(
-        self, selection: Selection, genome: Selection, among: Flags, covariates: dict[str, Floats]
+        self, selection: Selection, genome: WholeGenome, covariates: dict[str, Floats]
     ) -> None:
-        self.model = MixedModel(genome, selection.rows_in(genome, among))
         self.heritabilities: dict[str, float] = {}
-        self._resources = selection.resources
-        self._among = among
+        self._selection = selection
+        self._among = genome.among
         self._covariates = covariates
-        log.note(f"The mixed model uses {self.model.markers:,} variants.")
+        self._errors: dict[str, Errors] = {}
+        self._genome = genome
+        self._exact = genome.exact(self._basis(genome.among))
+        if self._exact:
+            log.note(f"The mixed model uses {self._exact.markers:,} variants, and is exact.")
+        else:
+            log.note(f"The mixed model uses {self._genome.iterative.markers:,} variants.")
 
     def design(self, traits: list[Column]) -> Design:
-        advance = self._resources.stage("Fitting the mixed model", len(traits))
+        advance = self._selection.resources.stage("Fitting the mixed model", len(traits))
         tests = []
         for trait in traits:
             tests.append(self._test(trait))
             advance(1)
         return Design(traits, self._covariates, tests)
 
+    def error_correlation(self, first: Floats, second: Floats) -> float:
+        """Between two traits' scans at a null variant. Their people may differ."""
+        first_errors, second_errors = map(self._errors_of, (first, second))
+        return first_errors.correlation(second_errors) if first_errors and second_errors else 0.0
+
+    def uncorrelated_slope(self, target: Floats, proxy: Floats) -> float:
+        """The d for which the scans of `target` - d `proxy` and `proxy` have uncorrelated errors.
+
+        Both are of the people who have both.
+        """
+        known = self._among & ~np.isnan(target + proxy)
+        proxy = np.where(known, proxy, np.nan)
+        if not (of_proxy := self._errors_of(proxy)):
+            return 0.0
+        y, s = residualise(np.column_stack([target, proxy])[known], self._basis(known)).T
+        slope = cosine(y, s) * float(y.std() / s.std())
+        # The difference has an h2 of its own, which moves with the slope.
+        for _ in range(SLOPE_ROUNDS):
+            errors = self._errors_of(target - slope * proxy)
+            if not errors or abs(errors.correlation(of_proxy)) < UNCORRELATED:
+                break
+            slope += errors.slope_on(of_proxy)
+        return slope
+
+    def _errors_of(self, trait: Floats) -> Errors | None:
+        known = self._among & ~np.isnan(trait)
+        key = digest(known, trait[known])
+        if key not in self._errors and self._can_fit(trait, known):
+            design = self._basis(known)
+            self._errors[key] = self._genome.iterative.errors(trait[self._among], design)
+        return self._errors.get(key)
+
+    def _basis(self, known: Flags, *others: Floats) -> Floats:
+        return basis([*self._covariates.values(), *others], known)
+
+    def _can_fit(self, trait: Floats, known: Flags) -> bool:
+        values = trait[known]
+        if len(values) < 4:
+            return False
+        design = self._basis(known)
+        varies = residualise(values, design).std() > 1e-8 * values.std() > 0
+        return bool(varies and len(values) >= design.shape[1] + 3)
+
     def _test(self, trait: Column) -> Test:
         known = self._among & ~np.isnan(trait.values)
-        design = basis(self._covariates.values(), known) if known.any() else np.empty((0, 1))
-        values = trait.values[known]
-        enough = len(values) >= design.shape[1] + 3
-        if not (enough and residualise(values, design).std() > 1e-8 * values.std() > 0):
-            # The plain scan says why it cannot be fitted.
+        if not self._can_fit(trait.values, known):
+            # The plain scan says why.
             return plain_test(trait)
+        design = self._basis(known)
+        values = trait.values[known]
         binary = None
         if trait.kind == Kind.BINARY:
-            ancestry = self.model.ancestry[known[self._among]] * len(known) ** 0.5
+            ancestry = self._genome.iterative.ancestry[known[self._among]] * len(known) ** 0.5
             binary = _Binary.of(values, design, ancestry)
             values = binary.residuals
-        fitted = self.model.whiten(scatter(values, known)[self._among], design)
-        self.heritabilities[trait.name] = fitted.heritability
+        if self._exact:
+            heritability, test = self._exact_test(self._exact, known, values, design)
+        else:
+            heritability, test = self._iterative_test(known, values, design)
+        self.heritabilities[trait.name] = heritability
+        return partial(binary.request, test, known) if binary else test
+
+    def _exact_test(
+        self, model: ExactModel, known: Flags, values: Floats, design: Floats
+    ) -> tuple[float, Test]:
+        kinship = model.kinship_for(known)
+        log_ratio = ExactFit(kinship.whole, known, values, design).log_ratio()
+        males = (self._selection.people["SEX"] == MALE).to_numpy().astype(float)
+
+        def request(chromosome: str) -> Request:
+            adjusted = self._basis(known, males) if chromosome == "X" else design
+            column = scatter(values, known)
+            if not residualise(values, adjusted).std() > 1e-8 * values.std():
+                return Request(column)
+            fitted = ExactFit(kinship.without(chromosome), known, values, adjusted)
+            first = best_window(fitted.deviance, round(log_ratio / STEP))
+            freedom = len(values) - adjusted.shape[1] - 1.0
+            return Request(
+                column,
+                retest=partial(fitted.wald, first=first),
+                finish=lambda fit, _: fit.with_effect(
+                    fit.beta, fit.se, np.full(len(fit.n), freedom)
+                ),
+            )
+
+        return float(1 / (1 + np.exp(-log_ratio))), request
+
+    def _iterative_test(self, known: Flags, values: Floats, design: Floats) -> tuple[float, Test]:
+        model = self._genome.iterative
+        spread = partial(scatter, where=known)
+        fitted = model.whiten(spread(values)[self._among], design)
         # Traits of the same people have the same axes, and so share their sums.
         people = digest(known)
         axes = {f"axis {at} of {people}": axis for at, axis in enumerate(fitted.axes)}
-        weights = Weights(axes) | (binary.weights if binary else Weights())
         parameters = float(design.shape[1] + 1)
 
-        def finish(chromosome: str, fit: Fit, sums: Sums) -> Fit:
-            shares = np.reshape([sums.linear[x] ** 2 for x in axes], (len(axes), len(fit.n)))
-            information = (1 - fitted.discounts @ shares / fit.spread).clip(1e-3)
-            beta = fit.beta / information
-            se = fit.se * fitted.se_factors[self.model.group_of(chromosome)] / np.sqrt(information)
-            tested = fit.with_effect(beta, se, np.fmax(fit.n - parameters, 1))
-            return binary.finish(tested, sums, chromosome) if binary else tested
+        def finish(group: int, fit: Fit, sums: Sums) -> Fit:
+            information = np.ones(len(fit.n))
+            for name, discount in zip(axes, fitted.discounts[group], strict=True):
+                information -= discount * sums.linear[name] ** 2 / fit.spread
+            information[information <= 0] = np.nan
+            se = fit.se * fitted.se_factors[group] / np.sqrt(information)
+            fit = amended(fit, fit.beta / information, se)
+            return fit.with_effect(fit.beta, fit.se, np.fmax(fit.n - parameters, 1))
 
         def request(chromosome: str) -> Request:
-            spread = partial(scatter, where=known)
-            whitened = spread(fitted.values[self.model.group_of(chromosome)])
+            group = model.group_of(chromosome)
+            whitened = spread(fitted.values[group])
             return Request(
-                whitened, weights=weights.map(spread), finish=partial(finish, chromosome)
+                whitened, weights=Weights(axes).map(spread), finish=partial(finish, group)
             )
 
-        return request
+        return fitted.heritability, request
 
 
 @dataclass(frozen=True)
@@ -104,12 +189,22 @@ class _Binary:
         risk = Risk.of(chances, np.ones(len(outcome)))
         return cls(residuals, len(design) - design.shape[1], Saddlepoint(residuals), risk, at_risk)
 
-    @property
-    def weights(self) -> Weights:
-        return self.at_risk.weights if self.at_risk else Weights()
+    def request(self, test: Test, known: Flags, chromosome: str) -> Request:
+        """`test` is of the residuals."""
+        linear = test(chromosome)
+        weights = self.at_risk.weights if self.at_risk else Weights()
+        return replace(
+            linear,
+            weights=linear.weights | weights.map(partial(scatter, where=known)),
+            finish=lambda fit, sums: self._finish(linear.finish(fit, sums), sums, chromosome),
+        )
 
-    def finish(self, fit: Fit, sums: Sums, chromosome: str) -> Fit:
+    def _finish(self, fit: Fit, sums: Sums, chromosome: str) -> Fit:
         if self.at_risk:
-            ratio = np.fmax(self.at_risk.of(sums) * self.freedom / fit.spread, LEAST_RATIO)
+            ratio = np.nan_to_num(self.at_risk.of(sums) * self.freedom / fit.spread)
+            # A rare variant may be absent from those at high risk by chance, so a ratio under 1
+            # is believed only as far as its carriers would include some cases.
+            doubt = PRIOR_CASES / (PRIOR_CASES + self.risk.variance * fit.spread)
+            ratio = np.where(ratio < 1, ratio + doubt * (1 - ratio), ratio)
             fit = fit.with_effect(fit.beta / ratio, fit.se / np.sqrt(ratio))
         return calibrated(fit, self.tails, chromosome, self.risk)

@@ -12,8 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from veritrait import _core
-from veritrait.association.design import Design
+from veritrait.association.design import Design, Request
 from veritrait.association.fits import Fit, Sums
+from veritrait.association.retests import retested
 from veritrait.dataset.columns import Kind
 from veritrait.dataset.segments import Segment
 from veritrait.dataset.selection import Selection
@@ -23,6 +24,7 @@ from veritrait.runtime.log import examples
 FITS_PER_BATCH = 500_000
 VARIANTS_PER_BATCH = 100_000
 """Beyond this, touching fresh memory costs more than a batch's overhead."""
+RETESTS_PER_BATCH = 8_192
 WORK_PER_BATCH = 10**10
 """Genotypes of a linear scan: a second or two for one thread, and all that a kill loses."""
 
@@ -52,7 +54,6 @@ def batches(
     """Scans a `span` of the selected variants. With `counted`, the log tallies the filters."""
     segments = selection.within(span, by_chromosome=design.tests is not None)
     has_info = any(part.source.has_dosages for part in selection.parts)
-    size = _batch_size(design, len(selection.people), selection.resources.threads)
     advance = selection.resources.stage("Scanning", sum(len(x.variants) for x in segments))
     place = span.start or 0
     model = None
@@ -61,15 +62,15 @@ def batches(
             # The old scanner goes first, so that the two never share the memory.
             model = None
             model = _Model(selection, design, segment)
-        for start in range(0, max(len(segment.variants), 1), size):
-            rows = segment.variants[start : start + size]
+        for start in range(0, max(len(segment.variants), 1), model.batch_size):
+            rows = segment.variants[start : start + model.batch_size]
             scanned = model.scanner.scan(segment.part.source, rows, advance)
             passed = np.flatnonzero(scanned["exclusions"] < 0)
             if counted:
                 _tally(selection, scanned["exclusions"], scanned["haploid_heterozygotes"])
             variants = segment.part.variants.take(rows[passed])
             places = pl.Series("PLACE", place + passed, pl.UInt32)
-            fits, sums = model.finish(scanned)
+            fits, sums = model.finish(scanned, segment, rows[passed])
             yield Batch(variants, fits, sums, has_info, segment.chromosome, places, len(rows))
             place += len(rows)
     if counted:
@@ -87,7 +88,9 @@ class _Model:
 
     def __init__(self, selection: Selection, design: Design, segment: Segment) -> None:
         self.segment = segment
+        self._selection = selection
         self._requests = design.requests(segment.chromosome)
+        self.batch_size = _batch_size(design, self._requests, selection)
         self._weights = reduce(or_, (x.weights for x in self._requests), design.weights)
         covariates = list(design.covariates.values())
         named_sex = any(name.partition("=")[0].lower() == "sex" for name in design.covariates)
@@ -114,15 +117,20 @@ class _Model:
         )
         _report_null_models(self.scanner, design, segment)
 
-    def finish(self, scanned: _core.ScanResult) -> tuple[list[Fit], Sums]:
+    def finish(
+        self, scanned: _core.ScanResult, segment: Segment, passed: NDArray[np.uint32]
+    ) -> tuple[list[Fit], Sums]:
         sums = Sums(
             dict(zip(self._weights.linear, scanned["sums"], strict=True)),
             dict(zip(self._weights.squared, scanned["square_sums"], strict=True)),
         )
+        retests = [request.retest for request in self._requests]
+        plain = retested(
+            [*map(_fit_of, scanned["traits"])], retests, self._selection, segment, passed
+        )
         fits = []
-        for request, columns in zip(self._requests, scanned["traits"], strict=True):
-            arrays: dict[str, Any] = {name.lower(): values for name, values in columns.items()}
-            fit = request.finish(Fit(**arrays), sums)
+        for request, unfinished in zip(self._requests, plain, strict=True):
+            fit = request.finish(unfinished, sums)
             if self.segment.inheritance in ("Y", "MT"):
                 # Blocks code one copy as 2; effects here are for one copy, as in PLINK.
                 fit = replace(fit, beta=2 * fit.beta, se=2 * fit.se)
@@ -130,10 +138,19 @@ class _Model:
         return fits, sums
 
 
-def _batch_size(design: Design, people: int, threads: int) -> int:
+def _fit_of(columns: _core.TraitFits) -> Fit:
+    arrays: dict[str, Any] = {name.lower(): values for name, values in columns.items()}
+    return Fit(**arrays)
+
+
+def _batch_size(design: Design, requests: list[Request], selection: Selection) -> int:
+    people = len(selection.people)
+    threads = selection.resources.threads
     cost = 1 + sum(25 if trait.kind == Kind.BINARY else 0.1 for trait in design.traits)
     affordable = int(WORK_PER_BATCH * threads / (cost * people))
     size = min(FITS_PER_BATCH // len(design.traits), VARIANTS_PER_BATCH, affordable)
+    if any(request.retest for request in requests):
+        size = min(size, RETESTS_PER_BATCH * threads)
     return max(size, 256 * threads)
 
 

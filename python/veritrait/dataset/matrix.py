@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from veritrait import _core
@@ -37,9 +36,8 @@ def hold(
     pieces = []
     for (at,), group in variants.partition_by("SEGMENT", as_dict=True).items():
         segment = selection.segments[at]
-        places = np.full(len(selection.people), -1)
-        places[segment.people] = np.arange(len(segment.people))
-        pieces.append((segment.part.source, group["SOURCE_ROW"].to_numpy(), places[people]))
+        places = segment.places_of(people, len(selection.people))
+        pieces.append((segment.part.source, group["SOURCE_ROW"].to_numpy(), places))
     resources = selection.resources
     advance = resources.stage("Loading genotypes", len(variants))
     return Markers(_core.GenotypeMatrix(pieces, fill, resources.threads, advance), variants)

@@ -47,6 +47,12 @@ class Segment:
         advance = resources.stage("Filtering", len(self.variants))
         return scanner.scan(self.part.source, self.variants, advance)["exclusions"]
 
+    def places_of(self, people: Indices, everyone: int) -> Indices:
+        """Where some rows of `Selection.people` are among the file's samples, or -1."""
+        places = np.full(everyone, -1)
+        places[self.people] = np.arange(len(self.people))
+        return np.asarray(places[people])
+
     def in_file_order(self, columns: Iterable[Floats]) -> list[Floats]:
         """From a value for each of `Selection.people` to one for each sample of the file."""
         if np.array_equal(self.people, np.arange(len(self.people))):

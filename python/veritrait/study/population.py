@@ -15,7 +15,7 @@ from veritrait.runtime.digests import digest
 from veritrait.runtime.stages import Stages
 from veritrait.statistics.regression import basis, scatter
 from veritrait.whole_genome.distant_ld import DistantLd, distant_ld
-from veritrait.whole_genome.infinitesimal import UnfitMarkers
+from veritrait.whole_genome.model import UnfitMarkers, WholeGenome
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,12 @@ def assess(
     scanned = Scanned(selection, among, covariates)
     ancestry: list[Floats] = []
     if mixed or (structured and mixed is None):
-        model = cache(lambda: Mixed(selection, genome, among, covariates))
+        markers = cache(lambda: WholeGenome(selection, genome, among))
+        model = cache(lambda: Mixed(selection, markers(), covariates))
 
         def find_ancestry() -> pl.DataFrame:
             return pl.DataFrame(
-                np.column_stack([np.ones(among.sum()), model().model.ancestry]), orient="row"
+                np.column_stack([np.ones(among.sum()), markers().iterative.ancestry]), orient="row"
             )
 
         try:

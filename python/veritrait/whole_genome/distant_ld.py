@@ -8,7 +8,7 @@ import polars as pl
 from veritrait.aliases import Flags, Floats, Indices, Singles
 from veritrait.dataset.matrix import hold
 from veritrait.dataset.selection import Selection
-from veritrait.whole_genome.markers import common_variants
+from veritrait.whole_genome.markers import common_variants, well_called
 
 VARIANTS = 4_000
 PROBES = 256
@@ -35,7 +35,7 @@ class DistantLd:
 
 def distant_ld(selection: Selection, people: Indices, design: Floats) -> DistantLd | None:
     """`design` is a `basis` for these rows of `selection.people`. None with too few pairs."""
-    variants = common_variants(selection, VARIANTS)
+    variants = well_called(selection, common_variants(selection, VARIANTS))
     if len(variants) < 2:
         return None
     count, parameters = design.shape

@@ -1,0 +1,80 @@
+"""A cohort's markers, and the choice between the two ways of fitting the mixed model."""
+
+from functools import cached_property
+
+from veritrait._core import InputError
+from veritrait.aliases import Flags, Floats
+from veritrait.dataset.panel import thin
+from veritrait.dataset.selection import Selection
+from veritrait.runtime.resources import available_mebibytes
+from veritrait.whole_genome.exact import ExactModel
+from veritrait.whole_genome.iterative import IterativeModel
+from veritrait.whole_genome.markers import common_variants, is_well_called, well_called
+
+MARKERS = 100_000
+GENOTYPES = 3 * 10**8
+"""A small cohort may have more markers, up to this many genotypes."""
+LEAST_MARKERS = 100
+ALWAYS_EXACT = 2_000
+"""People."""
+LARGEST_RANK = 10_000
+"""Of a kinship to decompose. With more people than this, the markers are thinned to as many."""
+SMALL_SPREADS = 0.02, 0.03
+"""Up to `LARGEST_RANK` people, and beyond, where being exact costs markers as well as time."""
+FEW_SEGMENTS = 500
+"""With fewer, as in a cross, one chromosome or locus holds enough of the variance to move h2."""
+
+
+class UnfitMarkers(InputError):
+    """The genotypes cover too little of the genome for the mixed model."""
+
+
+class WholeGenome:
+    """The markers that `genome` has for the people `among` a selection's."""
+
+    def __init__(self, selection: Selection, genome: Selection, among: Flags) -> None:
+        self.among = among
+        self._genome = genome
+        self._people = selection.rows_in(genome, among)
+        self._common = common_variants(genome, max(MARKERS, GENOTYPES // len(self._people)))
+        self._called = well_called(genome, thin(self._common, MARKERS))
+        chromosomes = self._called["CHR"].n_unique()
+        if chromosomes < 2 or len(self._called) < LEAST_MARKERS:
+            raise UnfitMarkers(
+                f"the mixed model needs {LEAST_MARKERS} common variants on two or more autosomes, "
+                f"and there are {len(self._called):,} on {chromosomes}; give whole-genome "
+                "genotypes with --model-genotypes"
+            )
+
+    @cached_property
+    def iterative(self) -> IterativeModel:
+        return IterativeModel(self._genome, self._people, self._called)
+
+    def exact(self, design: Floats) -> ExactModel | None:
+        """None where the iterative model is as good."""
+        count = len(self._people)
+        if not self._needs_exact(design):
+            return None
+        variants = thin(self._common, LARGEST_RANK) if count > LARGEST_RANK else self._common
+        rank = min(count, len(variants))
+        needed = (8 * count * rank + 32 * rank**2) / 2**20
+        if needed > available_mebibytes():
+            raise InputError(
+                f"these {count:,} samples are so related that the mixed model must be exact, which "
+                f"takes {needed / 2**10:.0f} GiB; use a larger machine, or fewer --model-genotypes"
+            )
+        return ExactModel(self._genome, self._people, self.among, variants)
+
+    def _needs_exact(self, design: Floats) -> bool:
+        is_large = len(design) > LARGEST_RANK
+        if len(design) <= ALWAYS_EXACT or not (
+            is_large or is_well_called(self._genome, self._called)
+        ):
+            return True
+        survey = self.iterative.survey(design)
+        return survey.spread > SMALL_SPREADS[is_large] or survey.linkage > 1 / FEW_SEGMENTS
+
+
+def exact_bytes(people: int) -> float:
+    """What a decomposition for a trait of its own people may keep. The largest are seldom made."""
+    return 8 * people**2 if people <= LARGEST_RANK else 0

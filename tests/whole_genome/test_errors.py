@@ -1,0 +1,73 @@
+"""The correlation of two mixed scans' errors, against that of their results at null variants."""
+
+import numpy as np
+import polars as pl
+import pytest
+import veritrait as vt
+from pedigrees import as_genotypes, families
+from veritrait.association.mixed import Mixed
+from veritrait.dataset.selection import Selection
+from veritrait.runtime.resources import Resources
+from veritrait.whole_genome.model import WholeGenome
+
+FAMILIES = 250
+CHILDREN = 4
+MARKERS = 600
+NULLS = 4_000
+TOLERANCE = 3 * np.sqrt(1 / NULLS + 0.5 / (FAMILIES * CHILDREN))
+"""Sampling errors: over the null variants, and over the kinship that the markers do not show."""
+
+
+@pytest.fixture(scope="module")
+def sibships():
+    calls = families(np.random.default_rng(0), FAMILIES, CHILDREN, MARKERS + NULLS)[0]
+    genome = as_genotypes(calls[:, :MARKERS])
+    selection = Selection(genome, vt.Filters(), Resources(1))
+    mixed = Mixed(selection, WholeGenome(selection, selection, selection.kept), {})
+    return calls, genome, mixed
+
+
+def pair(calls, genetic, environmental):
+    """Two traits with an h2 of 0.6 and these correlations."""
+    rng = np.random.default_rng(1)
+
+    def correlated(r, count):
+        return rng.multivariate_normal([0, 0], [[1, r], [r, 1]], count)
+
+    values = calls[:, :MARKERS] @ correlated(genetic, MARKERS)
+    noise = correlated(environmental, len(calls))
+    return (0.6**0.5 * values / values.std(axis=0) + 0.4**0.5 * noise).T
+
+
+def realised(calls, genome, first, second):
+    nulls = vt.from_array(calls[:, MARKERS:], variants=pl.DataFrame({"CHR": [22] * NULLS}))
+    scans = vt.scan(nulls, np.column_stack([first, second]), model_genotypes=genome, threads=1)
+    return np.corrcoef([x["BETA"] / x["SE"] for x in scans.partition_by("TRAIT")])[0, 1]
+
+
+@pytest.mark.parametrize(("genetic", "environmental"), [(0.9, -0.3), (-0.2, 0.8)])
+@pytest.mark.parametrize("labelled", [1.0, 0.4])
+def test_the_correlation_is_that_at_null_variants(sibships, genetic, environmental, labelled):
+    calls, genome, mixed = sibships
+    target, proxy = pair(calls, genetic, environmental)
+    target[np.random.default_rng(2).random(len(target)) > labelled] = np.nan
+    expected = realised(calls, genome, target, proxy)
+    assert mixed.error_correlation(target, proxy) == pytest.approx(expected, abs=TOLERANCE)
+
+
+@pytest.mark.parametrize(("genetic", "environmental"), [(0.9, -0.3), (-0.2, 0.8)])
+def test_the_slope_leaves_errors_uncorrelated_with_the_proxys(sibships, genetic, environmental):
+    calls, genome, mixed = sibships
+    target, proxy = pair(calls, genetic, environmental)
+    left = target - mixed.uncorrelated_slope(target, proxy) * proxy
+    assert abs(realised(calls, genome, left, proxy)) < TOLERANCE
+
+
+def test_a_trait_is_its_own_perfect_proxy_and_a_constant_is_none(sibships):
+    calls, _, mixed = sibships
+    trait = pair(calls, 0, 0)[0]
+    constant = np.ones(len(trait))
+    assert mixed.error_correlation(trait, -2 * trait) == pytest.approx(-1, abs=1e-3)
+    assert mixed.uncorrelated_slope(3 * trait, trait) == pytest.approx(3)
+    assert mixed.error_correlation(trait, constant) == 0
+    assert mixed.uncorrelated_slope(trait, constant) == 0
