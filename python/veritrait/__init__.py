@@ -95,6 +95,7 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'veritrait' has no attribute {name!r}")
+        import_module("veritrait.runtime.address_space").reserve_sparingly()
         return getattr(import_module(f"veritrait.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:

@@ -36,7 +36,7 @@ def write_scan(
 
     # One trait's batch is too small for polars to share out, so the traits are shared out.
     with (
-        Resumable(f"{prefix}.json" if shard else f"{out}.scan.json", attempt) as outputs,
+        Resumable(out, shard.prefix(out) if shard else None, attempt) as outputs,
         ThreadPoolExecutor(selection.resources.threads) as pool,
     ):
         writers = {
@@ -65,7 +65,7 @@ def write_scan(
 
 
 def merge_scan(shards: Shards) -> pl.DataFrame:
-    with Outputs(f"{shards.out}.scan.json") as outputs:
+    with Outputs(shards.out) as outputs:
         for trait, name in zip(log.record().results["traits"], shards.names, strict=True):
             trait["FILE"] = f"{shards.out}.{name}"
             join = join_parquet if log.record().arguments["format"] == "parquet" else _join_text

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from veritrait._core import available_threads
+from veritrait.runtime.address_space import limit_allocators, threads_that_fit
 
 
 def main() -> None:
@@ -13,20 +13,27 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Huge pages spare polars most of its page faults.
     os.environ.setdefault("POLARS_THP", "1")
+    limit_allocators()
+    from veritrait._core import available_threads
+
     # polars sizes its pool when imported, and knows neither --threads nor SLURM.
     asked = re.search(r" --threads[ =]([1-9]\d{0,3})\b", " ".join(sys.argv))
-    os.environ.setdefault("POLARS_MAX_THREADS", asked[1] if asked else str(available_threads()))
+    threads = threads_that_fit(int(asked[1]) if asked else available_threads())
+    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     # Imports make many objects and no garbage, so the collector need never visit them.
     gc.disable()
     from veritrait.cli.commands import COMMANDS
     from veritrait.cli.parser import arguments, parse
     from veritrait.cli.terminal import plain_errors, terminal
+    from veritrait.runtime import log
+    from veritrait.runtime.record import Record
 
     gc.freeze()
     gc.enable()
-    with plain_errors():
+    # The command's record takes over from this one, so `--config` counts among its inputs.
+    with plain_errors(), log.recording(Record()):
         options = parse(COMMANDS, sys.argv[1:])
-    with plain_errors(), terminal(options.quiet) as progress:
-        summary = options.command(**arguments(options, progress))
+        with terminal(options.quiet) as progress:
+            summary = options.command(**arguments(options, progress))
     if not options.quiet:
         print(summary)

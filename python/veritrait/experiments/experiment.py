@@ -28,7 +28,6 @@ from veritrait.experiments.specification import PRESETS, Specification, cells
 from veritrait.io.settings import read_toml, validate
 from veritrait.io.writers import write_tsv
 from veritrait.loci.clump import Clumping
-from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.jobs import Tables
 from veritrait.runtime.outputs import Outputs
@@ -130,7 +129,6 @@ def _grid(
     out: FilePath | None,
 ) -> Experiment:
     content, path = read_toml(name, PRESETS, others=["imputers", *ANALYSES])
-    log.read(path)
     changes = {} if replicates is None else {"replicates": replicates}
     specification = validate(Specification, content | changes, path)
     grid = list(cells(specification, path.parent, path))
@@ -146,7 +144,7 @@ def _finish(
     preset: Path | None = None,
 ) -> Experiment:
     if out is not None:
-        with Outputs(Path(out, "experiment.json")) as outputs:
+        with Outputs(out) as outputs:
             for stem, frame in tables.items():
                 rounded = frame.with_columns(pl.selectors.float().round_sig_figs(6))
                 write_tsv(rounded, outputs.stage(Path(out, f"{stem}.tsv")))
@@ -154,5 +152,5 @@ def _finish(
                 outputs.stage(Path(out, f"figure.{suffix}")).write_bytes(image)
             # A copy that is already there may hold the user's changes.
             if preset and not Path(out, preset.name).exists():
-                outputs.stage(Path(out, preset.name)).write_bytes(preset.read_bytes())
+                outputs.stage(Path(out, preset.name), named=True).write_bytes(preset.read_bytes())
     return Experiment(tables.pop("results"), tables.pop("summary"), tables)

@@ -16,7 +16,7 @@ from veritrait.io.names import as_list
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
-from veritrait.simulation.causal_model import Model
+from veritrait.simulation.causal_model import Missing, Model
 from veritrait.simulation.simulate import ModelLike, load_model
 from veritrait.simulation.traits import ImpossibleModelError, correlation_root, draw_effects, mix
 
@@ -40,7 +40,7 @@ def plan(
     """The expected results of each analysis, with the best linear proxy.
 
     Each variant's power comes from the normal distribution of its Wald statistic, and is averaged
-    over draws of the effects. Variants are taken as independent and inputs as complete.
+    over draws of the effects. Variants are taken as independent. Inputs must be complete.
 
     Args:
         model: As for `simulate`.
@@ -55,7 +55,8 @@ def plan(
     """
     model = load_model(model, samples, variants)
     chosen = inputs_of(model, target, as_list(inputs))
-    share = _labelled_share(model, target, chosen) if labelled is None else labelled
+    _refuse_gaps(model, chosen)
+    share = _labelled_share(model, target) if labelled is None else labelled
     alpha = ALPHA / model.genotypes.variants if alpha is None else alpha
     if not (0 < share <= 1 and 0 < alpha < 1):
         raise InputError("--labelled and --alpha must be above 0 and at most 1")
@@ -78,14 +79,28 @@ def plan(
     return write_result(table.group_by("ANALYSIS", maintain_order=True).mean(), out)
 
 
-def _labelled_share(model: Model, target: str, inputs: list[str]) -> float:
-    share = 1.0
-    for rule in model.missing:
-        names = {name for group in rule.traits for name in model.members(group)}
-        share *= 1 - rule.share if target in names else 1
-        if names & set(inputs) or (target in names and rule.depends_on):
-            log.warn("The plan takes the inputs as complete and the labelled as a random sample.")
-    return share
+def _rules_for(model: Model, name: str) -> list[Missing]:
+    rules = [rule for rule in model.missing if rule.share]
+    return [rule for rule in rules if any(name in model.members(group) for group in rule.traits)]
+
+
+def _refuse_gaps(model: Model, inputs: list[str]) -> None:
+    covariates = [name for name, trait in model.expanded().items() if trait.role == "covariate"]
+    if incomplete := [name for name in inputs + covariates if _rules_for(model, name)]:
+        raise InputError(
+            f"the model gives {log.examples(incomplete)} gaps, which `plan` cannot allow for; name "
+            "complete --inputs, take the gaps out of the model, or simulate it with `experiment`"
+        )
+
+
+def _labelled_share(model: Model, target: str) -> float:
+    rules = _rules_for(model, target)
+    if any(any(rule.depends_on.values()) for rule in rules):
+        raise InputError(
+            f"in the model, {target} is not missing at random, which `plan` cannot allow for; "
+            "give --labelled for a random sample, or simulate it with `experiment`"
+        )
+    return math.prod(1 - rule.share for rule in rules)
 
 
 def _population(model: Model, rng: np.random.Generator) -> Floats:

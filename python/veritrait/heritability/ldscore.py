@@ -1,6 +1,5 @@
 """`ldscore`: how much variation each variant tags."""
 
-import os
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
@@ -81,7 +80,7 @@ class LdScoreJob(Job[pl.DataFrame]):
         if scores.is_empty() and not log.record().arguments["shard"]:
             raise InputError("every variant is monomorphic in these samples")
         if out is not None:
-            with Outputs(os.fspath(out).replace("{chr}", "all") + ".ldscore.json") as outputs:
+            with Outputs(out) as outputs:
                 write_scores(scores, out, outputs)
         return scores
 

@@ -71,7 +71,7 @@ def impute(
         executor: Trains each of the `draws` on its workers, with other random numbers than here.
     """
     resources = Resources.of(threads, progress)
-    write = table_writer(out or "")
+    write = table_writer(out or "", verbatim=True)
     fitted = layouts = None
     if executor and (model is not None or not draws):
         raise InputError("--scheduler shares out the training of --draws, and there is none")
@@ -85,13 +85,13 @@ def impute(
             raise InputError(f"{model} was not fitted with --draws {draws}, so it cannot make them")
     source = read_source(table, columns, layouts)
     to_draw = _to_draw(source, draw_name) if draws else []
-    with Outputs(None if out is None else f"{out}.json") as outputs:
+    with Outputs(out) as outputs:
         # Staged first, so that a bad path does not wait for the training.
         if out is not None:
             table_file = outputs.stage(out, private=True)
             quality_file = outputs.stage(f"{out}.quality.tsv")
             draws_file = outputs.stage(f"{out}.draws.tsv", private=True) if draws else None
-        model_file = None if save_model is None else outputs.stage(save_model)
+        model_file = None if save_model is None else outputs.stage(save_model, named=True)
         fitted = fitted or train(source, preset, draws, effort, device, seed, resources, executor)
         drawn = _draw(source, fitted, to_draw, device, seed, resources) if draws else None
         filled, quality = source.fill(fitted, device, seed, resources)
@@ -102,7 +102,7 @@ def impute(
             write(result.table, table_file)
             write_tsv(quality.with_columns(pl.selectors.float().round(4)), quality_file)
             if draws_file and drawn is not None:
-                write_tsv(drawn, draws_file)
+                write_tsv(drawn, draws_file, verbatim=True)
         if model_file:
             from veritrait.imputation import storage
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import polars as pl
 
-from veritrait._core import InputError
+from veritrait._core import InputError, available_threads
 from veritrait.aliases import Floats, TableLike
 from veritrait.dataset.columns import Columns, check_settings
 from veritrait.dataset.person_table import PersonTable
 from veritrait.imputation.layout import NOT_TRAITS, Layout, check_size, device_named, why_unusable
 from veritrait.imputation.quality import quality_table
-from veritrait.imputation.recipe import Preset, Recipe, plan
+from veritrait.imputation.recipe import Preset, plan
 from veritrait.runtime import log
 from veritrait.runtime.executors import results_of
-from veritrait.runtime.resources import Resources, prepare_torch
+from veritrait.runtime.resources import Resources, dask_worker, prepare_torch
 
 if TYPE_CHECKING:
     from veritrait.imputation.model import Model
@@ -119,20 +119,26 @@ def train(
     from veritrait.imputation.model import join
 
     recipe = plan(preset, rows, len(levels), effort, draws)
-    fit = partial(_fit, source.matrix, levels, device, bootstrap=draws > 0, seed=seed)
+    fit = partial(_fit, levels=levels, device=device, bootstrap=draws > 0, seed=seed)
     if executor:
-        fit = partial(fit, replace(recipe, members=1), threads=log.record().arguments["threads"])
-        tasks = [partial(fit, member=at) for at in range(draws)]
-        return join(list(results_of(executor, tasks, resources.stage("Training", draws))))
+        threads = log.record().arguments["threads"]
+        alone = replace(recipe, members=1)
+        tasks = [partial(fit, recipe=alone, threads=threads, member=at) for at in range(draws)]
+        advance = resources.stage("Training", draws)
+        return join(list(results_of(executor, tasks, advance, source.matrix)))
     log.results(device=device_named(device).type, recipe=recipe)
-    return fit(recipe, threads=resources.threads, advance=resources.stage("Training", recipe.steps))
+    advance = resources.stage("Training", recipe.steps)
+    return fit(source.matrix, recipe=recipe, threads=resources.threads, advance=advance)
 
 
-def _fit(table: Floats, levels: list[int], device: str, recipe: Recipe, **options: Any) -> Model:
+def _fit(table: Floats, device: str, threads: int | None, **options: Any) -> Model:
     """A worker may have a GPU where its caller has none."""
     chosen = device_named(device)
     from veritrait.imputation.model import fit
 
-    model = fit(table, levels, recipe, chosen, **options)
+    if not threads and (worker := dask_worker()):
+        # The fits in a process take turns, so one may have all of its worker's threads.
+        threads = min(worker.state.nthreads, available_threads())
+    model = fit(table, device=chosen, threads=threads, **options)
     model.network.cpu()
     return model

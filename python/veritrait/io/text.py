@@ -8,12 +8,14 @@ from typing import Any
 from xopen import xopen
 
 from veritrait._core import InputError
+from veritrait.runtime import log
 
 CHUNK_BYTES = 24 * 2**20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_utf8(path: Path) -> bytes:
+    log.read(path)
     return b"".join(chunks(path))
 
 

@@ -17,6 +17,9 @@ DIGITS = 10
 """Significant digits of the statistics in text files."""
 SMALLEST_LOG10P = 300
 """Beyond this, P is written from its logarithm."""
+IDS = {"FID", "IID", "FID1", "IID1", "FID2", "IID2"}
+HARMLESS = r"^[+-]([+?-]*|[ACGTN]+|\d*\.?\d+([eE][+-]?\d+)?)$"
+"""Signs alone, the alleles of an indel, and numbers."""
 
 
 def file_names(traits: Sequence[str]) -> list[str]:
@@ -43,9 +46,43 @@ def with_p(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.selectors.float().exclude("P").round_sig_figs(DIGITS), P=p)
 
 
+def defused(frame: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before text that a spreadsheet would take for a formula.
+
+    People's IDs stay as they are, as they must match those in other files.
+    """
+    for column in frame:
+        is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        if is_text and column.name not in IDS and _may_hold_formulas(column.cast(pl.String)):
+            frame = frame.with_columns(_defused(column.cast(pl.String)))
+    if min(frame.columns, default="A") < "A":
+        frame = frame.rename(
+            dict(zip(frame.columns, _defused(pl.Series(frame.columns)), strict=True))
+        )
+    return frame
+
+
+def _may_hold_formulas(text: pl.Series) -> bool:
+    """Far quicker than a pattern: the signs sort before digits, or between them and letters."""
+    first = str(text.min())
+    return first < "." or (first < "A" and str(text.max()) >= "=")
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    is_formula = text.str.contains(r"^\s*[=+@-]") & ~text.str.contains(HARMLESS)
+    return ("'" + text).zip_with(is_formula, text).alias(text.name)
+
+
 def write_tsv(
-    frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True, null: str = "NA"
+    frame: pl.DataFrame,
+    file: Path | IO[bytes],
+    *,
+    header: bool = True,
+    null: str = "NA",
+    verbatim: bool = False,
 ) -> None:
+    """`verbatim` is for data that other programs will read, as opposed to results."""
+    frame = frame if verbatim else defused(frame)
     frame.write_csv(file, separator="\t", null_value=null, include_header=header)
 
 
@@ -54,13 +91,13 @@ def write_result(
 ) -> pl.DataFrame:
     """For a command with one table: writes it, if asked, with the record in `OUT.json`."""
     if out is not None:
-        with Outputs(f"{out}.json") as outputs:
+        with Outputs(out) as outputs:
             printed = with_p(table) if {"P", "LOG10P"} <= set(table.columns) else table
             table_writer(out)(printed, outputs.stage(out, private=private))
     return table
 
 
-def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
+def table_writer(name: FilePath, *, verbatim: bool = False) -> Callable[[pl.DataFrame, Path], None]:
     """Writes Parquet, CSV or TSV, plain or compressed, as the suffixes of `name` say."""
     file = Path(os.fspath(name).lower())
     last = file.suffix
@@ -73,11 +110,15 @@ def table_writer(name: FilePath) -> Callable[[pl.DataFrame, Path], None]:
     compressions: dict[str, Literal["gzip", "zstd"]] = {".gz": "gzip", ".zst": "zstd"}
     plain = file.with_suffix("") if last in compressions else file
     # The compressed bytes depend on how a frame is chunked, as after shards are joined.
-    return lambda frame, path: frame.rechunk().write_csv(
-        path,
-        separator="," if plain.suffix == ".csv" else "\t",
-        null_value="NA",
-        compression=compressions.get(last, "uncompressed"),
-        compression_level=1 if last in compressions else None,
-        check_extension=False,
+    return lambda frame, path: (
+        (frame if verbatim else defused(frame))
+        .rechunk()
+        .write_csv(
+            path,
+            separator="," if plain.suffix == ".csv" else "\t",
+            null_value="NA",
+            compression=compressions.get(last, "uncompressed"),
+            compression_level=1 if last in compressions else None,
+            check_extension=False,
+        )
     )

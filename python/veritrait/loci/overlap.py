@@ -133,7 +133,7 @@ def overlap(
     result = compare(studies, clumps, by, resources.threads)
     log.results(**result.summary())
     if out is not None:
-        with Outputs(f"{out}.overlap.json") as outputs:
+        with Outputs(out) as outputs:
             write_tsv(pl.DataFrame([result.summary()]), outputs.stage(f"{out}.overlap.tsv"))
             write_tsv(with_p(result.target), outputs.stage(f"{out}.target.tsv"))
             write_tsv(with_p(result.proxy), outputs.stage(f"{out}.proxy.tsv"))

@@ -1,22 +1,23 @@
 """Outputs that grow in a work folder, so that a killed command can go on where it stopped."""
 
-import fcntl
 import json
 import os
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
 from veritrait.runtime import log
+from veritrait.runtime.locks import LOCK
 from veritrait.runtime.outputs import Outputs
+from veritrait.runtime.ownership import JOURNAL
 from veritrait.runtime.record import describe
 
+CHECKPOINT = "checkpoint"
 LEAST_SECONDS = 0.5
 PATIENCE = 20
 """Checkpoints are this many times further apart than they take."""
@@ -25,37 +26,20 @@ PATIENCE = 20
 class Resumable(Outputs):
     """`fingerprint` is called only once there is a checkpoint to write or to check."""
 
-    def __init__(self, record_path: FilePath, fingerprint: Callable[[], str]) -> None:
-        super().__init__(record_path)
-        path = Path(record_path)
-        self.folder = path.with_name(f".{path.stem}.partial")
-        self._checkpoint = self.folder / "checkpoint"
+    def __init__(
+        self, out: FilePath, shard_prefix: str | None, fingerprint: Callable[[], str]
+    ) -> None:
+        super().__init__(out, shard_prefix)
+        assert self._destination
+        self.folder = self._destination.work_folder
+        self._checkpoint = self.folder / CHECKPOINT
         self._fingerprint = cache(fingerprint)
         self._due = time.monotonic() + LEAST_SECONDS
         self._synced: dict[str, int] = {}
         self.position: Any = None
         """What the last checkpoint was given, or None at a fresh start."""
 
-    def __enter__(self) -> Self:
-        self.make_folder(self.folder)
-        self._lock = os.open(self.folder, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise InputError(
-                f"another process is writing {self._record_path}; wait for it, or change --out"
-            ) from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
-        try:
-            self._restore()
-        except BaseException:
-            os.close(self._lock)
-            raise
-        return super().__enter__()
-
-    def _restore(self) -> None:
+    def _prepare(self) -> None:
         with suppress(OSError, ValueError, KeyError):
             saved = json.loads(self._checkpoint.read_bytes())
             whole = all((self.folder / x).stat().st_size >= n for x, n in saved["sizes"].items())
@@ -65,11 +49,9 @@ class Resumable(Outputs):
                 log.results(**saved["results"])
                 log.replay(saved)
                 log.info("Resuming from the last finished block of an earlier attempt.")
-        for path in self.folder.iterdir():
-            if path.name in self._synced:
-                os.truncate(path, self._synced[path.name])
-            elif path != self._checkpoint or self.position is None:
-                path.unlink()
+        self._clear_work_folder(JOURNAL, *self._synced, *([CHECKPOINT] if self._synced else []))
+        for name, size in self._synced.items():
+            os.truncate(self.folder / name, size)
 
     def _staging_path(self, path: Path) -> Path:
         return self.folder / path.name
@@ -80,7 +62,7 @@ class Resumable(Outputs):
             return
         for path in self.folder.iterdir():
             size = path.stat().st_size
-            if path != self._checkpoint and self._synced.get(path.name) != size:
+            if path.name not in (CHECKPOINT, JOURNAL, LOCK) and self._synced.get(path.name) != size:
                 with path.open("rb") as file:
                     os.fsync(file)
                 self._synced[path.name] = size
@@ -92,8 +74,7 @@ class Resumable(Outputs):
         fresh.replace(self._checkpoint)
         self._due = start + max(PATIENCE * (time.monotonic() - start), LEAST_SECONDS)
 
-    def _discard(self, error: BaseException | None) -> None:
+    def _discard(self, error: BaseException) -> None:
         # Bad input would stop the next attempt too; a signal or a full disk need not.
-        if error is None or isinstance(error, InputError) or not self._checkpoint.exists():
-            shutil.rmtree(self.folder, ignore_errors=True)
-        os.close(self._lock)
+        if isinstance(error, InputError) or not self._checkpoint.exists():
+            self._clear_work_folder(JOURNAL)

@@ -5,12 +5,17 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
+from typing import Any
 
 import polars as pl
 
 from veritrait.runtime import IMPORTED_BY, log
+from veritrait.runtime.destinations import Destination
+from veritrait.runtime.outputs import claimed
 from veritrait.runtime.record import Record, describe
+from veritrait.runtime.shards import Shard
 
 PATIENCE = 10
 """Seconds that polars may take over a thousand numbers."""
@@ -23,7 +28,7 @@ class ForkError(RuntimeError):
 
 
 def command[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Gives each call a record of its own, which starts with the arguments."""
+    """Gives each call a record of its own, and keeps other jobs from its `out` until it ends."""
 
     @wraps(function)
     def call(*arguments: P.args, **options: P.kwargs) -> R:
@@ -31,10 +36,20 @@ def command[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         given = inspect.signature(function).bind(*arguments, **options)
         given.apply_defaults()
         given.arguments.pop("progress", None)
-        with log.recording(Record(function.__name__, describe(given.arguments))):
+        # No command may replace the inputs of one that it calls, or of one that called it.
+        record = Record(function.__name__, describe(given.arguments), log.record().inputs)
+        with log.recording(record), _claim(record.command, given.arguments):
             return function(*arguments, **options)
 
     return call
+
+
+def _claim(name: str, arguments: dict[str, Any]) -> AbstractContextManager[object]:
+    if (out := arguments.get("out")) is None:
+        return nullcontext()
+    shard = arguments.get("shard")
+    prefix = None if shard is None else Shard.parse(shard).prefix(out)
+    return claimed(Destination.of(name, out, prefix))
 
 
 def refuse_fork() -> None:

@@ -13,11 +13,18 @@ PATH = {"path": True}
 
 
 def results_of[T](
-    executor: Executor, tasks: Sequence[Callable[[], T]], advance: Callable[[int], None]
+    executor: Executor,
+    tasks: Sequence[Callable[..., T]],
+    advance: Callable[[int], None],
+    *shared: object,
 ) -> Generator[T]:
-    """In order. An error, or Ctrl-C, cancels the tasks that have not started."""
+    """In order. An error, or Ctrl-C, cancels the tasks that have not started.
+
+    Every task is called with `shared`, which is sent to a Dask cluster only once.
+    """
+    arguments = [_scattered(executor, value, len(tasks)) for value in shared]
     # A token of its own stops Dask from answering with the result of an earlier, equal task.
-    futures = [executor.submit(_perform, task, os.urandom(8)) for task in tasks]
+    futures = [executor.submit(_perform, task, os.urandom(8), *arguments) for task in tasks]
     try:
         for future in futures:
             yield future.result()
@@ -27,9 +34,19 @@ def results_of[T](
             future.cancel()
 
 
-def _perform[T](task: Callable[[], T], token: bytes) -> T:
+def _scattered(executor: Executor, value: object, tasks: int) -> object:
+    # Dask's executor has no public way to its client, nor to share data without it.
+    if not (client := getattr(executor, "_client", None)):
+        return value
+    # A cluster that grows on demand has no worker until it has a task.
+    executor.submit(os.urandom, 0).result()
+    workers = list(client.nthreads())[:tasks]
+    return client.scatter([value], workers, broadcast=True, hash=False)[0]
+
+
+def _perform[T](task: Callable[..., T], token: bytes, *arguments: object) -> T:
     refuse_fork()
-    return task()
+    return task(*arguments)
 
 
 def anchored[T](value: T) -> T:

@@ -52,7 +52,7 @@ class Job[T](ABC):
         if shard is None:
             return self.finish([share.tables], out)
         prefix = shard.prefix(out)
-        with Outputs(f"{prefix}.json") as outputs:
+        with Outputs(out, prefix) as outputs:
             for name, table in share.tables.items():
                 table.write_parquet(outputs.stage(f"{prefix}.{name}.parquet", private=True))
             shard.sign(out, outputs, digest(type(self).__name__, share.inputs()))

@@ -43,6 +43,7 @@ def record() -> Record:
 
 @contextmanager
 def recording(kept: Record, level: int = logging.INFO) -> Iterator[Record]:
+    kept.inputs |= record().inputs
     with _scope.set(_Scope(kept, level, set())):
         yield kept
 

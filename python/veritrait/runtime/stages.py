@@ -1,6 +1,7 @@
 """Keeps the slow stages of a study, under a digest of everything that each depends on."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,9 @@ import polars as pl
 from veritrait.runtime import log
 from veritrait.runtime.digests import digest
 from veritrait.runtime.outputs import Outputs
+
+FILE_NAME = re.compile(r"\.?[\w -]+\.[0-9a-f]{32}\.parquet(\.\w+\.partial)?")
+"""Of a stage, whole or as a killed run left it."""
 
 
 class Stages:
@@ -45,7 +49,10 @@ class Stages:
         return table
 
     def remove_unused(self) -> None:
-        """They may hold the data of people who have since withdrawn."""
-        for path in self._folder.glob("*.*.parquet") if self._folder else []:
-            if path not in self._used:
+        """They may hold the data of people who have since withdrawn. The record lists the rest."""
+        if self._folder is None:
+            return
+        for path in self._folder.glob("*"):
+            if FILE_NAME.fullmatch(path.name) and path not in self._used:
                 path.unlink()
+        log.results(stages=sorted(path.name for path in self._used))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats, Progress
 from veritrait.dataset.files import GenotypesLike, open_parts
 from veritrait.io.genotypes.part import Genotypes
+from veritrait.io.genotypes.simulated import SUFFIX
 from veritrait.io.settings import read_toml, validate
 from veritrait.io.writers import write_tsv
 from veritrait.runtime import log
@@ -54,8 +56,6 @@ def load_model(model: ModelLike, samples: int | None, variants: int | None) -> M
     label: object = "the model"
     if isinstance(model, str | os.PathLike):
         model, label = read_toml(model, PRESETS)
-        if label.parent != PRESETS:
-            log.read(label)
     content = (model if isinstance(model, Model) else validate(Model, model, label)).model_dump()
     if samples is not None:
         content["samples"] = samples
@@ -127,11 +127,14 @@ def simulate(
     if out is not None:
         log.results(model=model.model_dump(exclude_defaults=True))
         log.counts(samples=len(ids), variants=len(made.genotypes.variants))
-        with Outputs(f"{out}.simulate.json") as outputs:
+        with Outputs(out) as outputs:
             tables = {"pheno": cohort.phenotypes, "covar": cohort.covariates, **vars(cohort.truth)}
             for name, frame in tables.items():
                 if frame is not None:
-                    write_tsv(frame, outputs.stage(f"{out}.{name}.tsv"))
+                    is_data = name in ("pheno", "covar")
+                    write_tsv(frame, outputs.stage(f"{out}.{name}.tsv"), verbatim=is_data)
             if given is None and isinstance(made.genotypes, Simulated):
                 made.genotypes.write(out, bed, outputs, resources)
+            else:
+                outputs.spare(*(Path(f"{out}.{end}") for end in ("bed", "bim", "fam", SUFFIX)))
     return cohort

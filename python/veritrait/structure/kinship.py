@@ -111,7 +111,7 @@ class KinshipJob(Job[Kinship]):
         result = Kinship(pl.concat(columns, how="horizontal"), unrelated)
         log.results(pairs=len(listed), unrelated=len(unrelated))
         if out is not None:
-            with Outputs(f"{out}.kinship.json") as outputs:
+            with Outputs(out) as outputs:
                 rounded = result.pairs.with_columns(pl.selectors.float().round_sig_figs(6))
                 write_tsv(rounded, outputs.stage(f"{out}.kinship.tsv", private=True))
                 write_tsv(unrelated, outputs.stage(f"{out}.unrelated.tsv", private=True))

@@ -83,7 +83,7 @@ def run(
     stages = Stages(None if out is None else Path(out, "individual", "stages"))
     opening_notes = list(log.record().notes)
     studies = {}
-    with Outputs(None if out is None else Path(out, "run.json")) as outputs:
+    with Outputs(out) as outputs:
         # Staged first, so that a bad path does not wait for the training.
         folder = None if out is None else Folder(Path(out), targets.names, outputs)
         for name in targets.names:
@@ -102,7 +102,7 @@ def run(
         log.results(targets={name: study.results() for name, study in studies.items()})
         if folder:
             folder.write_index(studies)
-    stages.remove_unused()
+        stages.remove_unused()
     return studies[targets.names[0]] if isinstance(target, str) and len(studies) == 1 else studies
 
 
