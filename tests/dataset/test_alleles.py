@@ -6,7 +6,7 @@ import pytest
 import veritrait as vt
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from veritrait.dataset.alleles import _by_unique_id
+from veritrait.dataset.variant_ids import by_unique_id
 
 
 @pytest.mark.parametrize(
@@ -110,6 +110,6 @@ def test_ids_that_each_table_has_once_pair_up_however_their_hashes_collide(ours,
     with pytest.MonkeyPatch.context() as patch:
         mask = np.uint64(2**64 - 2 ** (64 - bits))
         patch.setattr(pl.Series, "hash", lambda names: pl.Series(hashed(names).to_numpy() & mask))
-        found = _by_unique_id(*(pl.Series(side, dtype=pl.String) for side in (ours, theirs)))
+        found = by_unique_id(*(pl.Series(side, dtype=pl.String) for side in (ours, theirs)))
     once = {name for name in theirs if ours.count(name) == theirs.count(name) == 1} - {".", None}
     assert found.tolist() == [ours.index(name) if name in once else -1 for name in theirs]

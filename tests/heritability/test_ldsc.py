@@ -54,7 +54,9 @@ def test_swapped_alleles_change_nothing(examples):
 def test_a_reason_stands_in_for_an_estimate_that_cannot_be_made(examples):
     scores = ld_scores(examples)
     heritable = vt.read_sumstats(munged_scans(examples)[0])
-    noise = heritable.with_columns(Z=np.random.default_rng(0).normal(size=len(heritable)))
+    noise = heritable.drop("P", "LOG10P").with_columns(
+        Z=np.random.default_rng(0).normal(size=len(heritable))
+    )
     table = vt.rg([heritable, noise, heritable[:500]], **scores)
     assert table["RG"].is_null().all()
     assert "trait 2 is too near zero" in table["REASON"][0]

@@ -70,5 +70,6 @@ def test_palindromes_are_not_taken_at_face_value_when_strands_differ(notes):
     weights = variants.with_columns(BETA=pl.Series([1.0, 10.0]))
     assert vt.score(genotypes, weights=weights)["SCORE"].to_list() == [2, 20]
     flipped = weights.with_columns(A1=pl.Series(["T", "T"]), A2=pl.Series(["A", "G"]))
-    assert vt.score(genotypes, weights=flipped)["SCORE"].to_list() == [0, 20]
+    with pytest.warns(vt.InputWarning, match="only 1 of the 2"):
+        assert vt.score(genotypes, weights=flipped)["SCORE"].to_list() == [0, 20]
     assert "1 A/T and C/G" in notes.text

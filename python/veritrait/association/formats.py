@@ -9,6 +9,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.io.writers import with_p, write_tsv
+from veritrait.runtime import log
 
 Format = Literal["tsv", "parquet", "plink2", "gwas-ssf"]
 
@@ -22,7 +23,9 @@ PLINK_ERRORS = {
     "constant_trait": "INVALID_RESULT",
     "not_converged": "FIRTH_CONVERGE_FAIL",
 }
-SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
+SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"} | {
+    str(number): str(number) for number in range(1, 23)
+}
 
 
 def check_format(format: str) -> None:
@@ -88,8 +91,15 @@ def _as_plink2(table: pl.DataFrame, binary: bool) -> pl.DataFrame:
 
 
 def _as_ssf(table: pl.DataFrame) -> pl.DataFrame:
-    """GWAS-SSF allows no row without a result."""
-    table = with_p(table.drop_nulls("BETA")).with_columns(pl.col("CHR").replace(SSF_CHROMOSOMES))
+    """The GWAS Catalog takes only results, on a human chromosome, for alleles of bases."""
+    fitted = table.drop_nulls(["BETA", "SE", "EAF", "P"]).with_columns(
+        pl.col("CHR").replace_strict(SSF_CHROMOSOMES, default=None),
+        pl.col("A1", "A2").str.to_uppercase(),
+    )
+    bases = pl.col("A1", "A2").str.contains("^[ACGT]+$")
+    table = with_p(fitted.filter(pl.col("CHR").is_not_null(), pl.col("BP") > 0, bases))
+    reason = "rows whose chromosome, position or alleles GWAS-SSF does not allow"
+    log.tally("dropped", reason, len(fitted) - len(table))
     return table.select(
         chromosome="CHR",
         base_pair_location="BP",
@@ -102,5 +112,5 @@ def _as_ssf(table: pl.DataFrame) -> pl.DataFrame:
         rsid=pl.when(pl.col("SNP").str.contains(r"^rs\d+$")).then("SNP"),
         variant_id=pl.concat_str("CHR", "BP", "A2", "A1", separator="_"),
         n="N",
-        **({"info": "INFO"} if "INFO" in table.columns else {}),
+        **({"info": pl.col("INFO").clip(0, 1)} if "INFO" in table.columns else {}),
     )

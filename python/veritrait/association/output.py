@@ -1,7 +1,6 @@
 """A scan's files: written a batch at a time, resumed after a kill, and merged from shards."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -37,7 +36,7 @@ def write_scan(
     # One trait's batch is too small for polars to share out, so the traits are shared out.
     with (
         Resumable(out, shard.prefix(out) if shard else None, attempt) as outputs,
-        ThreadPoolExecutor(selection.resources.threads) as pool,
+        log.thread_pool(selection.resources.threads) as pool,
     ):
         writers = {
             name: TableWriter(outputs.stage(path), format, binary[name])

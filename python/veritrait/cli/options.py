@@ -10,7 +10,10 @@ from veritrait.aliases import Names
 type Pheno = Annotated[str, "A table of traits with an ID column."]
 type Covar = Annotated[str | None, "A table of covariates with an ID column."]
 type CovarName = Annotated[Names | None, "The covariates, from --covar or else from --pheno."]
-type Field = Annotated[list[str] | None, "Names a column of the statistics, as in P=pval."]
+type Field = Annotated[
+    list[str] | None, "Names a column, as in P=pval, or FILE:P=pval for one file."
+]
+type MinOverlap = Annotated[float, "The least share of the variants that must match."]
 type Threads = Annotated[int | None, "Threads to use; by default, all available."]
 type Seed = Annotated[int, "The seed of every random choice."]
 type Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
@@ -33,7 +36,12 @@ def passed_on(given: dict[str, Any]) -> dict[str, Any]:
         pairs = [pair.partition("=") for pair in arguments.pop("field") or ()]
         if not all(equals for _, equals, _ in pairs):
             raise InputError("--field takes ROLE=COLUMN, as in --field P=pval")
-        arguments["fields"] = {role.upper(): name for role, _, name in pairs}
+        arguments["fields"] = {
+            role.upper(): ",".join(
+                name for other, _, name in pairs if other.upper() == role.upper()
+            )
+            for role, _, _ in pairs
+        }
     if address := arguments.pop("scheduler", None):
         arguments["executor"] = _connect(address)
     return arguments

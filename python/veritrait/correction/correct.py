@@ -8,10 +8,10 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, TableLike
-from veritrait.dataset.alleles import KEYS, align
+from veritrait.dataset.alleles import LEAST_OVERLAP, align, require_overlap
 from veritrait.heritability.ldsc import estimate_rg, munge
 from veritrait.heritability.reference import ReferenceLike, read_reference
-from veritrait.io.sumstats import load_sumstats
+from veritrait.io.sumstats import KEYS, load_studies
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
@@ -26,6 +26,7 @@ def correct(
     ref_ld: ReferenceLike | None = None,
     w_ld: ReferenceLike | None = None,
     intercepts: Sequence[float] | None = None,
+    min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     out: FilePath | None = None,
 ) -> pl.DataFrame:
@@ -38,6 +39,7 @@ def correct(
         ref_ld: LD scores, from which the three cross-trait intercepts are estimated.
         intercepts: Or those intercepts, for the first and second scans, the first and third, and
             the second and third.
+        min_overlap: Stop if a smaller share of the variants match.
 
     Returns:
         An association table with Z. N is the effective N, and BETA is in standard deviations of
@@ -45,14 +47,13 @@ def correct(
     """
     if (ref_ld is None) == (intercepts is None):
         raise InputError("give either --ref-ld, or the three cross-trait --intercepts")
-    sources = [target_stats, proxy_labelled_stats, proxy_unlabelled_stats]
-    scans = [load_sumstats(source, fields or {}) for source in sources]
+    scans = load_studies([target_stats, proxy_labelled_stats, proxy_unlabelled_stats], fields)
     if any(scan[name].is_null().all() for scan in scans for name in ("Z", "N")):
         raise InputError("each scan needs N, and Z or BETA and SE; name them with --field")
     if ref_ld is not None:
         reference = read_reference(ref_ld, w_ld)
         with log.quietly():
-            munged = [munge(scan, reference, None) for scan in scans]
+            munged = [munge(scan, reference, None, min_overlap) for scan in scans]
             rows = [estimate_rg(*pair, reference) for pair in combinations(munged, 2)]
         if failed := [row["REASON"] for row in rows if "GCOV_INTERCEPT" not in row]:
             raise InputError(f"the intercepts cannot be estimated: {failed[0]}")
@@ -68,6 +69,7 @@ def correct(
     table = scans[0].with_row_index("ROW").with_columns(Z1="Z", N1="N")
     for at in (2, 3):
         aligned = align(scans[at - 1], scans[0])
+        require_overlap(len(aligned), [scans[0], scans[at - 1]], "the scans", min_overlap)
         numbered = aligned.select("ROW", pl.col("Z", "N").name.suffix(str(at)))
         table = table.join(numbered, "ROW", maintain_order="left")
     # On the standardised scale an effect is z / sqrt(N), and its standard error 1 / sqrt(N).

@@ -1,26 +1,26 @@
 """Matches variants between two tables, and aligns their alleles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from veritrait._core import InputError
-from veritrait.aliases import Indices, TableLike
-from veritrait.io.sumstats import load_sumstats
+from veritrait.aliases import Flags, Indices, TableLike
+from veritrait.dataset.variant_ids import builds_differ, by_unique_id, other_indels, with_aliases
+from veritrait.io.sumstats import COLUMNS, KEYS, load_studies
 from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.log import examples
 
-KEYS = ["CHR", "BP", "SNP", "A1", "A2"]
 UPPER = pl.col("A1", "A2").str.to_uppercase()
+NAMED = pl.col("SNP").is_not_null() & (pl.col("SNP") != ".")
 PALINDROME_MAF = 0.4
 """An A/T or C/G variant commoner than this cannot be oriented by its frequency."""
 ONE_STRAND = 0.99
 """Two tables are on one strand if this share of their variants match without a flip."""
-
-type Rows = NDArray[np.uint32]
+LEAST_OVERLAP = 0.05
+"""Tables on different genome builds share about 1% of their positions, by chance."""
 
 
 class NoMatchError(InputError):
@@ -47,42 +47,6 @@ def _orientations() -> dict[str, pl.Expr]:
     }
 
 
-def _named_twice(names: pl.Series) -> Iterator[tuple[Rows, Rows]]:
-    """The first and second rows of each ID that occurs twice, and of a few that only hash alike.
-
-    Sorting hashes that carry their row in the low bits is several times faster than a join.
-    """
-    low = 2 ** len(names).bit_length() - 1
-    named = (names != ".").fill_null(False)
-    keys = names.hash().to_numpy() & ~np.uint64(low)
-    keys |= np.arange(len(names), dtype=np.uint32)
-    keys = keys if named.all() else keys[named.to_numpy()]
-    keys.sort()
-    rows = keys.astype(np.uint32)
-    rows &= low
-    keys |= low
-    alike = np.pad(keys[1:] == keys[:-1], 1)
-    paired = np.flatnonzero(alike[1:-1] & ~(alike[:-2] | alike[2:]))
-    yield rows[paired], rows[1:][paired]
-    # Three hashes alike are nearly always a repeated ID, but only the IDs can tell.
-    middles = np.flatnonzero(alike[:-1] & alike[1:])
-    crowded = pl.Series("ROW", rows[np.add.outer(middles, [-1, 0, 1]).ravel()]).unique()
-    ids = pl.DataFrame([crowded, names.gather(crowded).alias("ID")]).group_by("ID")
-    twice = ids.agg(pl.len(), FIRST=pl.min("ROW"), SECOND=pl.max("ROW")).filter(len=2)
-    yield twice["FIRST"].to_numpy(), twice["SECOND"].to_numpy()
-
-
-def _by_unique_id(ids: pl.Series, reference: pl.Series) -> Indices:
-    """For each row of the reference, the row of `ids` with an ID that both have once, or -1."""
-    both = pl.concat([ids, reference])
-    earlier = np.full(len(both), len(both) - 1, np.uint32)
-    for first, second in _named_twice(both):
-        earlier[second] = first
-    earlier = earlier[len(ids) :]
-    same = (both.gather(earlier) == reference).fill_null(False).to_numpy()
-    return np.where(same & (earlier < len(ids)), earlier, np.int64(-1))
-
-
 def match(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """Pairs of ROW in `stats` and ROW_reference, one to one and in the reference's order.
 
@@ -91,42 +55,88 @@ def match(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """
     if stats.is_empty():
         raise NoMatchError("the summary statistics have a header but no variants")
-    partners = _by_unique_id(stats["SNP"], reference["SNP"])
-    left = stats.select(KEYS).with_row_index("ROW")
-    right = reference.select(KEYS).with_row_index("ROW")
-    named = pl.col("SNP").is_not_null() & (pl.col("SNP") != ".")
-    pair = ["ROW", "ROW_reference"]
-    way = _orientations()
-    for keys in (["CHR", "BP", "SNP"], ["CHR", "BP"], ["SNP"]):
+    partners = by_unique_id(stats["SNP"], reference["SNP"])
+    ways = [["CHR", "BP", "SNP"], ["CHR", "BP"], ["SNP"]]
+    if builds_differ(stats, reference, _pairs(partners)):
+        ways = [["SNP"]]
+    for keys in ways:
         unmatched = np.ones(len(stats) + 1, bool)
         unmatched[partners] = False
-        if not unmatched[:-1].any():
-            break
-        rest = left.filter(unmatched[:-1]).drop_nulls(keys).filter(named | pl.lit(keys != ["SNP"]))
-        if rest.is_empty():
-            continue
-        free = right.filter(partners < 0).with_columns(UPPER)
-        found = rest.join(free, keys, suffix="_reference").filter(way["same"] | way["swapped"])
-        if keys == ["CHR", "BP"]:
-            # Without alleles, a position says little about a variant that has another name.
-            nameless = ~named | (pl.col("SNP_reference") == ".")
-            found = found.filter(pl.col("A1").is_not_null() | nameless)
-        found = found.filter(way["same"] | ~way["same"].any().over("ROW")).sort(pair)
-        # Rows that nothing tells apart pair up in order.
-        place = pl.col("ROW").rank("ordinal").over("ROW_reference")
-        found = found.filter(place == pl.col("ROW_reference").rank("ordinal").over("ROW"))
-        found = found.filter(pl.all_horizontal(pl.col(pair).is_first_distinct()))
-        partners[found["ROW_reference"].to_numpy()] = found["ROW"].to_numpy()
-    rows = np.flatnonzero(partners >= 0)
-    pairs = pl.DataFrame({"ROW": partners[rows], "ROW_reference": rows}).cast(pl.UInt32)
+        if unmatched[:-1].any() and all(stats[key].count() for key in keys):
+            rest = _candidates(stats, unmatched[:-1], keys)
+            found = _by_keys(rest, _candidates(reference, partners < 0, keys), keys)
+            partners[found["ROW_reference"].to_numpy()] = found["ROW"].to_numpy()
+    pairs = _pairs(partners)
     if pairs.is_empty():
         raise NoMatchError(
             f"none of the {len(stats):,} variants in the summary statistics (such as "
-            f"{examples(stats['SNP'])}) matches one of the reference (such as "
-            f"{examples(reference['SNP'])}), by ID or by position; check the genome build"
+            f"{_examples(stats)}) matches one of the reference (such as "
+            f"{_examples(reference)}), by ID or by position; check the genome build"
         )
     log.drop("rows of summary statistics that match no variant", len(stats) - len(pairs))
-    return pairs
+    mistaken = other_indels(stats, reference, pairs)
+    log.drop("insertions that match only a deletion, or the reverse", mistaken.sum())
+    return pairs.filter(~mistaken)
+
+
+def _pairs(partners: Indices) -> pl.DataFrame:
+    rows = np.flatnonzero(partners >= 0)
+    return pl.DataFrame({"ROW": partners[rows], "ROW_reference": rows}).cast(pl.UInt32)
+
+
+def _examples(variants: pl.DataFrame) -> str:
+    name = pl.coalesce(pl.when(NAMED).then("SNP"), pl.format("{}:{}", "CHR", "BP"))
+    return examples(variants.head(3).select(name).to_series())
+
+
+def _candidates(variants: pl.DataFrame, free: Flags, keys: list[str]) -> pl.DataFrame:
+    second = pl.coalesce("REF", "A2") if "REF" in variants.columns else pl.col("A2")
+    rows = variants.select(*KEYS, REF=second).with_row_index("ROW").filter(free).drop_nulls(keys)
+    if keys == ["SNP"]:
+        return with_aliases(rows.filter(NAMED))
+    # Only some programs give the pseudo-autosomal regions a name of their own.
+    return rows.with_columns(pl.col("CHR").replace("XY", "X")) if "XY" in rows["CHR"] else rows
+
+
+def _by_keys(left: pl.DataFrame, right: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    way = _orientations()
+    found = left.join(right, keys, suffix="_reference")
+    found = found.with_columns(pl.col("^(A1|A2|REF)_reference$").str.to_uppercase())
+    found = found.filter(way["same"] | way["swapped"])
+    if keys == ["CHR", "BP"]:
+        # Without alleles, a position says little about a variant that has another name.
+        nameless = ~NAMED | (pl.col("SNP_reference") == ".")
+        found = found.filter(pl.col("A1").is_not_null() | nameless)
+    pair = ["ROW", "ROW_reference"]
+    best = (pl.col("REF") == pl.col("REF_reference")).fill_null(way["same"])
+    found = found.filter(best | ~best.any().over("ROW")).select(pair).unique().sort(pair)
+    # Rows that nothing tells apart pair up in order.
+    place = pl.col("ROW").rank("ordinal").over("ROW_reference")
+    found = found.filter(place == pl.col("ROW_reference").rank("ordinal").over("ROW"))
+    return found.filter(pl.all_horizontal(pl.col(pair).is_first_distinct()))
+
+
+def check_share(least: float) -> None:
+    if not 0 <= least <= 1:
+        raise InputError(f"--min-overlap is {least}; it must be between 0 and 1")
+
+
+def require_overlap(matched: int, tables: Sequence[pl.DataFrame], what: str, least: float) -> None:
+    """Stops if too few match of the smaller table's variants on the chromosomes that both have."""
+    check_share(least)
+    if matched >= least * min(map(len, tables)):
+        return
+    shared = [
+        len(table.filter(pl.col("CHR").is_in(other["CHR"].unique().implode()).fill_null(True)))
+        if other["CHR"].count()
+        else len(table)
+        for table, other in zip(tables, reversed(tables), strict=True)
+    ]
+    if matched < least * min(shared):
+        raise InputError(
+            f"only {matched:,} of {min(shared):,} variants ({matched / min(shared):.1%}) match "
+            f"between {what}; check the genome build, or lower --min-overlap"
+        )
 
 
 def signs(pairs: pl.DataFrame, *, infer_strand: bool = False) -> pl.Series:
@@ -150,10 +160,15 @@ def signs(pairs: pl.DataFrame, *, infer_strand: bool = False) -> pl.Series:
         palindrome=palindrome.fill_null(False),
         clear=clear.fill_null(False),
         alike=lean * reference_lean > 0,
+        indel=(pl.col("A1").str.len_bytes() != pl.col("A2").str.len_bytes()).fill_null(False),
     )
     facts = query.collect()
     fits = (facts["agrees"] | facts["opposes"]) & pairs["A1"].is_not_null()
     log.drop("variants whose alleles differ from the reference", int((~fits).sum()))
+    belied = (facts["alike"] != facts["agrees"]).fill_null(False)
+    mistaken = fits & facts["indel"] & facts["clear"] & belied
+    log.drop("indels whose frequency is that of the reverse variant", int(mistaken.sum()))
+    fits &= ~mistaken
     one_strand = infer_strand and facts["direct"].sum() > ONE_STRAND * len(facts)
     known = fits if one_strand else fits & (~facts["palindrome"] | facts["clear"])
     keep = facts["same" if one_strand else "alike"].zip_with(facts["palindrome"], facts["agrees"])
@@ -175,17 +190,21 @@ def paired(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
 
 def align(stats: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """The rows of `stats` that can be put on the reference's alleles, with its ROW."""
-    joined = paired(stats, reference)
+    return oriented(paired(stats, reference))
+
+
+def oriented(pairs: pl.DataFrame) -> pl.DataFrame:
+    """What `align` makes of the rows of `paired`."""
     sign = pl.col("SIGN")
     return (
-        joined.with_columns(signs(joined))
+        pairs.with_columns(signs(pairs))
         .drop_nulls("SIGN")
         .with_columns(
             pl.col("BETA", "Z") * sign,
             *(pl.coalesce(f"{name}_reference", name).alias(name) for name in KEYS),
             EAF=pl.when(sign > 0).then("EAF").otherwise(1 - pl.col("EAF")),
         )
-        .select(*stats.columns, "ROW")
+        .select(pl.exclude("SIGN", "^.*_reference$"))
     )
 
 
@@ -200,4 +219,4 @@ def harmonise(stats: TableLike, reference: TableLike) -> pl.DataFrame:
     Returns:
         The columns of `read_sumstats`, in the reference's order.
     """
-    return align(load_sumstats(stats, {}), load_sumstats(reference, {})).drop("ROW")
+    return align(*load_studies([stats, reference], {})).select(COLUMNS)

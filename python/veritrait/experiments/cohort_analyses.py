@@ -21,7 +21,8 @@ from veritrait.heritability.ldscore import score_panel
 from veritrait.heritability.reference import read_reference
 from veritrait.loci.clump import Clumping, find_clumps
 from veritrait.loci.overlap import compare
-from veritrait.loci.score import clump_and_threshold, weighted_sums
+from veritrait.loci.score import clump_and_threshold
+from veritrait.loci.weighted_sums import weighted_sums
 from veritrait.runtime import log
 from veritrait.runtime.jobs import Tables
 
@@ -107,7 +108,7 @@ def environment(setting: Setting) -> Rows:
     panel = Panel(selection, screened=True)
     (discovery,) = setting.scan([Column(target.name, target.kind, within(training, target.values))])
     weights = clump_and_threshold(panel, discovery, [SCORE_P], setting.clumping)
-    by_chromosome = weighted_sums(panel, weights, weights.columns[-1:], len(known))
+    by_chromosome = weighted_sums(panel, weights, len(known))
     sources = {
         "polygenic score": np.concatenate([*by_chromosome]).sum(axis=0),
         "covariates": _polynomial(covariates, target.values, training),

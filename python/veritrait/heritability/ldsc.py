@@ -11,11 +11,12 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, TableLike
-from veritrait.dataset.alleles import complementary, match, signs
+from veritrait.dataset.alleles import LEAST_OVERLAP, complementary, match, require_overlap, signs
 from veritrait.heritability import ld_regression
 from veritrait.heritability.ld_regression import LARGE_CHI2, Estimate, Scores, heritability
 from veritrait.heritability.reference import Reference, ReferenceLike, read_reference
 from veritrait.io.sumstats import load_sumstats
+from veritrait.io.sumstats.fields import Fields
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
@@ -32,25 +33,28 @@ ALLELES = ["A1", "A2", "EAF"]
 type Row = dict[str, Any]
 
 
-def munge(stats: pl.DataFrame, reference: Reference, samples: float | None) -> pl.DataFrame:
+def munge(
+    stats: pl.DataFrame, reference: Reference, samples: float | None, least: float = 0
+) -> pl.DataFrame:
     """LDSC's filters. Gives ROW of the reference, the alleles, Z and N, in genomic order."""
     if samples is not None:
         stats = stats.with_columns(N=float(samples))
-    remedies = {"Z": "--field BETA=COLUMN --field SE=COLUMN", "N": "--n or --field N=COLUMN"}
+    remedies = {"Z": "--field Z=COLUMN or --field BETA=COLUMN", "N": "--n or --field N=COLUMN"}
     for role, remedy in remedies.items():
         if stats[role].is_null().all():
             raise InputError(f"the summary statistics give no {role}; pass {remedy}")
     a1, a2 = pl.col("A1"), pl.col("A2")
     n = pl.col("N")
+    frequency = pl.coalesce(pl.selectors.by_name("EAF", "MAF", require_all=False))
     single = [pl.any_horizontal(allele == base for base in "ACGT") for allele in (a1, a2)]
     tests = {
         "variants without Z or N": (pl.col("Z").is_finite() & (n > 0)).fill_null(False),
         "variants with INFO below 0.9": pl.col("INFO") >= 0.9,
-        "variants with MAF of 1% or less": (pl.col("EAF") - 0.5).abs() < 0.49,
+        "variants with MAF of 1% or less": (frequency - 0.5).abs() < 0.49,
         "indels and A/T or C/G variants": single[0] & single[1] & ~complementary(a1, a2),
         "variants with N below 2/3 of its 90th percentile": n >= n.quantile(0.9, "linear") / 1.5,
     }
-    stats = stats.select("CHR", "BP", "SNP", *ALLELES, "Z", "N", "INFO")
+    stats = stats.select("CHR", "BP", "SNP", *ALLELES, "Z", "N", "INFO", MAF=frequency)
     for reason, test in tests.items():
         passes = stats.select(test.fill_null(True)).to_series()
         log.drop(reason, len(stats) - int(passes.sum()))
@@ -58,6 +62,8 @@ def munge(stats: pl.DataFrame, reference: Reference, samples: float | None) -> p
     if stats.is_empty():
         return stats.select(*ALLELES, "Z", "N", ROW=pl.lit(0, pl.UInt32)).clear()
     pairs = match(stats, reference.variants)
+    what = "the summary statistics and the LD scores"
+    require_overlap(len(pairs), [stats, reference.variants], what, least)
     return stats.select(*ALLELES, "Z", "N")[pairs["ROW"]].with_columns(ROW=pairs["ROW_reference"])
 
 
@@ -151,9 +157,20 @@ def _names(sources: Sequence[TableLike]) -> list[str]:
 
 
 def _load(
-    reference: Reference, fields: Mapping[str, str] | None, samples: float | None, source: TableLike
+    reference: Reference,
+    fields: Fields,
+    samples: float | None,
+    least: float,
+    source: TableLike,
+    samp_prev: float | None = None,
 ) -> pl.DataFrame:
-    return munge(load_sumstats(source, fields or {}, with_p=False), reference, samples)
+    stats = load_sumstats(source, fields, with_p=False)
+    if samp_prev not in (None, 0.5) and samples is None and stats["N_EFFECTIVE"].count():
+        raise InputError(
+            f"{_names([source])[0]} gives only the effective N, which goes with --samp-prev 0.5; "
+            "pass that, or the total with --n"
+        )
+    return munge(stats, reference, samples, least)
 
 
 @command
@@ -165,6 +182,7 @@ def h2(
     n: float | None = None,
     samp_prev: float | None = None,
     pop_prev: float | None = None,
+    min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     out: FilePath | None = None,
     threads: int | None = None,
@@ -176,6 +194,7 @@ def h2(
         w_ld: LD scores among the regression's variants, for the weights; by default `ref_ld`.
         n: The sample size, in place of the files'.
         samp_prev: With `pop_prev`, adds H2_LIABILITY for a binary trait.
+        min_overlap: Stop if a smaller share of the variants match.
 
     Returns:
         TRAIT, H2 and INTERCEPT with their _SE, MEAN_CHI2, N_VARIANTS, and REASON, which is "."
@@ -187,8 +206,9 @@ def h2(
         raise InputError("--samp-prev and --pop-prev go together, each between 0 and 1")
     reference = read_reference(ref_ld, w_ld)
     sources = list(stats) if isinstance(stats, list | tuple) else [stats]
-    load = partial(_load, reference, fields, n)
-    rows = _in_parallel(lambda source: estimate_h2(load(source), reference), sources, resources)
+    with Fields(fields, shared=True) as shared:
+        load = partial(_load, reference, shared, n, min_overlap, samp_prev=samp_prev)
+        rows = _in_parallel(lambda source: estimate_h2(load(source), reference), sources, resources)
     table = _frame(rows, H2_COLUMNS).with_columns(TRAIT=pl.Series(_names(sources), dtype=pl.String))
     if samp_prev and pop_prev:
         density = NormalDist().pdf(NormalDist().inv_cdf(pop_prev))
@@ -205,6 +225,7 @@ def rg(
     ref_ld: ReferenceLike,
     w_ld: ReferenceLike | None = None,
     n: float | None = None,
+    min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     out: FilePath | None = None,
     threads: int | None = None,
@@ -221,11 +242,10 @@ def rg(
             "a genetic correlation needs the summary statistics of at least two traits"
         )
     reference = read_reference(ref_ld, w_ld)
-    load = partial(_load, reference, fields, n)
-    first = load(stats[0])
-    rows = _in_parallel(
-        lambda other: estimate_rg(first, load(other), reference), stats[1:], resources
-    )
+    with Fields(fields, shared=True) as shared:
+        load = partial(_load, reference, shared, n, min_overlap)
+        first = load(stats[0])
+        rows = _in_parallel(lambda x: estimate_rg(first, load(x), reference), stats[1:], resources)
     names = _names(stats)
     table = _frame(rows, RG_COLUMNS).with_columns(
         TRAIT1=pl.lit(names[0]), TRAIT2=pl.Series(names[1:])

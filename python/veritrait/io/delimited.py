@@ -143,6 +143,8 @@ class Delimited:
             self._skipped = min(head)
         if len(self.header) > MAX_COLUMNS:
             raise InputError(f"{path}: {len(self.header):,} columns; the limit is {MAX_COLUMNS:,}")
+        self.preamble = b"".join(itertools.islice(io.BytesIO(data), self._skipped)).decode()
+        """The text down to the header."""
         self._first = self._rectangular(data, self._skipped, 0)
 
     def _rows(self) -> Iterator[Rows]:

@@ -59,6 +59,7 @@ class Table:
         self.names = list(self._places)
         self.index = NameIndex(self.names)
         self._spooled: dict[str, int] = {}
+        self.preamble = opened.preamble if isinstance(opened, Delimited) else ""
 
     def read(self, names: Sequence[str], *, text: Collection[str] = ()) -> pl.DataFrame:
         """Columns as Float64 where they plainly are numbers, and otherwise as trimmed text.

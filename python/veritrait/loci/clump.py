@@ -11,7 +11,7 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Progress, TableLike
-from veritrait.dataset.alleles import match
+from veritrait.dataset.alleles import LEAST_OVERLAP, match, require_overlap
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.panel import Panel, by_chromosome
@@ -54,13 +54,18 @@ def log10_threshold(p: float) -> float:
 
 
 def find_clumps(
-    panel: Panel, stats: pl.DataFrame, settings: Clumping, shard: Shard = Shard()
+    panel: Panel, stats: pl.DataFrame, settings: Clumping, shard: Shard = Shard(), least: float = 0
 ) -> pl.DataFrame:
-    """`COLUMNS`, RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel)."""
+    """`COLUMNS`, RANK, ROW (the index variant's in `stats`) and VARIANTS (rows of the panel).
+
+    Stops if a share of the variants below `least` match.
+    """
     if "PLACE" in stats.columns:
         pairs = stats.select(ROW_reference="PLACE").with_row_index("ROW")
     else:
         pairs = match(stats, panel.variants)
+        what = "the summary statistics and the genotypes"
+        require_overlap(len(pairs), [stats, panel.variants], what, least)
     sites = panel.variants[pairs["ROW_reference"]].hstack(stats.select("P", "LOG10P")[pairs["ROW"]])
     sites = sites.hstack(pairs).drop_nulls("LOG10P")
     log.drop("variants without a P value", len(pairs) - len(sites))
@@ -114,6 +119,7 @@ def clump(
     stats: TableLike,
     *,
     clumping: Clumping = Clumping(),
+    min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     filters: Filters = Filters(),
     out: FilePath | None = None,
@@ -128,6 +134,7 @@ def clump(
     Args:
         genotypes: The LD reference; its founders are used.
         stats: Summary statistics in any dialect that `read_sumstats` takes.
+        min_overlap: Stop if a smaller share of the variants match.
         fields: Column names for `read_sumstats`.
         out: A TSV file to write, with a record in `OUT.json`.
         shard: Work on only this share of the chromosomes, as in "3/22", for `merge`.
@@ -138,7 +145,7 @@ def clump(
         the number of other variants in it; MEMBERS, those of them with P below `p2`; and START
         and END, the span of the index and the members.
     """
-    job = ClumpJob(genotypes, stats, filters, clumping, dict(fields or {}))
+    job = ClumpJob(genotypes, stats, filters, clumping, min_overlap, dict(fields or {}))
     return job.run(out, shard, executor, shards, Resources.of(threads, progress))
 
 
@@ -148,12 +155,14 @@ class ClumpJob(Job[pl.DataFrame]):
     stats: TableLike = field(metadata=PATH)
     filters: Filters = field(metadata=PATH)
     clumping: Clumping
+    min_overlap: float
     fields: Mapping[str, str]
 
     def work(self, shard: Shard, resources: Resources) -> Share:
         stats = load_sumstats(self.stats, self.fields)
         selection = Selection(self.genotypes, self.filters, resources)
-        clumps = find_clumps(Panel(selection), stats, self.clumping, shard).select(*COLUMNS, "RANK")
+        clumps = find_clumps(Panel(selection), stats, self.clumping, shard, self.min_overlap)
+        clumps = clumps.select(*COLUMNS, "RANK")
         return Share({"clumps": clumps}, lambda: [selection.fingerprint(), stats, self.clumping])
 
     @staticmethod

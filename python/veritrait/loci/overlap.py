@@ -10,12 +10,12 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Progress, TableLike
-from veritrait.dataset.alleles import NoMatchError, align
+from veritrait.dataset.alleles import LEAST_OVERLAP, NoMatchError, align
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
-from veritrait.io.sumstats import load_sumstats
+from veritrait.io.sumstats import load_studies
 from veritrait.io.writers import with_p, write_tsv
 from veritrait.loci.clump import COLUMNS, Clumping, find_clumps
 from veritrait.runtime import log
@@ -109,6 +109,7 @@ def overlap(
     *,
     clumping: Clumping = Clumping(),
     by: Rule = "members",
+    min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     filters: Filters = Filters(),
     out: FilePath | None = None,
@@ -121,15 +122,16 @@ def overlap(
 
     Args:
         by: Loci overlap if they share a variant (`members`) or a base (`spans`).
-        fields: Column names for `read_sumstats`, for both studies.
+        min_overlap: Stop if a smaller share of the variants match.
+        fields: Column names for `read_sumstats`, for each study that has such a column.
         out: A prefix for `.overlap.tsv`, `.target.tsv`, `.proxy.tsv` and `.overlap.json`.
     """
     resources = Resources.of(threads, progress)
     if by not in get_args(Rule):
         raise InputError(f"--by {by!r} is not one of {', '.join(get_args(Rule))}")
-    studies = [load_sumstats(stats, fields or {}) for stats in (target_stats, proxy_stats)]
+    studies = load_studies([target_stats, proxy_stats], fields)
     panel = Panel(Selection(genotypes, filters, resources))
-    clumps = [find_clumps(panel, stats, clumping) for stats in studies]
+    clumps = [find_clumps(panel, stats, clumping, least=min_overlap) for stats in studies]
     result = compare(studies, clumps, by, resources.threads)
     log.results(**result.summary())
     if out is not None:

@@ -9,6 +9,7 @@ from veritrait.aliases import FilePath, Names, Progress, TableLike
 from veritrait.association.biomarkers import sort_biomarkers
 from veritrait.association.design import normalised, read_design
 from veritrait.causality.two_sample import from_harmonised, from_stats
+from veritrait.dataset.alleles import LEAST_OVERLAP
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
@@ -34,6 +35,7 @@ def mr(
     covar: TableLike | None = None,
     covar_name: Names | None = None,
     clumping: Clumping = INSTRUMENTS,
+    min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     filters: Filters = Filters(),
     columns: Columns = Columns(),
@@ -49,7 +51,8 @@ def mr(
     - `genotypes`, `pheno` and `target`: each other trait (or `pheno_name`) is a biomarker.
 
     Returns:
-        For the first two, a row for each METHOD: ivw, egger, weighted_median and steiger.
+        For the first two, a row for each METHOD: ivw, egger, weighted_median and steiger. If
+        `harmonised` holds several pairs of traits, these for each EXPOSURE and OUTCOME.
         For the third, a row for each BIOMARKER: its DIRECTION (upstream, downstream or
         undetermined), the REASON if undetermined, and the IVW estimate each way.
     """
@@ -61,7 +64,9 @@ def mr(
     if given == 3 and genotypes is not None:
         if exposure_stats is not None and outcome_stats is not None:
             panel = Panel(Selection(genotypes, filters, resources))
-            table = from_stats(exposure_stats, outcome_stats, fields or {}, panel, clumping, seed)
+            table = from_stats(
+                exposure_stats, outcome_stats, fields or {}, panel, clumping, min_overlap, seed
+            )
             return write_result(table, out)
         if pheno is not None and target is not None:
             phenotypes = Phenotypes(pheno, pheno_name, covar, covar_name, columns, target)

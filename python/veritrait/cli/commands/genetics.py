@@ -8,6 +8,7 @@ from veritrait.aliases import Names, Progress
 from veritrait.cli import options as opt
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_text
+from veritrait.dataset.alleles import LEAST_OVERLAP
 from veritrait.loci.clump import INSTRUMENTS
 
 type RefLd = Annotated[str, "The prefix of LD scores, split by chromosome or not."]
@@ -40,6 +41,7 @@ def h2(
     n: SampleSize = None,
     samp_prev: Annotated[float | None, "The share of cases in the sample."] = None,
     pop_prev: Annotated[float | None, "The share of cases in the population."] = None,
+    min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
     out: opt.MaybeFile = None,
     threads: opt.Threads = None,
@@ -53,6 +55,7 @@ def rg(
     ref_ld: RefLd,
     w_ld: WeightLd = None,
     n: SampleSize = None,
+    min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
     out: opt.MaybeFile = None,
     threads: opt.Threads = None,
@@ -70,6 +73,7 @@ def correct(
     ref_ld: Annotated[str | None, "The prefix of LD scores, to estimate the intercepts."] = None,
     w_ld: WeightLd = None,
     intercepts: Annotated[list[float] | None, "Or the intercepts: r12,r13,r23."] = None,
+    min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
 ) -> str:
     """Compute the corrected scan from three sets of summary statistics."""
@@ -90,6 +94,7 @@ def mr(
     pheno_name: Annotated[Names | None, "The biomarkers; by default, all other traits."] = None,
     covar: opt.Covar = None,
     covar_name: opt.CovarName = None,
+    min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
     out: opt.MaybeFile = None,
     seed: opt.Seed = 0,
@@ -98,4 +103,5 @@ def mr(
     """Estimate a causal effect, or sort biomarkers into upstream and downstream of a target."""
     table = veritrait.mr(**opt.passed_on(locals()))
     shown = ["BIOMARKER", "DIRECTION"] if pheno else ["METHOD", "INSTRUMENTS", "BETA", "SE", "P"]
-    return as_text(table.select(*shown, "REASON"))
+    pair = [name for name in ("EXPOSURE", "OUTCOME") if name in table.columns]
+    return as_text(table.select(*pair, *shown, "REASON"))

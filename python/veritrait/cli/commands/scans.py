@@ -11,6 +11,7 @@ from veritrait.association.formats import Format
 from veritrait.cli import options as opt
 from veritrait.cli.parser import Positional
 from veritrait.cli.terminal import as_pairs, as_text
+from veritrait.dataset.alleles import LEAST_OVERLAP
 from veritrait.loci.overlap import Rule
 
 
@@ -61,6 +62,7 @@ def clump(
     progress: Progress | None,
     stats: Annotated[str, "Summary statistics."],
     out: opt.File,
+    min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
     shard: opt.Shard = None,
     scheduler: opt.Scheduler = None,
@@ -81,6 +83,7 @@ def overlap(
     proxy_stats: Annotated[str, "Summary statistics of the proxy."],
     out: opt.Prefix,
     by: Annotated[Rule, "Loci overlap if they share a variant, or a base."] = "members",
+    min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
     threads: opt.Threads = None,
 ) -> str:
@@ -98,6 +101,7 @@ def score(
     score_name: Annotated[Names | None, "The columns of weights; by default, BETA or all."] = None,
     stats: Annotated[str | None, "Or summary statistics, to clump and threshold."] = None,
     thresholds: Annotated[list[float] | None, "With --stats: P values, as in 5e-8,1e-4."] = None,
+    min_overlap: Annotated[float, "The least share of the weights that must be usable."] = 0.5,
     field: opt.Field = None,
     shard: opt.Shard = None,
     scheduler: opt.Scheduler = None,

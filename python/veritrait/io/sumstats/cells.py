@@ -1,0 +1,176 @@
+"""Reads a layout's columns, and settles each row's variant, alleles, frequency and sample size."""
+
+import re
+
+import polars as pl
+
+from veritrait._core import InputError
+from veritrait.io.chromosomes import bare, standardise
+from veritrait.io.sumstats.dialects import ALLELES, NUMBERS, TEXT
+from veritrait.io.sumstats.header import fold
+from veritrait.io.sumstats.layout import Layout
+from veritrait.io.sumstats.packed import marker_parts
+from veritrait.io.writers import SMALLEST_LOG10P
+from veritrait.runtime.log import examples
+
+SPARES = {"EAF": ["EAF_CASES", "EAF_CONTROLS", "AC", "MAF"], "SE": ["L95", "U95"]}
+"""These are parsed only if the column that they stand in for is absent or empty."""
+GAPS = ["NA", "#NA", "."]
+
+
+def read_cells(layout: Layout) -> pl.DataFrame:
+    """A column for every role, and a row for every row of the table."""
+    spares = {main: roles for main, roles in SPARES.items() if main in layout.headings}
+    waiting = {role for roles in spares.values() for role in roles} | _idle_alleles(layout)
+    frame = _read(layout, [role for role in layout.headings if role not in waiting])
+    for main, roles in spares.items():
+        if frame[main].is_null().all() and (found := layout.headings.keys() & roles):
+            frame = frame.hstack(_read(layout, sorted(found)))
+    stated = _stated(layout)
+    frame = frame.with_columns(**{x: stated[x] for x in stated.keys() - frame.columns})
+    if layout.dialect.unpack:
+        frame = layout.dialect.unpack(frame)
+        frame = frame.with_columns(_numbers(layout, x) for x in frame if x.name in NUMBERS)
+        frame = frame.with_columns(pl.col(x).fill_null(stated[x]) for x in stated)
+    absent = {role: pl.lit(None, pl.String) for role in TEXT if role not in frame.columns}
+    absent |= {role: pl.lit(None, pl.Float64) for role in NUMBERS if role not in frame.columns}
+    frame = _with_variants(frame.with_columns(**absent), layout)
+    return _with_tiny_p(_with_frequency(_with_sample_size(frame), layout), layout)
+
+
+def require(layout: Layout, frame: pl.DataFrame, what: str, *ways: str) -> None:
+    """Each way lists roles that are enough together. The error suggests the first."""
+    present = layout.headings.keys() | {column.name for column in frame if column.count()}
+    if not any(present.issuperset(way.split()) for way in ways):
+        raise InputError(
+            f"{layout.table.label}: no column of {what} among "
+            f"{examples(layout.table.names, 12)}; name it with --field {ways[0]}=COLUMN"
+        )
+
+
+def _idle_alleles(layout: Layout) -> set[str]:
+    """Once A1 and A2 are known, only REF adds anything."""
+    if "ALLELE2" in layout.dialect.headings or not {"A1", "A2"} <= layout.headings.keys():
+        return set()
+    return {"ALLELE1", "ALLELE2", "ALT"} - {layout.frequency_of}
+
+
+def _read(layout: Layout, roles: list[str]) -> pl.DataFrame:
+    headings = {role: layout.headings[role] for role in roles}
+    if not headings:
+        return pl.DataFrame()
+    text = [name for role, name in headings.items() if role in TEXT]
+    cells = layout.table.read(list(headings.values()), text=text)
+    return pl.DataFrame(
+        (cells[name] if role in TEXT else _numbers(layout, cells[name], role)).alias(role)
+        for role, name in headings.items()
+    )
+
+
+def _numbers(layout: Layout, cells: pl.Series, role: str = "") -> pl.Series:
+    if (role or cells.name) == "BP":
+        return layout.table.positions(cells)
+    way_out = f"correct it, or leave the column out with --field {role}=" if role else "correct it"
+    return layout.table.strict_numbers(cells, way_out)
+
+
+def _stated(layout: Layout) -> dict[str, float]:
+    """A value that is stated twice belongs to one of several studies, and is not used."""
+    text = layout.table.preamble or " ".join(layout.table.names)
+    found = {role: re.findall(pattern, text) for role, pattern in layout.dialect.stated.items()}
+    return {role: float(values[0]) for role, values in found.items() if len(values) == 1}
+
+
+def _with_variants(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    ids = [role for role in ("RSID", "SNP") if frame[role].count()]
+    alleles = [role for role in ALLELES if frame[role].count()]
+    frame = frame.with_columns(
+        *(pl.when(~pl.col(role).is_in(GAPS)).then(role) for role in ids),
+        *(pl.when(~pl.col(role).is_in([*GAPS, "!"])).then(role) for role in alleles),
+        pl.col("BP").cast(pl.Int64),
+    )
+    frame = frame.with_columns(pl.col(alleles).str.to_uppercase())
+    if frame["VARIANT"].count():
+        parts = marker_parts(frame["VARIANT"])
+        frame = _filled(frame, parts.with_columns(A1="ALT", SNP=frame["VARIANT"]))
+    elif ids and not (frame["CHR"].count() and frame["BP"].count()):
+        for role in ids:
+            if not frame[role].str.starts_with("rs").all():
+                frame = _filled(frame, marker_parts(frame[role]))
+    if "RSID" in ids:
+        frame = frame.with_columns(SNP=pl.coalesce("RSID", "SNP"))
+    if fold(layout.headings.get("REF", "")) == "refallele":
+        # GWAS-SSF says which of the two it is.
+        said = pl.when(REF="EA").then("A1").when(REF="OA").then("A2")
+        frame = frame.with_columns(REF=said.otherwise("REF"))
+    if layout.dialect.chromosomes:
+        numbers = layout.dialect.chromosomes
+        renamed = {x: numbers[bare(x)] for x in _runs(frame["CHR"]) if bare(x) in numbers}
+        frame = frame.with_columns(pl.col("CHR").replace(renamed)) if renamed else frame
+    return _with_both_alleles(frame).with_columns(standardise(frame["CHR"]))
+
+
+def _runs(column: pl.Series) -> pl.Series:
+    return column.drop_nulls().rle().struct.field("value").unique()
+
+
+def _filled(frame: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(column.name).fill_null(column) for column in values)
+
+
+def _with_both_alleles(frame: pl.DataFrame) -> pl.DataFrame:
+    """Where only one of A1 and A2 is named, the other is the first allele that differs from it."""
+    listed = [role for role in ("ALLELE1", "ALLELE2", "REF", "ALT") if frame[role].count()]
+    for wanted, known in [("A1", "A2"), ("A2", "A1")]:
+        lacking = frame["A2"].has_nulls() if wanted == "A2" else not frame["A1"].count()
+        if lacking and listed:
+            # The PGS Catalog writes A/G where it cannot tell.
+            differing = [
+                pl.when((pl.col(role) != pl.col(known)) & ~pl.col(role).str.contains("/")).then(
+                    role
+                )
+                for role in listed
+            ]
+            frame = frame.with_columns(pl.coalesce(wanted, *differing))
+    return frame
+
+
+def _with_sample_size(frame: pl.DataFrame) -> pl.DataFrame:
+    """N_EFFECTIVE is kept only where it stands in for N."""
+    counted = pl.coalesce("N", pl.col("N_CASE") + pl.col("N_CONTROL"))
+    effective = pl.coalesce("N_EFFECTIVE", 2 * pl.col("N_EFFECTIVE_HALF"))
+    frame = frame.with_columns(counted) if frame["N"].has_nulls() else frame
+    if frame["N"].count():
+        return frame.with_columns(N_EFFECTIVE=pl.lit(None, pl.Float64))
+    return frame.with_columns(N=effective, N_EFFECTIVE=effective)
+
+
+def _with_frequency(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    eaf = pl.col("EAF")
+    if not frame["EAF"].count():
+        cases = pl.col("N_CASE") / (pl.col("N_CASE") + pl.col("N_CONTROL"))
+        pooled = cases * pl.col("EAF_CASES") + (1 - cases) * pl.col("EAF_CONTROLS")
+        counted = pl.col("AC") / pl.col("N") / 2
+        return frame.with_columns(EAF=pl.coalesce(pooled, "EAF_CONTROLS", counted).fill_nan(None))
+    if len(above := frame["EAF"].filter(frame["EAF"] > 1.001)):
+        raise InputError(
+            f"{layout.table.label}, column {layout.column('EAF')}: {above[0]:g} is not a "
+            "frequency; give shares of 1, or leave the column out with --field EAF="
+        )
+    if layout.frequency_of != "A1":
+        allele = pl.col(layout.frequency_of)
+        eaf = pl.when(allele == pl.col("A1")).then(eaf).when(allele == pl.col("A2")).then(1 - eaf)
+    # A negative frequency is a code for a missing one.
+    return frame.with_columns(EAF=pl.when(pl.col("EAF") >= 0).then(eaf))
+
+
+def _with_tiny_p(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """TINY_P is -log10 of a P that is too small for a float, taken from its text."""
+    tiny = (frame["P"] >= 0) & (frame["P"] < 10.0**-SMALLEST_LOG10P) & frame["LOG10P"].is_null()
+    exact = pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
+    if tiny.any() and (name := layout.headings.get("P")):
+        printed = layout.table.read([name], text=[name]).to_series().filter(tiny)
+        pieces = printed.str.replace(",", ".").str.extract_groups(r"^([\d.]+)[eE](-\d+)$")
+        mantissa, exponent = pieces.struct.unnest().cast(pl.Float64)
+        exact.scatter(tiny.arg_true(), -exponent - mantissa.log10())
+    return frame.with_columns(TINY_P=exact)
