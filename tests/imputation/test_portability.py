@@ -68,7 +68,7 @@ veritrait.impute, veritrait.run, veritrait.scan
 assert "GOMP_SPINCOUNT" not in os.environ
 
 def report(event, arguments):
-    if event == "import" and arguments[0] == "torch":
+    if event == "import" and arguments[0].startswith("torch"):
         print(os.environ.get("GOMP_SPINCOUNT"), flush=True)
         os._exit(0)
 

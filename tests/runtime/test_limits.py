@@ -11,8 +11,9 @@ import torch
 import veritrait as vt
 from distributed import Client, LocalCluster
 from scans import scan, scan_flags
+from veritrait import InputError
 from veritrait.imputation import model
-from veritrait.runtime.resources import Resources, available_mebibytes
+from veritrait.runtime.resources import Resources, available_mebibytes, load_torch
 
 IN_PYTHON = """
 import polars, veritrait as vt
@@ -30,6 +31,13 @@ def test_a_scan_works_within_2_gb_of_addresses(script, prefix, tmp_path):
     subprocess.run([sys.executable, "-c", limit + script, *flags], env=environment, check=True)
     scan(prefix, filters=vt.Filters(), out=tmp_path / "free")
     assert (tmp_path / "r.y.tsv").read_bytes() == (tmp_path / "free.y.tsv").read_bytes()
+
+
+def test_torch_that_does_not_fit_is_a_plain_error(monkeypatch):
+    monkeypatch.setattr("resource.getrlimit", lambda _: [2 * 10**9] * 2)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match="ulimit -v"):
+        load_torch()
 
 
 def test_the_default_memory_is_within_the_limit_on_addresses(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 import veritrait as vt
 from veritrait.runtime.outputs import Outputs
+from veritrait.workflows import demo
 
 MODEL = {
     "samples": 260,
@@ -247,6 +249,16 @@ def test_a_rerun_keeps_no_one_who_withdrew_and_every_file_of_the_user(is_release
     described |= {f"individual/stages/{name}" for name in record["results"]["stages"]}
     assert contents("study").keys() - untouched.keys() == {f"study/{name}" for name in described}
     assert not stages & set(record["results"]["stages"])
+
+
+def test_the_demo_keeps_its_cohort_and_can_be_rerun(monkeypatch):
+
+    monkeypatch.setattr(demo, "TARGET", "a")
+    monkeypatch.setattr(demo, "simulate", lambda _, **options: vt.simulate(MODEL, **options))
+    monkeypatch.setattr(demo, "run", partial(vt.run, proxy="x1", mixed=False))
+    for seed in [0, 1]:
+        vt.demo(out="demo", seed=seed, threads=1)
+        assert {"a.tsv", "biobank.bed"} < {path.name for path in Path("demo/individual").iterdir()}
 
 
 def test_a_target_that_the_released_version_forgot_is_removed_too():

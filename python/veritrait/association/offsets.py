@@ -30,7 +30,7 @@ def with_predictions(selection: Selection, design: Design, listing: FilePath) ->
             f"{os.fspath(listing)} has no predictions for {examples(absent)}; it lists "
             f"{examples(paths) or 'none'}. Give regenie's _pred.list, and narrow --pheno-name"
         )
-    log.read(Path(listing), *(paths[trait.name] for trait in design.traits))
+    log.read(*(paths[trait.name] for trait in design.traits))
     among = analysed(selection, design.covariates)
     traits = []
     tests = []

@@ -19,7 +19,7 @@ from veritrait.io.writers import table_writer, write_tsv
 from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.outputs import Outputs
-from veritrait.runtime.resources import Resources, prepare_torch
+from veritrait.runtime.resources import Resources, load_torch
 
 if TYPE_CHECKING:
     from veritrait.imputation.model import Model
@@ -76,7 +76,7 @@ def impute(
     if executor and (model is not None or not draws):
         raise InputError("--scheduler shares out the training of --draws, and there is none")
     if model is not None:
-        prepare_torch()
+        load_torch()
         from veritrait.imputation.storage import load_model
 
         fitted, layouts = load_model(Path(model))

@@ -15,7 +15,7 @@ from veritrait.imputation.recipe import Preset
 from veritrait.imputation.source import read_source, train
 from veritrait.runtime.command import command
 from veritrait.runtime.outputs import Outputs
-from veritrait.runtime.resources import Resources, prepare_torch
+from veritrait.runtime.resources import Resources, load_torch
 
 
 @dataclass(kw_only=True, eq=False)
@@ -73,7 +73,7 @@ class Imputer:
 
     @classmethod
     def load(cls, path: FilePath, **settings: Any) -> Self:
-        prepare_torch()
+        load_torch()
         from veritrait.imputation.storage import load_model
 
         imputer = cls(**settings)

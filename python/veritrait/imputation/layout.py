@@ -14,7 +14,7 @@ from veritrait.dataset.labels import folded
 from veritrait.dataset.person_table import Loaded
 from veritrait.io.ids import ID_NAMES
 from veritrait.runtime.log import examples
-from veritrait.runtime.resources import prepare_torch
+from veritrait.runtime.resources import load_torch
 
 if TYPE_CHECKING:
     import torch
@@ -89,7 +89,7 @@ def as_matrix(columns: Sequence[Column]) -> tuple[Floats, list[int]]:
 
 
 def device_named(name: str) -> torch.device:
-    prepare_torch()
+    load_torch()
     from veritrait.imputation.devices import choose_device
 
     try:

@@ -17,7 +17,7 @@ from veritrait.imputation.quality import quality_table
 from veritrait.imputation.recipe import Preset, plan
 from veritrait.runtime import log
 from veritrait.runtime.executors import results_of
-from veritrait.runtime.resources import Resources, dask_worker, prepare_torch
+from veritrait.runtime.resources import Resources, dask_worker, load_torch
 
 if TYPE_CHECKING:
     from veritrait.imputation.model import Model
@@ -115,7 +115,7 @@ def train(
         raise InputError(
             f"--draws must be 0 or from 2 to {MAX_DRAWS}, and --effort above 0 and at most 1000"
         )
-    prepare_torch()
+    load_torch()
     from veritrait.imputation.model import join
 
     recipe = plan(preset, rows, len(levels), effort, draws)

@@ -11,7 +11,6 @@ from veritrait._core import InputError
 from veritrait.aliases import FilePath
 from veritrait.io.delimited import MISSING, IsHeader, filled, is_number
 from veritrait.io.text import read_utf8
-from veritrait.runtime import log
 from veritrait.runtime.log import examples
 
 PLAIN_NAMES = ["iid", "id_2", "participant.eid", "eid", "f.eid", "id", "id_1", "sample_id"]
@@ -110,9 +109,7 @@ def check_unique(people: pl.DataFrame, label: str) -> None:
 
 
 def read_lines(source: FilePath) -> list[str]:
-    lines = read_utf8(Path(source)).decode().splitlines()
-    log.read(Path(source))
-    return lines
+    return read_utf8(Path(source)).decode().splitlines()
 
 
 def read_list(source: FilePath | Sequence[str]) -> list[list[str]]:

@@ -15,13 +15,12 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_utf8(path: Path) -> bytes:
-    log.read(path)
     return b"".join(chunks(path))
 
 
 def chunks(path: Path) -> Generator[bytes]:
     """Pieces that end where a row does."""
-    path.stat()
+    log.read(path)
     try:
         stream: Any = xopen(path, "rb", threads=0)
         with io.BufferedReader(stream, CHUNK_BYTES) as file:

@@ -62,7 +62,6 @@ def cases(
     label = "the definitions"
     if isinstance(definitions, str | os.PathLike):
         definitions, path = read_toml(definitions, PRESETS)
-        log.read(path)
         label = str(path)
     parsed = {
         name: validate(Definition, content, f"{label}, {name}")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,9 +48,15 @@ def dask_worker() -> Any:
     return None
 
 
-def prepare_torch() -> None:
-    """Before its import: by default its idle threads spin until jobs starve each other."""
+def load_torch() -> None:
+    # By default its idle threads spin for so long that two jobs on a node starve each other.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    try:
+        import_module("torch")
+    except (ImportError, OSError, MemoryError) as error:
+        if spare_mebibytes() == float("inf"):
+            raise
+        raise InputError(f"torch cannot load within `ulimit -v`; raise that ({error})") from None
 
 
 def available_mebibytes() -> float:
