@@ -22,7 +22,8 @@ def demo(cli, tmp_path_factory):
 
 
 def test_the_demo_tells_true_loci_from_false(demo):
-    rows = re.findall(r"(?m)^([a-z :-]+?) +(\d+) +(\d+)$", (demo / "said.txt").read_text())
+    said = (demo / "said.txt").read_text()
+    rows = re.findall(r"(?m)^([a-z :-]+?) +(\d+) +(\d+)$", said)
     true = {name: int(count) for name, count, _ in rows}
     false = {name: int(count) for name, _, count in rows}
     assert true["corrected scan"] > 1.3 * true["observed scan"]
@@ -30,6 +31,11 @@ def test_the_demo_tells_true_loci_from_false(demo):
     assert false["corrected scan"] == 0
     assert false["filled scan"] >= 10
     assert false["verdict: proxy-specific"] >= 10
+
+    stated = re.search(r"finds (\d+) loci for target, against (\d+) in .*; (\d+) more", said)
+    counts = [true[x] + false[x] for x in ("corrected scan", "observed scan", "further confirmed")]
+    assert list(map(int, stated.groups())) == counts
+    assert counts[0] + counts[2] == true["verdict: confirmed"] + false["verdict: confirmed"]
 
 
 def test_the_table_of_loci_sorts(demo, chromium):

@@ -3,61 +3,79 @@
 import numpy as np
 import polars as pl
 
-from veritrait.aliases import Floats
-from veritrait.association.fits import z_of
+from veritrait.aliases import Flags, Floats
 
 VERDICTS = ["confirmed", "proxy-specific", "unresolved"]
-FDR = 0.05
 GENOME_WIDE_Z = 5.451310438
 """Two-sided P of 5e-8."""
+NOMINAL_Z = 1.96
 
 
-def selective_p(z: Floats, proxy_z: Floats, threshold: float, correlation: float) -> Floats:
-    """One-sided P for the corrected `z`, given that the proxy's passed `threshold`.
+def selective_p(z: Floats, margin: Floats, correlation: Floats) -> Floats:
+    """One-sided P for the corrected `z`, given that another scan passed by a `margin` of z.
 
-    Both are oriented so that `proxy_z` is positive. Holding fixed what is independent of `z`,
+    Both are oriented so that the other's is positive. Holding fixed what is independent of `z`,
     selection cuts its null distribution off below, so P is a ratio of two normal tails.
     """
     from scipy.special import log_ndtr
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        margin = np.where(correlation > 0, (proxy_z - threshold).clip(0) / correlation, np.inf)
-    return np.asarray(np.exp(log_ndtr(-z) - log_ndtr(margin - z)))
+        room = np.where(correlation > 0, margin.clip(0) / correlation, np.inf)
+    return np.asarray(np.exp(log_ndtr(-z) - log_ndtr(room - z)))
 
 
-def judge(loci: pl.DataFrame, correlation: float, p1: float) -> pl.DataFrame:
-    """Adds VERDICT, REASON, SELECTIVE_P and SHORTFALL_P.
+def judge(loci: pl.DataFrame, fdr: float, *, set_aside: bool, driven: bool) -> pl.DataFrame:
+    """Adds VERDICT, REASON, SELECTIVE_P and SHORTFALL_P to independent loci.
 
-    `loci` has FOUND_BY; DOUBT, any reason not to trust a locus; and BETA and SE of the corrected
-    scan and, with the prefix PROXY_, of the proxy's. The two scans' errors have this `correlation`.
+    Args:
+        loci: FOUND_BY, a scan; the MARGIN by which its z passed; its FINDER_Z and the corrected
+            scan's CONDITIONAL_Z, given the same neighbours; the CORRELATION of their errors;
+            whether the corrected and observed scans are SIGNIFICANT and OBSERVED_SIGNIFICANT
+            genome-wide; and DOUBT, any reason not to trust the locus.
+        set_aside: Whether the proxy is, so that it implies nothing about the target.
+        driven: Whether inputs drive the labelling, which can bias the observed scan.
     """
-    from scipy.special import ndtr, ndtri
-    from scipy.stats import false_discovery_control
+    from scipy.special import ndtr
 
-    z = z_of(loci)
-    proxy_z = (loci["PROXY_BETA"] / loci["PROXY_SE"]).to_numpy()
-    trusted = loci["DOUBT"].is_null().to_numpy()
-    tested = (loci["FOUND_BY"] == "proxy").to_numpy() & trusted
+    finder = loci["FOUND_BY"].to_numpy()
+    finder_z = loci["FINDER_Z"].to_numpy()
+    correlation = loci["CORRELATION"].to_numpy()
     # A proxy made elsewhere may run against the target.
-    z = z * np.sign(proxy_z) * (-1 if correlation < 0 else 1)
-    proxy_z = np.abs(proxy_z)
-    rho = min(abs(correlation), 1 - 1e-9)
-    p = np.where(tested, selective_p(z, proxy_z, -ndtri(p1 / 2), rho), np.nan)
+    z = loci["CONDITIONAL_Z"].to_numpy() * np.sign(finder_z) * np.where(correlation < 0, -1, 1)
+    rho = np.minimum(np.abs(correlation), 1 - 1e-9)
+    trusted = loci["DOUBT"].is_null().to_numpy()
+    selected = trusted & (finder != "corrected")
+    p = np.where(selected, selective_p(z, loci["MARGIN"].to_numpy(), rho), np.nan)
     # What the proxy's z does not foretell of the corrected one is the residual's z.
-    shortfall = np.where(tested, ndtr((z - rho * proxy_z) / np.sqrt(1 - rho**2)), np.nan)
-    replicates, weaker = np.zeros((2, len(loci)), bool)
-    replicates[tested] = false_discovery_control(p[tested]) <= FDR
-    weaker[tested] = false_discovery_control(shortfall[tested]) <= FDR
+    shortfall = ndtr((z - rho * np.abs(finder_z)) / np.sqrt(1 - rho**2))
+    shortfall = np.where(trusted & (finder == "proxy") & (not set_aside), shortfall, np.nan)
+    observed = loci["OBSERVED_SIGNIFICANT"].to_numpy()
+    has_support = np.abs(z) > NOMINAL_Z
+    falls_short = _passes(shortfall, fdr) & ~has_support
     outcomes = [
-        (trusted & (np.abs(z) > GENOME_WIDE_Z), "confirmed", "genome-wide significant"),
-        (replicates, "confirmed", "supported beyond its selection by the proxy"),
-        (weaker & (np.abs(z) < 1.96), "proxy-specific", "smaller than the proxy implies"),
+        (loci["SIGNIFICANT"].to_numpy(), "confirmed", "genome-wide significant"),
+        (_passes(p, fdr), "confirmed", "supported beyond its selection"),
+        (observed & has_support & (not driven), "confirmed", "significant in the labelled alone"),
+        (falls_short, "proxy-specific", "smaller than the proxy implies"),
+        (observed & driven, "unresolved", "who is labelled can bias the observed scan"),
+        ((finder == "proxy") & set_aside, "unresolved", "the proxy was set aside"),
     ]
     holds, verdicts, reasons = zip(*outcomes, strict=True)
-    reason = pl.Series(np.select(holds, reasons, "too little power to tell"), dtype=pl.String)
+    reason = np.select(holds, reasons, "too little power to tell")
+    verdict = np.where(trusted, np.select(holds, verdicts, "unresolved"), "unresolved")
     return loci.with_columns(
-        VERDICT=pl.Series(np.select(holds, verdicts, "unresolved"), dtype=pl.String),
-        REASON=pl.col("DOUBT").fill_null(reason),
+        VERDICT=pl.Series(verdict, dtype=pl.String),
+        REASON=pl.col("DOUBT").fill_null(pl.Series(reason, dtype=pl.String)),
         SELECTIVE_P=pl.Series(p, nan_to_null=True),
         SHORTFALL_P=pl.Series(shortfall, nan_to_null=True),
     )
+
+
+def _passes(p: Floats, fdr: float) -> Flags:
+    """By Benjamini and Hochberg, among the loci that have a P."""
+    from scipy.stats import false_discovery_control
+
+    tested = ~np.isnan(p)
+    passes = np.zeros(len(p), bool)
+    passes[tested] = false_discovery_control(p[tested]) <= fdr
+    return passes

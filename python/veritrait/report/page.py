@@ -9,7 +9,7 @@ from veritrait._core import __version__
 from veritrait.loci.clump import log10_threshold
 from veritrait.report.plots import effects, manhattan, qq
 from veritrait.report.style import VERDICT_COLOURS
-from veritrait.study.result import Study
+from veritrait.study.result import Study, percent, short_p
 
 MAX_ROWS = 2000
 """Of a table; the files beside the report have the rest."""
@@ -43,6 +43,7 @@ def _fill(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"p": _p, "number": _number, "image": _image}
+    environment.filters |= {"short_p": short_p, "percent": percent}
     return environment.get_template(template).render(
         **values, version=__version__, colours=VERDICT_COLOURS
     )
@@ -61,6 +62,7 @@ def render(study: Study) -> str:
         **vars(approach),
         summary=study.summary,
         trusted=study.trusted,
+        further=len(study.confirmed()[1]),
         manhattans=[
             manhattan({name: scans[name] for name in pair}, study.loci, threshold) for pair in pairs
         ],

@@ -10,21 +10,29 @@ from veritrait.dataset.columns import Kind
 from veritrait.heritability.moments import genetic_correlation
 from veritrait.loci.clump import COLUMNS as CLUMP_COLUMNS
 from veritrait.loci.clump import Clumping
+from veritrait.loci.overlap import compare
 from veritrait.runtime import log
 from veritrait.runtime.stages import Stages
-from veritrait.statistics.regression import cosine, residualise
 from veritrait.study.contributions import describe_inputs
 from veritrait.study.fit import Fitted
-from veritrait.study.loci import find_loci
+from veritrait.study.linkage import Linkage
+from veritrait.study.loci import error_correlations, judged_loci
 from veritrait.study.proxies import Proxies
 from veritrait.study.result import Approach, Study
+from veritrait.study.signals import find_signals
 
 NULL_MEDIAN_CHI2 = 0.454936423119572
 CHECK_COLUMNS = ["METHOD", "LOCI", "CONTRAST_CHI2", "IMBALANCE_CHI2", "PASSED"]
 
 
 def conclude(
-    fitted: Fitted, scans: Scans, proxies: Proxies, clumping: Clumping, stages: Stages
+    fitted: Fitted,
+    scans: Scans,
+    proxies: Proxies,
+    linkage: Linkage,
+    clumping: Clumping,
+    fdr: float,
+    stages: Stages,
 ) -> Study:
     scanned = fitted.population.scanned
     estimator = fitted.analyses.estimator
@@ -32,35 +40,45 @@ def conclude(
     flagged = pl.Series(differing(scans, estimator.leverage))
     status = pl.when(flagged).then(pl.lit(GROUPS_DIFFER)).otherwise("STATUS")
     tables["corrected"] = tables["corrected"].with_columns(STATUS=status)
-    noise = cosine(estimator.influence, residualise(fitted.method.proxy, scanned.basis))
     with log.quietly():
-        loci = find_loci(fitted, scans, tables, noise, clumping)
+        signals = find_signals(linkage.regression(fitted.analyses), tables, clumping)
+        overlap = compare(
+            [tables["observed"], tables["proxy"]],
+            [signals.clumps["observed"], signals.clumps["proxy"]],
+            "members",
+            scanned.selection.resources.threads,
+        )
     inputs = describe_inputs(fitted, tables["corrected"], proxies, stages)
     checks = [(name, *vars(check).values()) for name, check in fitted.checks.items()]
     types = [pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Boolean]
     return Study(
         target=fitted.target.column.name,
-        loci=loci.table,
+        loci=judged_loci(fitted, scans, tables, signals, fdr),
         corrected=tables["corrected"].drop("PLACE"),
         observed=tables["observed"].drop("PLACE"),
         proxy=tables["proxy"].drop("PLACE"),
         filled=tables["filled"].drop("PLACE"),
-        clumps={name: clumps.select(CLUMP_COLUMNS) for name, clumps in loci.clumps.items()},
-        overlap=loci.overlap,
+        clumps={name: clumps.select(CLUMP_COLUMNS) for name, clumps in signals.clumps.items()},
+        signals={name: _described(tables[name], leads) for name, leads in signals.leads.items()},
+        overlap=overlap,
         inputs=inputs,
         checks=pl.DataFrame(checks, dict(zip(CHECK_COLUMNS, types, strict=True)), orient="row"),
         gain=estimator.gain,
         genetic_correlation=genetic_correlation(
-            z_of(tables["corrected"]), z_of(tables["proxy"]), noise
+            z_of(tables["corrected"]), z_of(tables["proxy"]), error_correlations(fitted)["proxy"]
         ),
         lambdas={name: _inflation(table) for name, table in tables.items()},
         distant_ld=fitted.population.distant_ld,
         mixed=scanned.mixed is not None,
         inflated=fitted.population.uncorrected,
-        approach=_approach(fitted, proxies, clumping),
+        approach=_approach(fitted, proxies, clumping, fdr),
         record=log.record().content(),
         individual=_individual(fitted, proxies.folds),
     )
+
+
+def _described(table: pl.DataFrame, leads: pl.DataFrame) -> pl.DataFrame:
+    return table[leads["ROW"]].drop("PLACE").hstack(leads.drop("ROW"))
 
 
 def _inflation(table: pl.DataFrame) -> float:
@@ -69,7 +87,7 @@ def _inflation(table: pl.DataFrame) -> float:
     return median / NULL_MEDIAN_CHI2 if isinstance(median, float) else float("nan")
 
 
-def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping) -> Approach:
+def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping, fdr: float) -> Approach:
     target = fitted.target
     scanned = fitted.population.scanned
     return Approach(
@@ -84,6 +102,7 @@ def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping) -> Approach:
         covariates=list(scanned.covariates),
         filters=scanned.selection.filters,
         clumping=clumping,
+        fdr=fdr,
     )
 
 

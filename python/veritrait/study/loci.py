@@ -1,60 +1,47 @@
 """A study's loci, with the evidence on each."""
 
-from dataclasses import dataclass
-
+import numpy as np
 import polars as pl
 
 from veritrait.correction.analyses import Scans
 from veritrait.correction.checks import GROUPS_DIFFER, differing
 from veritrait.correction.verdicts import judge
-from veritrait.dataset.panel import Panel
-from veritrait.loci.clump import Clumping, find_clumps
-from veritrait.loci.overlap import Overlap, compare, overlaps
+from veritrait.statistics.regression import cosine, residualise
 from veritrait.study.fit import Fitted
+from veritrait.study.linkage import plain_traits
+from veritrait.study.signals import Signals
 
 COLUMNS = [
     *["CHR", "BP", "SNP", "VERDICT", "REASON", "FOUND_BY", "A1", "A2", "EAF"],
     *["BETA", "SE", "P", "LOG10P", "SELECTIVE_P", "IMPLIED_BETA", "SHORTFALL_P"],
     *(f"{scan}_{name}" for scan in ("PROXY", "OBSERVED") for name in ("BETA", "SE", "LOG10P")),
     *["CONTRAST_Z", "IMBALANCE_Z", "STATUS", "TOTAL", "START", "END"],
+    *["CLUMPS", "SCANS", "FOUND_AT", "CONDITIONAL_Z"],
 ]
 LEVEL = 0.01
 """For the checks at the leads, shared among them."""
 
 
-@dataclass(frozen=True)
-class Loci:
-    table: pl.DataFrame
-    clumps: dict[str, pl.DataFrame]
-    """For each scan."""
-    overlap: Overlap
-    """Of the observed target's clumps and the proxy's."""
+def error_correlations(fitted: Fitted) -> dict[str, float]:
+    """Of each scan with the corrected one."""
+    design = fitted.population.scanned.basis
+    correlations = {}
+    for name, values in plain_traits(fitted.analyses).items():
+        known = ~np.isnan(values)
+        errors = known * residualise(np.nan_to_num(values), design, 1.0 * known)
+        correlations[name] = cosine(fitted.analyses.estimator.influence, errors)
+    return correlations
 
 
-def find_loci(
-    fitted: Fitted,
-    scans: Scans,
-    tables: dict[str, pl.DataFrame],
-    correlation: float,
-    clumping: Clumping,
-) -> Loci:
-    """The proxy's loci, and those that only the corrected scan finds.
-
-    `correlation` is that of the two scans' errors.
-    """
+def judged_loci(
+    fitted: Fitted, scans: Scans, tables: dict[str, pl.DataFrame], signals: Signals, fdr: float
+) -> pl.DataFrame:
+    """A row for each independent signal, from whichever scan found it."""
     from scipy.special import ndtri
 
-    panel = Panel(fitted.population.scanned.selection, screened=True)
-    threads = panel.resources.threads
     estimator = fitted.analyses.estimator
-    clumps = {name: find_clumps(panel, table, clumping) for name, table in tables.items()}
-    extra = clumps["corrected"].filter(
-        ~overlaps(clumps["corrected"], clumps["proxy"], "members", threads)
-    )
-    found = pl.concat(
-        table.select("ROW", "TOTAL", "START", "END", FOUND_BY=pl.lit(name))
-        for name, table in [("proxy", clumps["proxy"]), ("corrected", extra)]
-    ).sort("ROW")
+    spans = pl.concat(x.with_columns(LEAD_SCAN=pl.lit(name)) for name, x in signals.leads.items())
+    found = signals.loci.join(spans, ["LEAD_SCAN", "ROW"], maintain_order="left")
     evidence = [
         tables[name][found["ROW"]].select(
             pl.col("BETA", "SE", "LOG10P").name.prefix(f"{name.upper()}_")
@@ -73,13 +60,16 @@ def find_loci(
         .when(pl.col("BETA").is_null())
         .then(pl.lit("the variant cannot be fitted in the labelled"))
     )
+    noise = error_correlations(fitted)
     loci = pl.concat([tables["corrected"][found["ROW"]], found, *evidence], how="horizontal")
     loci = loci.with_columns(
         DOUBT=doubt,
+        CORRELATION=pl.col("FOUND_BY").replace_strict(noise, return_dtype=pl.Float64),
+        FOUND_AT=tables["corrected"]["SNP"][found["FOUND_ROW"]],
         IMPLIED_BETA=pl.col("PROXY_BETA") * estimator.implied,
         CONTRAST_Z=checks.contrast_z,
         IMBALANCE_Z=checks.imbalance_z,
     )
-    pair = ["observed", "proxy"]
-    overlap = compare([tables[x] for x in pair], [clumps[x] for x in pair], "members", threads)
-    return Loci(judge(loci, correlation, clumping.p1).select(COLUMNS), clumps, overlap)
+    set_aside = fitted.method.inputs == "none"
+    driven = bool(fitted.method.labelling.drivers)
+    return judge(loci, fdr, set_aside=set_aside, driven=driven).select(COLUMNS)

@@ -31,13 +31,14 @@ class Approach:
     covariates: list[str]
     filters: Filters
     clumping: Clumping
+    fdr: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
     target: str
     loci: pl.DataFrame
-    """A row for each locus, with its VERDICT, the REASON, and the evidence."""
+    """A row for each independent signal, with its VERDICT, the REASON, and the evidence."""
     corrected: pl.DataFrame
     """The association table to report."""
     observed: pl.DataFrame
@@ -45,6 +46,8 @@ class Study:
     filled: pl.DataFrame
     clumps: dict[str, pl.DataFrame]
     """Of each of the four scans."""
+    signals: dict[str, pl.DataFrame]
+    """Each scan's rows at its independent signals, with the CLUMPS that each accounts for."""
     overlap: Overlap
     """Of the observed target's clumps and the proxy's."""
     inputs: pl.DataFrame
@@ -73,6 +76,12 @@ class Study:
     def verdicts(self) -> dict[str, int]:
         return {verdict: len(self.loci.filter(VERDICT=verdict)) for verdict in VERDICTS}
 
+    def confirmed(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The confirmed loci that are signals of the corrected scan, and the further ones."""
+        loci = self.loci.filter(VERDICT="confirmed")
+        is_signal = pl.col("SCANS").str.contains("corrected")
+        return loci.filter(is_signal), loci.filter(~is_signal)
+
     def results(self) -> dict[str, Any]:
         """For the JSON record."""
         return vars(self.gain) | {
@@ -83,7 +92,11 @@ class Study:
             "inflated": self.inflated,
             "labelling_depends_on": self.approach.drivers,
             "checks": self.checks.to_dicts(),
-            "loci": {name: len(clumps) for name, clumps in self.clumps.items()},
+            "clumps": {name: len(clumps) for name, clumps in self.clumps.items()},
+            "loci": {name: len(signals) for name, signals in self.signals.items()},
+            "loci_threshold": self.approach.clumping.p1,
+            "further_confirmed": len(self.confirmed()[1]),
+            "fdr": self.approach.fdr,
             "verdicts": self.verdicts(),
             "overlap": self.overlap.summary(),
         }
@@ -106,10 +119,16 @@ class Study:
                 f"genetically from the rest in a way that the inputs do not explain, {withheld}"
             )
         model = ", by a mixed model that allows for relatives and ancestry" if self.mixed else ""
-        bias = ", in a scan that who they are can bias" if self.approach.drivers else ""
+        bias = " (who they are can bias that)" if self.approach.drivers else ""
+        found = len(self.signals["corrected"])
+        among, further = map(len, self.confirmed())
+        doubted = "" if among == found else f", {found - among:,} of them unconfirmed"
         return (
-            f"{_loci(self.verdicts()['confirmed'])} confirmed for {self.target}{model}; the people "
-            f"who have it measured give {len(self.clumps['observed']):,} on their own{bias}."
+            f"At P < {short_p(self.approach.clumping.p1)}{model}, the corrected scan "
+            f"finds {_loci(found)} for {self.target}{doubted}, against "
+            f"{len(self.signals['observed']):,} in the people who have it measured{bias}; "
+            f"{further or 'no'} more {'is' if further == 1 else 'are'} confirmed at a false "
+            f"discovery rate of {percent(self.approach.fdr)}."
         )
 
     def _power(self) -> str:
@@ -134,7 +153,8 @@ class Study:
         specific = (verdicts == "proxy-specific").sum()
         unresolved = (verdicts == "unresolved").sum()
         counts = f"of its {_loci(len(verdicts))}, "
-        counts += f"{specific:,} proxy-specific and {unresolved:,} unresolved."
+        counts += f"{specific:,} proxy-specific (smaller in the target than the proxy implies) and "
+        counts += f"{unresolved:,} unresolved."
         if self.genetic_correlation is None or not self.trusted:
             return f"The proxy's genetic correlation with the target cannot be estimated; {counts}"
         value = self.genetic_correlation[0]
@@ -142,6 +162,14 @@ class Study:
             f"About {1 - value**2:.0%} of the proxy's genetic signal is not the target's "
             f"(genetic correlation {value:.2f}); {counts}"
         )
+
+
+def short_p(p: float) -> str:
+    return f"{p:g}".replace("e-0", "e-")
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
 
 
 def _loci(count: int) -> str:

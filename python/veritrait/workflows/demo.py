@@ -21,7 +21,8 @@ LINKED_BASES = 1_300_000
 @dataclass(frozen=True)
 class Demo:
     scores: pl.DataFrame
-    """ANALYSIS, TRUE_LOCI and FALSE_LOCI, for the four scans and the three verdicts."""
+    """ANALYSIS, TRUE_LOCI and FALSE_LOCI, for each scan's independent signals at P < 5e-8, for the
+    further loci that the false discovery rate confirms, and for the three verdicts."""
     study: Study
     cohort: Cohort
 
@@ -67,7 +68,8 @@ def demo(
         threads=threads,
         progress=progress,
     )
-    found = {f"{name} scan": clumps for name, clumps in study.clumps.items()}
+    found = {f"{name} scan": signals for name, signals in study.signals.items()}
+    found["further confirmed"] = study.confirmed()[1]
     for verdict in VERDICTS:
         found[f"verdict: {verdict}"] = study.loci.filter(VERDICT=verdict)
     truths = {name: are_true(loci, cohort, TARGET) for name, loci in found.items()}

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names, Progress, TableLike
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
@@ -19,6 +20,7 @@ from veritrait.runtime.resources import Resources
 from veritrait.runtime.stages import Stages
 from veritrait.study.conclude import conclude
 from veritrait.study.fit import fit
+from veritrait.study.linkage import Linkage
 from veritrait.study.population import assess
 from veritrait.study.preparation import Predictors, Targets
 from veritrait.study.proxies import Proxies
@@ -44,6 +46,7 @@ def run(
     mixed: bool | None = None,
     model_genotypes: GenotypesLike | None = None,
     clumping: Clumping = Clumping(),
+    fdr: float = 0.05,
     filters: Filters = Filters(),
     columns: Columns = Columns(),
     out: FilePath | None = None,
@@ -65,6 +68,7 @@ def run(
         imputer: Builds the proxy in place of the autoencoder. Its table has the target first.
         mixed: Whether to use the mixed model; by default, if the genotypes show a need.
         model_genotypes: Check for that need and fit that model on these, such as array calls.
+        fdr: The false discovery rate of the verdicts.
         filters: `maf`, `hwe` and, for dosages, `min_info` default to 0.01, 1e-10 and 0.8.
         out: A folder for the report and the tables. Only its `individual` subfolder holds
             anyone's data, and the finished stages that a rerun reuses.
@@ -72,6 +76,8 @@ def run(
     Returns:
         A `Study`; or, if `target` is a list or picks several columns, a dict of them by name.
     """
+    if not 0 < fdr < 1:
+        raise InputError(f"--fdr is {fdr}; it must be between 0 and 1, such as 0.05")
     resources = Resources.of(threads, progress)
     selection = Selection(genotypes, filters, resources)
     selection.filters = _with_protocol(selection)
@@ -96,7 +102,8 @@ def run(
                 proxies = Proxies(prepared, population, imputer, seed, device, stages, resources)
                 fitted = fit(prepared.target, population, proxies.make, stages)
                 scans = scan(fitted, stages)
-                studies[name] = conclude(fitted, scans, proxies, clumping, stages)
+                linkage = Linkage(population.scanned, genome)
+                studies[name] = conclude(fitted, scans, proxies, linkage, clumping, fdr, stages)
             if folder:
                 folder.write(studies[name])
         log.results(targets={name: study.results() for name, study in studies.items()})

@@ -44,6 +44,7 @@ def run(
     proxy: Annotated[Names | None, "A prediction made elsewhere: a column for each target."] = None,
     mixed: Annotated[bool | None, "Use the mixed model; by default, if it is needed."] = None,
     model_genotypes: opt.ModelGenotypes = None,
+    fdr: Annotated[float, "The false discovery rate of the verdicts."] = 0.05,
     device: opt.Device = "auto",
     seed: opt.Seed = 0,
     threads: opt.Threads = None,

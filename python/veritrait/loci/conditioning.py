@@ -1,0 +1,180 @@
+"""What is left of a variant's association, given others that it is in LD with.
+
+Summary statistics and an LD matrix would do only if the two agreed exactly: a z of 40 turns an
+error of 0.15 in r into a new hit. Missing calls, a mixed model and a logistic one all bring such
+errors. So each scan's trait is regressed on the variants themselves, where a signal of any strength
+cancels, and the scan's own z keeps the share that survives.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from veritrait.aliases import Flags, Floats, Indices, Singles
+from veritrait.dataset.selection import Selection
+from veritrait.dataset.tiles import centred, read_panel
+
+LINKING_SAMPLES = 50_000
+LINKED_Z = 4
+"""An r within this many standard errors of zero is chance."""
+HIDDEN_CHI2 = 0.5
+"""The most that a variant's missing calls may pass on to another unchecked."""
+LEAST_Z = 2
+MOST_SCALE = 1.4
+"""These bound the ratio of a scan's z to the regression's, which is noise where either is small."""
+RIDGE = 1e-4
+"""Of a variant's sum of squares: above the rounding of single precision."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Every array has a row for each of `people`, who are rows of `selection.people`."""
+
+    selection: Selection
+    people: Indices
+    labelled: Flags
+    traits: Mapping[str, Floats]
+    """By scan, a trait whose plain scan is close to it. NaN leaves a person out."""
+    design: Callable[[str], Floats]
+    """The covariates, for a chromosome."""
+
+    def read(self, variants: pl.DataFrame, step: int = 1) -> Singles:
+        blocks = read_panel(self.selection, variants, self.people[::step])
+        return np.concatenate([block.astype(np.float32) for block in blocks])
+
+
+@dataclass(frozen=True)
+class _Products:
+    """Of the variants in some people, after covariates."""
+
+    everyone: Floats
+    labelled: Floats
+    scores: Mapping[str, Floats]
+    """With each scan's standardised trait: a row for everyone, and a row for the labelled."""
+
+    def z(self, scan: str, tested: Indices, given: Indices) -> Floats:
+        """A given variant has a second slope in the labelled, as some traits weigh them more."""
+        squares = self.everyone.diagonal()
+        pairs = np.ix_(given, given)
+        shared = self.labelled[pairs]
+        gram = np.block([[self.everyone[pairs], shared], [shared, shared]])
+        gram += np.diag(RIDGE * np.tile(squares[given] + 1, 2))
+        crossed = np.vstack([x[np.ix_(given, tested)] for x in (self.everyone, self.labelled)])
+        slopes = np.linalg.solve(gram, crossed)
+        score = self.scores[scan][0, tested] - self.scores[scan][:, given].ravel() @ slopes
+        information = squares[tested] - np.vecdot(crossed, slopes, axis=0)
+        return np.asarray(score / np.sqrt(information + RIDGE * (squares[tested] + 1)))
+
+
+class Region:
+    """Variants that LD joins, however far apart they are. Each is known by its ROW."""
+
+    def __init__(self, regression: Regression, variants: pl.DataFrame, r: Floats) -> None:
+        """`variants` are as for `regions`, and `r` is 0 where it could be chance."""
+        self._regression = regression
+        self._variants = variants
+        self._places = {row: at for at, row in enumerate(variants["ROW"])}
+        self._r = r
+        self._z = {scan: variants[scan].to_numpy() for scan in regression.traits}
+        self._products: dict[bytes, _Products] = {}
+
+    @property
+    def rows(self) -> list[int]:
+        return list(self._places)
+
+    def r(self, first: int, second: int) -> float:
+        return float(self._r[self._places[first], self._places[second]])
+
+    def z(self, scan: str, row: int, given: Sequence[int] = ()) -> float:
+        if not given:
+            return float(self._z[scan][self._places[row]])
+        return float(self.conditional(scan, [row], given)[0])
+
+    def conditional(self, scan: str, rows: Sequence[int], given: Sequence[int]) -> Floats:
+        """The scan's z at `rows`. It is unchanged where none of the `given` is in LD."""
+        tested = np.array([self._places[row] for row in rows], int)
+        held = np.array([self._places[row] for row in given], int)
+        z = self._z[scan][tested]
+        r = self._r[np.ix_(tested, held)]
+        linked = np.flatnonzero(r.any(axis=1))
+        if not len(linked):
+            return np.asarray(z)
+        # Where a given variant is not called, its neighbours would stand in for it.
+        leaks = (r[linked] * self._z[scan][held]) ** 2 * self._gaps[held] > HIDDEN_CHI2
+        for needed in np.unique(leaks, axis=0):
+            alike = linked[(leaks == needed).all(axis=1)]
+            called = ~np.isnan(self._dosages[held[needed]]).any(axis=0)
+            products = self._among(called & ~np.isnan(self._regression.traits[scan]))
+            alone = products.z(scan, tested[alike], held[:0])
+            scale = np.abs(z[alike]).clip(LEAST_Z) / np.abs(alone).clip(LEAST_Z)
+            z[alike] = products.z(scan, tested[alike], held) * np.minimum(scale, MOST_SCALE)
+        return np.asarray(z)
+
+    @cached_property
+    def _dosages(self) -> Singles:
+        return self._regression.read(self._variants)
+
+    @cached_property
+    def _gaps(self) -> Floats:
+        return np.asarray(np.isnan(self._dosages).mean(axis=1))
+
+    def _among(self, people: Flags) -> _Products:
+        key = np.packbits(people).tobytes()
+        if key not in self._products:
+            self._products[key] = self._multiply(people)
+        return self._products[key]
+
+    def _multiply(self, people: Flags) -> _Products:
+        regression = self._regression
+        free = _freeing(regression.design(self._variants["CHR"][0])[people])
+        genotypes = free(self._dosages.compress(people, axis=1))
+        traits = free(np.array([values[people] for values in regression.traits.values()]))
+        traits = _unit(traits) * np.sqrt(people.sum(), dtype=np.float32)
+        labelled = regression.labelled[people]
+        in_labelled = genotypes.compress(labelled, axis=1)
+        scores = np.stack([traits @ genotypes.T, traits[:, labelled] @ in_labelled.T], axis=1)
+        return _Products(
+            (genotypes @ genotypes.T).astype(float),
+            (in_labelled @ in_labelled.T).astype(float),
+            dict(zip(regression.traits, scores.astype(float), strict=True)),
+        )
+
+
+def regions(regression: Regression, variants: pl.DataFrame) -> Iterator[Region]:
+    """`variants` are rows of a `Panel` in its order, with a ROW and a column of z for each scan."""
+    from scipy.sparse.csgraph import connected_components
+
+    step = -(-len(regression.people) // LINKING_SAMPLES)
+    for (chromosome,), group in variants.partition_by("CHR", as_dict=True).items():
+        r = np.ones((1, 1))
+        if len(group) > 1:
+            design = regression.design(str(chromosome))[::step]
+            genotypes = _unit(_freeing(design)(regression.read(group, step)))
+            r = (genotypes @ genotypes.T).astype(float)
+            r[np.abs(r) < LINKED_Z / np.sqrt(len(design))] = 0
+        count, labels = connected_components(r, directed=False)
+        for label in range(count):
+            members = np.flatnonzero(labels == label)
+            yield Region(regression, group[members], r[np.ix_(members, members)])
+
+
+def _freeing(design: Floats) -> Callable[[Floats | Singles], Singles]:
+    """Takes the covariates out of rows, whose gaps get their means."""
+    values, vectors = np.linalg.eigh(design.T @ design)
+    kept = values > 1e-9 * values[-1]
+    axes = (design @ (vectors[:, kept] / np.sqrt(values[kept]))).astype(np.float32)
+    return partial(_without, axes)
+
+
+def _without(axes: Singles, rows: Floats | Singles) -> Singles:
+    free = np.array([centred(row[None])[0] for row in rows], np.float32)
+    free -= free @ axes @ axes.T
+    return free
+
+
+def _unit(rows: Singles) -> Singles:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1))
