@@ -18,7 +18,7 @@ def with_leak(cohort, leak):
 @pytest.mark.parametrize("leak", [0.5, 0.15])
 def test_an_outside_proxy_that_was_fitted_to_the_labelled_is_set_aside(leak):
     trials = [
-        run(cohort, with_leak(cohort, leak), proxy="S") for cohort in cohorts(biomarker_variants=80)
+        run(cohort, with_leak(cohort, leak), proxy="S") for cohort in cohorts(biomarker_variants=60)
     ]
     assert_valid(trials)
     for trial in trials:

@@ -9,12 +9,9 @@ import veritrait as vt
 from designs import model
 
 
-def test_the_mices_table_runs_as_it_is_with_the_mixed_model(mice, plink2, cli, chromium, tmp_path):
+def test_the_mice_run_as_they_are_with_the_mixed_model(mice, cli, chromium, tmp_path):
     target = "Biochem.Triglycerides"
-    thinned = tmp_path / "genotypes/thinned"
-    thinned.parent.mkdir()
-    plink2("--bfile", mice, "--thin-count", 2000, "--seed", 1, "--make-bed", "--out", thinned)
-    inputs = ["--bfile", thinned, "--pheno", f"{mice}.pheno.tsv"]
+    inputs = ["--bfile", mice, "--pheno", f"{mice}.pheno.tsv"]
     cli("run", *inputs, "--target", target, "--out", tmp_path)
     results = json.loads((tmp_path / "run.json").read_text())["results"]["targets"][target]
     assert results["mixed"]
