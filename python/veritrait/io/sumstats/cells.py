@@ -49,10 +49,11 @@ def require(layout: Layout, frame: pl.DataFrame, what: str, *ways: str) -> None:
 
 
 def _idle_alleles(layout: Layout) -> set[str]:
-    """Once A1 and A2 are known, only REF adds anything."""
-    if "ALLELE2" in layout.dialect.headings or not {"A1", "A2"} <= layout.headings.keys():
-        return set()
-    return {"ALLELE1", "ALLELE2", "ALT"} - {layout.frequency_of}
+    """Columns of alleles that would add nothing to A1 and A2."""
+    headings = layout.headings
+    settled = {headings[role] for role in ("A1", "A2") if role in headings}
+    idle = {role for role in ("ALLELE1", "ALLELE2", "ALT") if headings.get(role) in settled}
+    return (idle | {"ALLELE1", "ALT"} if len(settled) == 2 else idle) - {layout.frequency_of}
 
 
 def _read(layout: Layout, roles: list[str]) -> pl.DataFrame:
@@ -83,13 +84,11 @@ def _stated(layout: Layout) -> dict[str, float]:
 
 def _with_variants(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     ids = [role for role in ("RSID", "SNP") if frame[role].count()]
-    alleles = [role for role in ALLELES if frame[role].count()]
     frame = frame.with_columns(
         *(pl.when(~pl.col(role).is_in(GAPS)).then(role) for role in ids),
-        *(pl.when(~pl.col(role).is_in([*GAPS, "!"])).then(role) for role in alleles),
+        *(_tidied(frame[role]) for role in ALLELES if frame[role].count()),
         pl.col("BP").cast(pl.Int64),
     )
-    frame = frame.with_columns(pl.col(alleles).str.to_uppercase())
     if frame["VARIANT"].count():
         parts = marker_parts(frame["VARIANT"])
         frame = _filled(frame, parts.with_columns(A1="ALT", SNP=frame["VARIANT"]))
@@ -110,6 +109,15 @@ def _with_variants(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return _with_both_alleles(frame).with_columns(standardise(frame["CHR"]))
 
 
+def _tidied(alleles: pl.Series) -> pl.Series:
+    """In upper case, and null for a gap, deCODE's ! for any other, or the PGS Catalog's A/G."""
+    odd = alleles.filter(~alleles.is_in(list("ACGT")))
+    if not odd.str.contains("[^ACGT]").any():
+        return alleles
+    unknown = alleles.is_in([*GAPS, "!"]) | alleles.str.contains("/", literal=True)
+    return alleles.set(unknown, None).str.to_uppercase()
+
+
 def _runs(column: pl.Series) -> pl.Series:
     return column.drop_nulls().rle().struct.field("value").unique()
 
@@ -124,13 +132,7 @@ def _with_both_alleles(frame: pl.DataFrame) -> pl.DataFrame:
     for wanted, known in [("A1", "A2"), ("A2", "A1")]:
         lacking = frame["A2"].has_nulls() if wanted == "A2" else not frame["A1"].count()
         if lacking and listed:
-            # The PGS Catalog writes A/G where it cannot tell.
-            differing = [
-                pl.when((pl.col(role) != pl.col(known)) & ~pl.col(role).str.contains("/")).then(
-                    role
-                )
-                for role in listed
-            ]
+            differing = [pl.when(pl.col(role) != pl.col(known)).then(role) for role in listed]
             frame = frame.with_columns(pl.coalesce(wanted, *differing))
     return frame
 
@@ -147,6 +149,8 @@ def _with_sample_size(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _with_frequency(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     eaf = pl.col("EAF")
+    if not any(frame[role].count() for role in ("EAF", "EAF_CONTROLS", "AC")):
+        return frame
     if not frame["EAF"].count():
         cases = pl.col("N_CASE") / (pl.col("N_CASE") + pl.col("N_CONTROL"))
         pooled = cases * pl.col("EAF_CASES") + (1 - cases) * pl.col("EAF_CONTROLS")

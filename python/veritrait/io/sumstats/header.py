@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from veritrait.io.sumstats.dialects import DIALECTS, PLAIN, Dialect
 
 
+@cache
 def fold(heading: str) -> str:
     return re.sub(r"[^a-z0-9:*]", "", heading.lower())
 
@@ -17,10 +19,12 @@ class Header:
     def find(self, headings: str) -> str | None:
         """The first of these that it has."""
         for heading in map(fold, headings.split()):
-            pattern = heading.replace("*", ".+")
-            matches = [x for x in self.folded if re.fullmatch(pattern, x)] if "*" in heading else []
-            if found := self.folded.get(matches[-1] if matches else heading):
-                return found
+            if heading in self.folded:
+                return self.folded[heading]
+            if "*" in heading:
+                pattern = re.compile(heading.replace("*", ".+"))
+                if matches := list(filter(pattern.fullmatch, self.folded)):
+                    return self.folded[matches[-1]]
         return None
 
     def qualified(self, headings: str, qualifier: str) -> str | None:

@@ -228,7 +228,7 @@ def _with_p(frame: pl.DataFrame) -> pl.DataFrame:
     derive &= frame["Z"].is_not_null().to_numpy()
     log10p[derive] = _core.log10p(frame["Z"].to_numpy()[derive])
     frame = frame.with_columns(LOG10P=pl.Series(log10p, nan_to_null=True))
-    if not frame["P"].is_between(0, 1).all():
+    if frame["P"].count() and not frame["P"].is_between(0, 1).all():
         frame = frame.with_columns(P=pl.lit(None, pl.Float64))
     if not frame["P"].has_nulls():
         return frame
