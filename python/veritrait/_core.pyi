@@ -12,7 +12,6 @@ EXCLUSIONS: list[str]
 MAX_SAMPLES: int
 
 _Advance = Callable[[int], None] | None
-_Opened = tuple[Source, bytes, list[str]]
 _Locus = tuple[int, int, int, list[int]]
 
 class InputError(ValueError): ...
@@ -22,9 +21,9 @@ class Source:
     @staticmethod
     def bed(path: PathLike[str], samples: int, variants: int) -> Source: ...
     @staticmethod
-    def bgen(path: PathLike[str], offsets: list[int] | None, ref_last: bool) -> _Opened: ...
-    @staticmethod
-    def vcf(path: PathLike[str], use_dosages: bool, threads: int) -> tuple[_Opened, list[bool]]: ...
+    def bgen(
+        path: PathLike[str], index: bytes | None, chromosome: str | None, ref_last: bool
+    ) -> tuple[Source, bytes, list[str], bool]: ...
     @staticmethod
     def callback(
         read: Callable[[NDArray[np.uint32]], NDArray[Any]],
@@ -44,6 +43,9 @@ class Source:
     def samples(self) -> int: ...
     @property
     def has_dosages(self) -> bool: ...
+    def watch(self, watcher: Callable[[], None]) -> None: ...
+    def check_unchanged(self) -> None: ...
+    def ids(self, variants: NDArray[np.uint32]) -> list[str]: ...
     def read(self, variants: NDArray[np.uint32], threads: int) -> NDArray[np.float64]: ...
     def score(
         self,
@@ -54,6 +56,28 @@ class Source:
         advance: _Advance,
     ) -> tuple[NDArray[np.float64], list[float], list[float]]: ...
     def write_bed(self, path: PathLike[str], threads: int, advance: _Advance) -> None: ...
+
+@final
+class Vcf:
+    def __new__(cls, path: PathLike[str], use_dosages: bool, threads: int) -> Vcf: ...
+    @property
+    def meta(self) -> str:
+        """The header's lines before #CHROM."""
+    @property
+    def ids(self) -> list[str]: ...
+    @property
+    def variants(self) -> bytes: ...
+    @property
+    def fields(self) -> list[str]:
+        """The FORMAT fields that the genotypes come from."""
+    @property
+    def shown(self) -> NDArray[np.uint8]:
+        """For each row: 0 if all are diploid, 1 if some are haploid, and 2 for DS without GT."""
+    @property
+    def balances(self) -> dict[str, NDArray[np.int32]]:
+        """By chromosome, each sample's haploid less its diploid genotypes. May be empty."""
+    def source(self, haploid: dict[str, list[bool]]) -> Source:
+        """`haploid` says, by chromosome, whose DS is of one copy where GT is not called."""
 
 @type_check_only
 class TraitFits(TypedDict):

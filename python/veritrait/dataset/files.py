@@ -2,29 +2,36 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from veritrait import _core
 from veritrait._core import InputError
-from veritrait.aliases import FilePath
-from veritrait.dataset.person_table import PersonTable
-from veritrait.io.chromosomes import bare, chromosomes_of
-from veritrait.io.genotypes.bgen import Region, open_bgen
-from veritrait.io.genotypes.part import MALE, SEXES, Genotypes, Part, from_array, sample_table
+from veritrait.aliases import FilePath, Names
+from veritrait.dataset.patterns import expand
+from veritrait.dataset.sexes import sex_updater
+from veritrait.io.chromosomes import ChromosomeSet, chromosomes_of, guess_set, parse_set
+from veritrait.io.genotypes.bgen import open_bgen
+from veritrait.io.genotypes.part import Genotypes, Part, from_array
 from veritrait.io.genotypes.pgen import open_pgen
 from veritrait.io.genotypes.plink import open_bed
-from veritrait.io.genotypes.variants import parse_variants
+from veritrait.io.genotypes.stamps import Stamps
+from veritrait.io.genotypes.vcf import open_vcf
 from veritrait.runtime import log
 from veritrait.runtime.resources import Resources
 
 SUFFIXES = {"bfile": ".bed", "pfile": ".pgen", "bgen": "", "vcf": ""}
 """What each format's option needs appended to name its main file."""
+COMPANIONS = {
+    "bfile": [".bim", ".fam"],
+    "pfile": [".pvar", ".pvar.zst", ".psam"],
+    "bgen": [".bgi"],
+    "vcf": [".tbi", ".csi"],
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +54,18 @@ class GenotypeFiles:
         default=None, metadata={"help": "The BGEN file's .sample file.", "path": True}
     )
     ref_last: bool = field(default=False, metadata={"help": "A BGEN variant's last allele is REF."})
+    oxford_single_chr: str | None = field(
+        default=None, metadata={"help": "The chromosome of every variant of the BGEN file."}
+    )
     hard_calls: bool = field(
-        default=False, metadata={"help": "Use a VCF's GT even where it has DS."}
+        default=False, metadata={"help": "Use a VCF's GT even where it has dosages."}
     )
     update_sex: FilePath | None = field(
         default=None, metadata={"help": "A table of IID and SEX (1 or M, 2 or F).", "path": True}
+    )
+    chr_set: Names = field(
+        default=(),
+        metadata={"help": "Another species' pairs of autosomes, as in PLINK: 26, or 26,no-xy."},
     )
 
     def open(self, *, threads: int | None = None) -> Genotypes:
@@ -65,28 +79,16 @@ type GenotypesLike = FilePath | GenotypeFiles | Genotypes | NDArray[Any]
 def open_parts(
     given: GenotypesLike,
     resources: Resources,
-    chromosomes: set[str] | None = None,
-    region: Region | None = None,
+    chromosomes: Collection[str] = (),
+    chr_set: ChromosomeSet | None = None,
 ) -> Genotypes:
-    """`chromosomes` and `region` only spare work: the result may hold other variants too."""
+    """`chromosomes` only spares opening files. `chr_set` is for files that are given none."""
     if isinstance(given, np.ndarray):
         given = from_array(given)
     if isinstance(given, str | os.PathLike):
         given = _recognise(os.fspath(given))
     if isinstance(given, GenotypeFiles):
-        formats = [name for name in SUFFIXES if getattr(given, name) is not None]
-        if len(formats) != 1:
-            raise InputError("give the genotypes with one of --bfile, --pfile, --bgen and --vcf")
-        kind = formats[0]
-        suffix = SUFFIXES[kind]
-        pattern = os.fspath(getattr(given, kind)).removesuffix(suffix)
-        names = chromosomes_of(pattern + suffix)
-        if chromosomes:
-            names = [name for name in names if not name or bare(name) in chromosomes]
-        if not names:
-            raise InputError(f"no file matches {pattern + suffix} for the chromosomes asked for")
-        parts = [_open(given, kind, pattern, name, region, resources.threads) for name in names]
-        given = Genotypes(_with_sexes(parts, given.update_sex), given.open)
+        given = _open_files(given, chromosomes, parse_set(given.chr_set) or chr_set, resources)
     log.read(*(path for part in given.parts for path in part.paths))
     return given
 
@@ -94,7 +96,7 @@ def open_parts(
 def _recognise(path: str) -> GenotypeFiles:
     if path.endswith(".bgen"):
         return GenotypeFiles(bgen=path)
-    if re.search(r"\.(vcf(\.b?gz)?|bcf)$", path):
+    if re.search(r"\.(vcf(\.b?gz|\.zst)?|bcf)$", path):
         return GenotypeFiles(vcf=path)
 
     def exists(suffix: str) -> bool:
@@ -107,43 +109,61 @@ def _recognise(path: str) -> GenotypeFiles:
     return GenotypeFiles(pfile=path) if is_pgen else GenotypeFiles(bfile=path)
 
 
-def _open(
-    files: GenotypeFiles, kind: str, pattern: str, name: str, region: Region | None, threads: int
-) -> Part:
-    path = pattern.replace("{chr}", name)
-    if kind == "bfile":
-        return open_bed(path)
-    if kind == "pfile":
-        return open_pgen(path)
+def _open_files(
+    files: GenotypeFiles,
+    chromosomes: Collection[str],
+    chr_set: ChromosomeSet | None,
+    resources: Resources,
+) -> Genotypes:
+    formats = [name for name in SUFFIXES if getattr(files, name) is not None]
+    if len(formats) != 1:
+        raise InputError("give the genotypes with one of --bfile, --pfile, --bgen and --vcf")
+    kind = formats[0]
+    pattern = os.fspath(getattr(files, kind)).removesuffix(SUFFIXES[kind])
+    main = pattern + SUFFIXES[kind]
+    if files.oxford_single_chr and (kind != "bgen" or "{chr}" in main):
+        raise InputError("--oxford-single-chr is for one BGEN file, without {chr}")
+    companions = [pattern + suffix for suffix in COMPANIONS[kind]]
     if kind == "bgen":
-        sample = Path(os.fspath(files.sample).replace("{chr}", name)) if files.sample else None
-        return open_bgen(Path(path), sample, files.ref_last, region)
-    (source, variants, ids), haploid = _core.Source.vcf(Path(path), not files.hard_calls, threads)
-    log.note(f"VCF genotypes are read from {'DS' if source.has_dosages else 'GT'}.")
-    columns = pl.DataFrame({"IID": ids})
-    if any(haploid):
-        log.note("Samples with haploid calls on chromosome X are taken as male.")
-        columns = columns.with_columns(SEX=pl.Series(np.where(haploid, str(MALE), "F")))
-    return Part(source, parse_variants(variants), sample_table(columns, path), (Path(path),))
+        companions.append(os.fspath(files.sample or Path(main).with_suffix(".sample")))
+    # The files that are not opened may be all that shows the species.
+    guessed = guess_set(chromosomes_of(main))
+    update_sex = sex_updater(files.update_sex)
+    parts = []
+    for name in expand(main, companions, chromosomes, chr_set):
+        paths = [Path(path.replace("{chr}", name)) for path in (main, *companions)]
+        # An index may be built while the scan runs.
+        stamps = Stamps(path for path in paths if path.suffix not in (".bgi", ".tbi", ".csi"))
+        if kind == "vcf":
+            part = open_vcf(
+                paths[0], files.hard_calls, chr_set or guessed, update_sex, resources.threads
+            )
+        else:
+            if kind == "bgen":
+                part = _open_bgen(files, paths[0], paths[-1], name)
+            else:
+                part = (open_bed if kind == "bfile" else open_pgen)(pattern.replace("{chr}", name))
+            part = replace(part, samples=update_sex(part.samples))
+        stamps.check()
+        part.source.watch(stamps.check)
+        chr_set = _agreed(chr_set, part)
+        parts.append(part)
+    return Genotypes(parts, files.open, chr_set or guessed)
 
 
-def _with_sexes(parts: list[Part], source: FilePath | None) -> list[Part]:
-    if source is None:
-        return parts
-    table = PersonTable(source, "--update-sex", unnamed="SEX")
-    table.require_ids()
-    names = [name for name in table.names if name.lower() == "sex"]
-    name = (names or table.pick("SEX", "--update-sex"))[0]
-    loaded = table.load([name])
-    text = loaded.cells[name].cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
-    if set(text.drop_nulls()) == {"0", "1"}:
-        raise InputError(f"{table.label}: sex is coded 0/1; use 1 or M for male, 2 or F for female")
-    sexes = text.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8).to_numpy()
-    if not sexes.any():
-        raise InputError(f"{table.label}: nobody has a sex; use 1 or M for male, 2 or F for female")
+def _open_bgen(files: GenotypeFiles, path: Path, sample: Path, name: str) -> Part:
+    single = files.oxford_single_chr and str(files.oxford_single_chr)
+    part = open_bgen(path, sample if files.sample else None, files.ref_last, single or name or None)
+    if not single:
+        return part
+    names = dict.fromkeys(part.variants.chromosomes, single)
+    return replace(part, variants=part.variants.renamed(names))
 
-    def update(samples: pl.DataFrame) -> pl.DataFrame:
-        rows = loaded.rows_of(samples)
-        return samples.with_columns(SEX=np.where(rows < 0, samples["SEX"], sexes[rows]))
 
-    return [replace(part, samples=update(part.samples)) for part in parts]
+def _agreed(chr_set: ChromosomeSet | None, part: Part) -> ChromosomeSet | None:
+    if chr_set and part.chr_set and chr_set.autosomes not in (None, part.chr_set.autosomes):
+        raise InputError(
+            f"{part.paths[0]} declares the chromosome set {part.chr_set}, not {chr_set}; "
+            "correct --chr-set, or the ##chrSet line"
+        )
+    return part.chr_set or chr_set

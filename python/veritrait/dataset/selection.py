@@ -1,7 +1,6 @@
 """Which samples and variants an analysis uses."""
 
 import copy
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,9 +15,9 @@ from veritrait.dataset.files import GenotypesLike, open_parts
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.people_list import PeopleList
 from veritrait.dataset.samples import locate
-from veritrait.dataset.segments import INHERITANCES, Inheritance, Segment
-from veritrait.io.chromosomes import parse_choice
-from veritrait.io.genotypes.part import MALE, Part
+from veritrait.dataset.segments import Segment, segments_of
+from veritrait.io.chromosomes import HUMAN, ChromosomeSet, parse_choice
+from veritrait.io.genotypes.part import Part
 from veritrait.io.ids import read_list
 from veritrait.runtime import log
 from veritrait.runtime.digests import digest, sample_file
@@ -35,11 +34,12 @@ class Selection:
         filters: Filters,
         resources: Resources,
         among: pl.DataFrame | None = None,
+        chr_set: ChromosomeSet | None = None,
     ) -> None:
-        """`among` are the only people who may be kept."""
+        """`among` are the only people who may be kept. `chr_set` is as for `open_parts`."""
         self.filters = filters
         self.resources = resources
-        self._chromosomes = parse_choice(filters.chr)
+        chosen = parse_choice(filters.chr)
         self._lists = {
             name: pl.Series([word for row in read_list(source) for word in row], dtype=pl.String)
             for name in ("extract", "exclude")
@@ -50,11 +50,12 @@ class Selection:
             for name in ("keep", "remove")
             if (source := getattr(filters, name)) is not None
         }
-        narrows = self._chromosomes or "extract" in self._lists or filters.from_bp or filters.to_bp
-        region = self._in_region if narrows else None
-        opened = open_parts(genotypes, resources, self._chromosomes, region)
+        opened = open_parts(genotypes, resources, chosen, chr_set)
         self.parts = opened.parts
-        self._genome = genotypes if narrows else opened
+        self.chr_set = opened.chr_set
+        """What numbers such as 23 mean, here and in statistics that are matched to these."""
+        self._chromosomes = set(map((self.chr_set or HUMAN).spell, chosen))
+        self._genome = genotypes if chosen else opened
         self.people, self._rows = _union(self.parts)
         self.kept = ~self.excluded(self.people, "samples") & ~self.people["WITHDRAWN"].to_numpy()
         log.drop("samples that have withdrawn", int(self.people["WITHDRAWN"].sum()))
@@ -76,7 +77,9 @@ class Selection:
         wide = Filters(exclude=None if unwanted is None else unwanted.to_list())
         source = self._genome if genotypes is None else genotypes
         with log.quietly():
-            return Selection(source, wide, self.resources, self.people.filter(self.kept))
+            return Selection(
+                source, wide, self.resources, self.people.filter(self.kept), self.chr_set
+            )
 
     def rows_in(self, other: Selection, among: Flags) -> Indices:
         """Where the people `among` these are among `other.people`."""
@@ -96,9 +99,14 @@ class Selection:
             for part in self.parts
         ]
         thresholds = [getattr(self.filters, name) for name in _core.EXCLUSIONS]
-        tables = [([*map(digest, x.variants.pages())], x.source.has_dosages) for x in self.parts]
+        tables = []
+        for part in self.parts:
+            part.source.check_unchanged()
+            tables.append(
+                ([*map(digest, part.variants.pages(named=False))], part.source.has_dosages)
+            )
         rows = [segment.variants for segment in self.segments]
-        return digest(files, tables, rows, self.people, self.kept, thresholds)
+        return digest(files, tables, rows, self.people, self.kept, thresholds, str(self.chr_set))
 
     def __len__(self) -> int:
         """The variants left by the filters that read no genotype."""
@@ -150,9 +158,6 @@ class Selection:
             tests["variants in --exclude"] = ~listed["exclude"]
         return tests
 
-    def _in_region(self, variants: pl.DataFrame) -> pl.Series:
-        return variants.select(pl.all_horizontal(self._tests().values())).to_series()
-
     def _find_segments(self) -> list[Segment]:
         tests = self._tests()
         dropped = dict.fromkeys(tests, 0)
@@ -165,38 +170,22 @@ class Selection:
                 kept &= passes
             return kept
 
-        segments = []
+        segments: list[Segment] = []
+        sex = self.people["SEX"].to_numpy()
         for part, people in zip(self.parts, self._rows, strict=True):
             rows = np.arange(len(part.variants), dtype=np.uint32)
-            rows = rows[np.concatenate([*map(passing, part.variants.pages())])] if tests else rows
-            runs = part.variants.chromosome_runs(rows)
-            for special, alike in itertools.groupby(runs, lambda run: INHERITANCES.get(run[0])):
-                count = sum(len(run) for _, run in alike)
-                segments.append(self._segment(part, people, special or "diploid", rows[:count]))
-                rows = rows[count:]
+            if tests:
+                pages = part.variants.pages(named=bool(self._lists))
+                rows = rows[np.concatenate([*map(passing, pages)])]
+            everyone = Segment(
+                part, "diploid", rows, people, self.kept[people], np.zeros(len(people), bool)
+            )
+            segments += segments_of(everyone, sex[people], self.chr_set)
         for reason, count in dropped.items():
             log.drop(reason, count)
         if not segments:
             raise InputError("no variants are left; check --chr, --extract and --exclude")
         return segments
-
-    def _segment(
-        self, part: Part, people: Indices, inheritance: Inheritance, variants: NDArray[np.uint32]
-    ) -> Segment:
-        kept = self.kept[people]
-        sex = self.people["SEX"].to_numpy()[people]
-        haploid = np.full(len(kept), inheritance in ("Y", "MT"))
-        if inheritance in ("X", "Y") and not sex[kept].any():
-            log.note(
-                f"No sample has a sex, so chromosome {inheritance} is tested in everyone as it is "
-                "coded, with no sex covariate. --update-sex supplies it."
-            )
-        elif inheritance in ("X", "Y"):
-            if unknown := int((kept & (sex == 0)).sum()):
-                log.note(f"{unknown:,} samples of unknown sex are left out on X and Y.")
-            haploid = sex == MALE
-            kept = kept & (haploid if inheritance == "Y" else sex > 0)
-        return Segment(part, inheritance, variants, people, kept, haploid)
 
     def count_exclusions(self, exclusions: NDArray[np.int8]) -> dict[str, int]:
         """By the reason for dropping."""

@@ -35,8 +35,9 @@ pub fn clump<'py>(
         diploid: Subset::new(diploid.as_slice()?.iter().copied()),
         haploid: Subset::new(haploid.as_slice()?.iter().copied()),
     };
-    let owners =
-        run(py, threads, advance.as_ref(), |progress| ld::clump(&*source.0, &task, progress))?;
+    let owners = source.run(py, threads, advance.as_ref(), |progress| {
+        ld::clump(&*source.inner, &task, progress)
+    })?;
     Ok(PyArray1::from_iter(py, owners.into_iter().map(|owner| owner.map_or(-1, i64::from))))
 }
 
@@ -55,8 +56,8 @@ pub fn ld_scores(
 ) -> PyResult<(Vec<f64>, Vec<f64>)> {
     let (variants, coordinates) = (source.checked(&variants)?, coordinates.as_slice()?);
     let samples = Subset::new(samples.as_slice()?.iter().copied());
-    run(py, threads, advance.as_ref(), |progress| {
-        ld::ld_scores(&*source.0, variants, coordinates, window, &samples, progress)
+    source.run(py, threads, advance.as_ref(), |progress| {
+        ld::ld_scores(&*source.inner, variants, coordinates, window, &samples, progress)
     })
 }
 

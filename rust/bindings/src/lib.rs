@@ -7,6 +7,7 @@ mod runtime;
 mod scan;
 mod source;
 mod structure;
+mod vcf;
 
 /// Blocks are large and short-lived; the system allocator would map and unmap each one.
 #[global_allocator]
@@ -29,6 +30,8 @@ mod _core {
     use crate::source::Source;
     #[pymodule_export]
     use crate::structure::GenotypeMatrix;
+    #[pymodule_export]
+    use crate::vcf::Vcf;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

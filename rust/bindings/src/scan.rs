@@ -126,8 +126,8 @@ impl Scanner {
     ) -> PyResult<Bound<'py, PyDict>> {
         let variants = source.checked(&variants)?;
         let traits = self.inner.null_models().len();
-        let (results, columns) = run(py, self.threads, advance.as_ref(), |progress| {
-            let results = self.inner.scan(&*source.0, variants, progress)?;
+        let (results, columns) = source.run(py, self.threads, advance.as_ref(), |progress| {
+            let results = self.inner.scan(&*source.inner, variants, progress)?;
             let of_trait = |at| Columns::new(results.fits.iter().skip(at).step_by(traits));
             let columns: Vec<_> = (0..traits).into_par_iter().map(of_trait).collect();
             Ok((results, columns))

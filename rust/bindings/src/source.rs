@@ -1,6 +1,7 @@
 //! Genotype sources, including those that Python implements.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use numpy::{
     PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
@@ -9,26 +10,46 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rayon::prelude::*;
-use veritrait_core::genotypes::{self, Block, bed, bgen::Bgen, vcf};
+use veritrait_core::genotypes::{self, Block, bed, bgen};
 use veritrait_core::kernel::dense::Matrix;
 use veritrait_core::score::{Coding, score};
 use veritrait_core::simulate::{Linkage, Simulator};
-use veritrait_core::{Error, Result};
+use veritrait_core::{Error, Progress, Result};
 
 use crate::runtime::{run, to_python};
 
 #[pyclass(frozen, module = "veritrait._core")]
-pub struct Source(pub Box<dyn genotypes::Source>);
+pub struct Source {
+    pub inner: Box<dyn genotypes::Source>,
+    /// Raises if the files behind the source have changed.
+    watcher: OnceLock<Py<PyAny>>,
+}
 
-/// A source, its variant table as text, and its sample IDs.
-type Opened<'py> = (Source, Bound<'py, PyBytes>, Vec<String>);
+/// A source, its variant table as text, its sample IDs, and whether its index was used.
+type Opened<'py> = (Source, Bound<'py, PyBytes>, Vec<String>, bool);
 
 type Scored<'py> = (Bound<'py, PyArray2<f64>>, Vec<f64>, Vec<f64>);
 
 impl Source {
+    pub fn new(inner: impl genotypes::Source + 'static) -> Self {
+        Self { inner: Box::new(inner), watcher: OnceLock::new() }
+    }
+
+    /// [`run`] for work that reads this source. A changed file explains any other failure.
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        threads: usize,
+        advance: Option<&Py<PyAny>>,
+        work: impl FnOnce(&Progress) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let outcome = run(py, threads, advance, work);
+        self.check_unchanged(py).and(outcome)
+    }
+
     pub fn checked<'a>(&self, variants: &'a PyReadonlyArray1<u32>) -> PyResult<&'a [u32]> {
         let variants = variants.as_slice()?;
-        match variants.iter().find(|variant| **variant as usize >= self.0.variants()) {
+        match variants.iter().find(|variant| **variant as usize >= self.inner.variants()) {
             Some(variant) => Err(PyIndexError::new_err(format!("there is no variant {variant}"))),
             None => Ok(variants),
         }
@@ -37,41 +58,38 @@ impl Source {
 
 #[pymethods]
 impl Source {
+    /// Has `watcher` called after each use of the source.
+    fn watch(&self, watcher: Py<PyAny>) {
+        self.watcher.get_or_init(|| watcher);
+    }
+
+    pub fn check_unchanged(&self, py: Python<'_>) -> PyResult<()> {
+        self.watcher.get().map_or(Ok(()), |watcher| watcher.call0(py).map(drop))
+    }
+
     #[staticmethod]
     fn bed(path: PathBuf, samples: usize, variants: usize) -> PyResult<Self> {
-        Ok(Self(Box::new(bed::Bed::open(&path, samples, variants).map_err(to_python)?)))
+        bed::Bed::open(&path, samples, variants).map(Self::new).map_err(to_python)
     }
 
     #[staticmethod]
-    fn bgen(
-        py: Python<'_>,
+    fn bgen<'py>(
+        py: Python<'py>,
         path: PathBuf,
-        offsets: Option<Vec<u64>>,
+        index: Option<&[u8]>,
+        chromosome: Option<&str>,
         ref_last: bool,
-    ) -> PyResult<Opened<'_>> {
-        let (bgen, variants, ids) =
-            run(py, 1, None, |progress| Bgen::open(&path, offsets.as_deref(), ref_last, progress))?;
-        Ok((Self(Box::new(bgen)), PyBytes::new(py, &variants.text), ids))
-    }
-
-    /// Also says which samples are haploid on chromosome X.
-    #[staticmethod]
-    fn vcf(
-        py: Python<'_>,
-        path: PathBuf,
-        use_dosages: bool,
-        threads: usize,
-    ) -> PyResult<(Opened<'_>, Vec<bool>)> {
-        let file = run(py, threads, None, |progress| vcf::open(&path, use_dosages, progress))?;
-        Ok((
-            (Self(Box::new(file.spool)), PyBytes::new(py, &file.variants.text), file.ids),
-            file.haploid_on_x,
-        ))
+    ) -> PyResult<Opened<'py>> {
+        let options = bgen::Options { index, chromosome: chromosome.map(str::as_bytes), ref_last };
+        let (file, variants, ids) =
+            run(py, 1, None, |progress| bgen::Bgen::open(&path, &options, progress))?;
+        let is_indexed = file.is_indexed;
+        Ok((Self::new(file), PyBytes::new(py, &variants.text), ids, is_indexed))
     }
 
     #[staticmethod]
     fn callback(read: Py<PyAny>, samples: usize, variants: usize, has_dosages: bool) -> Self {
-        Self(Box::new(Callback { read, samples, variants, has_dosages }))
+        Self::new(Callback { read, samples, variants, has_dosages })
     }
 
     #[staticmethod]
@@ -87,17 +105,22 @@ impl Source {
         });
         let simulator =
             Simulator::new(samples, frequencies.as_array().to_vec(), linkage, missing, seed);
-        Ok(Self(Box::new(simulator.map_err(to_python)?)))
+        simulator.map(Self::new).map_err(to_python)
     }
 
     #[getter]
     fn samples(&self) -> usize {
-        self.0.samples()
+        self.inner.samples()
     }
 
     #[getter]
     fn has_dosages(&self) -> bool {
-        self.0.has_dosages()
+        self.inner.has_dosages()
+    }
+
+    fn ids(&self, py: Python<'_>, variants: PyReadonlyArray1<u32>) -> PyResult<Vec<String>> {
+        let variants = self.checked(&variants)?;
+        self.run(py, 1, None, |_| self.inner.ids(variants))
     }
 
     /// Variants by samples, with NaN where missing.
@@ -107,14 +130,14 @@ impl Source {
         variants: PyReadonlyArray1<u32>,
         threads: usize,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (variants, samples) = (self.checked(&variants)?, self.0.samples().max(1));
+        let (variants, samples) = (self.checked(&variants)?, self.inner.samples().max(1));
         let dosages = PyArray2::zeros(py, [variants.len(), samples], false);
         let mut writable = dosages.readwrite();
         let out = writable.as_slice_mut()?;
-        run(py, threads, None, |progress| {
+        self.run(py, threads, None, |progress| {
             variants.par_chunks(16).zip(out.par_chunks_mut(16 * samples)).try_for_each(
                 |(variants, out)| {
-                    let block = self.0.read(variants)?;
+                    let block = self.inner.read(variants)?;
                     block
                         .rows()
                         .zip(out.chunks_mut(samples))
@@ -139,12 +162,12 @@ impl Source {
     ) -> PyResult<Scored<'py>> {
         let (variants, weights) = (self.checked(&variants)?, weights.as_array());
         let coding = if standardise { Coding::Standardised } else { Coding::Counts };
-        let scores = run(py, threads, advance.as_ref(), |progress| {
+        let scores = self.run(py, threads, advance.as_ref(), |progress| {
             let copy = |at, row: &mut [f64]| {
                 row.iter_mut().zip(weights.row(at)).for_each(|(to, from)| *to = *from)
             };
             score(
-                &*self.0,
+                &*self.inner,
                 variants,
                 &Matrix::from_rows(variants.len(), weights.ncols(), copy),
                 coding,
@@ -162,7 +185,9 @@ impl Source {
         threads: usize,
         advance: Option<Py<PyAny>>,
     ) -> PyResult<()> {
-        run(py, threads, advance.as_ref(), |progress| bed::write(&*self.0, &path, progress))
+        self.run(py, threads, advance.as_ref(), |progress| {
+            bed::write(&*self.inner, &path, progress)
+        })
     }
 }
 

@@ -57,13 +57,14 @@ impl GenotypeMatrix {
         let mut checked = Vec::new();
         for (source, variants, samples) in &pieces {
             let (variants, samples) = (source.checked(variants)?, samples.as_slice()?);
-            checked.push(Piece { source: &*source.0, variants, samples });
+            checked.push(Piece { source: &*source.inner, variants, samples });
         }
         let samples = checked.first().map_or(0, |piece| piece.samples.len());
         let inner = run(py, threads, advance.as_ref(), |progress| {
             structure::GenotypeMatrix::new(&checked, samples, fill, progress)
-        })?;
-        Ok(Self { inner, threads })
+        });
+        pieces.iter().try_for_each(|(source, ..)| source.check_unchanged(py))?;
+        Ok(Self { inner: inner?, threads })
     }
 
     #[getter]

@@ -68,7 +68,7 @@ def test_a_bgi_index_gives_the_same_region_and_a_stale_one_is_ignored(examples, 
     region = vt.Filters(chr="chr1", from_bp=5000, to_bp=20000)
     expected = vt.scan(indexed, pheno).filter(pl.col("BP").is_between(5000, 20000))
     assert_frame_equal(vt.scan(indexed, pheno, filters=region), expected)
-    assert "before --from-bp" not in notes.text
+    assert "does not fit" not in notes.text
     shutil.copy(examples / "bgen/example.16bits.bgen", tmp_path / "other.bgen")
     shutil.copy(f"{indexed}.bgi", tmp_path / "other.bgen.bgi")
     assert set(vt.scan(tmp_path / "other.bgen", pheno, filters=region)["SNP"]) == set(

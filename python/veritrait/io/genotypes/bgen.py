@@ -1,6 +1,7 @@
 """BGEN files, with their .sample files and .bgi indexes."""
 
-from collections.abc import Callable
+import io
+import itertools
 from contextlib import closing
 from pathlib import Path
 
@@ -8,27 +9,41 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.io.chromosomes import standardise
 from veritrait.io.genotypes.part import Part, sample_table
 from veritrait.io.genotypes.variants import parse_variants
+from veritrait.io.ids import WITHDRAWN
 from veritrait.io.tables import Table
 from veritrait.runtime import log
 
-type Region = Callable[[pl.DataFrame], pl.Series]
-"""Flags the wanted rows of a table of CHR, BP and SNP."""
+INDEX_ROWS = """
+    SELECT CAST(
+        file_start_position || '\t' || size_in_bytes || '\t' || number_of_alleles || '\t'
+        || position || '\t' || chromosome || '\t' || rsid || '\t'
+        || allele1 || '\t' || ifnull(allele2, '') || '\n' AS BLOB
+    ) FROM Variant
+"""
 
 
-def open_bgen(path: Path, sample: Path | None, ref_last: bool, region: Region | None) -> Part:
+def open_bgen(path: Path, sample: Path | None, ref_last: bool, chromosome: str | None) -> Part:
+    """`chromosome` is for variants whose own is blank."""
     index = Path(f"{path}.bgi")
-    offsets = _indexed(path, index, region) if region and index.exists() else None
-    source, variants, ids = _core.Source.bgen(path, offsets, ref_last)
+    listed = _read_index(index) if index.exists() else None
+    source, text, ids, is_indexed = _core.Source.bgen(path, listed, chromosome, ref_last)
+    variants = parse_variants(text)
+    if is_indexed:
+        variants.find_ids = source.ids
+    elif listed is not None:
+        log.note(f"{index} does not fit {path}, so the whole variant table is read.")
     companion = path.with_suffix(".sample")
     if sample is None and companion.exists():
-        listed = _read_sample(companion)["IID"].to_list()
-        sample = companion if not ids or listed == ids else None
-    if sample is None and not ids:
-        raise InputError(f"{path} holds no sample IDs; give its .sample file with --sample")
-    columns = _read_sample(sample) if sample else pl.DataFrame({"IID": ids})
+        columns = _named_as(ids, _read_sample(companion))
+        sample = None if columns is None else companion
+    else:
+        columns = _read_sample(sample) if sample else None
+    if columns is None:
+        if not ids:
+            raise InputError(f"{path} holds no sample IDs; give its .sample file with --sample")
+        columns = pl.DataFrame({"IID": ids})
     if len(columns) != source.samples:
         raise InputError(
             f"{sample} lists {len(columns):,} samples but {path} has {source.samples:,}; "
@@ -37,7 +52,23 @@ def open_bgen(path: Path, sample: Path | None, ref_last: bool, region: Region | 
     if ids and columns["IID"].to_list() != ids and set(columns["IID"]) == set(ids):
         raise InputError(f"{sample} lists the samples of {path} in another order; leave it out")
     samples = sample_table(columns, str(sample or path))
-    return Part(source, parse_variants(variants), samples, (path, sample) if sample else (path,))
+    return Part(source, variants, samples, (path, sample) if sample else (path,))
+
+
+def _named_as(ids: list[str], columns: pl.DataFrame) -> pl.DataFrame | None:
+    """A .sample file's columns, if it lists the people of these IDs, some perhaps as withdrawn."""
+    if not ids:
+        return columns
+    if len(ids) == len(columns):
+        embedded = pl.lit(pl.Series(ids))
+        pasted = pl.format("{}_{}", "FID", "IID") if "FID" in columns else pl.col("IID")
+        if columns.select((WITHDRAWN | (pl.col("IID") == embedded)).all()).item():
+            return columns
+        if columns.select((WITHDRAWN | (pasted == embedded)).all()).item():
+            return columns.with_columns(
+                IID=pl.when(WITHDRAWN).then("IID").otherwise(embedded)
+            ).drop("FID")
+    return None
 
 
 def _read_sample(path: Path) -> pl.DataFrame:
@@ -54,20 +85,14 @@ def _read_sample(path: Path) -> pl.DataFrame:
     return cells[1:]
 
 
-def _indexed(path: Path, index: Path, region: Region) -> list[int] | None:
-    """Where the wanted variants start, or None if the index is not of this file."""
+def _read_index(index: Path) -> bytes:
+    """A line for each variant, or none if this is no index."""
     import sqlite3
 
-    schema = pl.Schema({"CHR": str, "BP": int, "SNP": str, "START": int, "SIZE": int})
-    query = "SELECT chromosome, position, rsid, file_start_position, size_in_bytes FROM Variant"
+    text = io.BytesIO()
     try:
         with closing(sqlite3.connect(f"{index.resolve().as_uri()}?immutable=1", uri=True)) as db:
-            table = pl.DataFrame(db.execute(query).fetchall(), schema, orient="row")
-    except sqlite3.Error:
-        table = pl.DataFrame(schema=schema)
-    if (table["START"] + table["SIZE"]).max() != path.stat().st_size:
-        log.note(f"{index} does not fit {path}, so the whole variant table is read.")
-        return None
-    table = table.with_columns(standardise(table["CHR"]))
-    # Where a variant has no rsid, its other ID is in the file but not in the index.
-    return table.filter(region(table) | table["SNP"].is_in(["", "."]))["START"].sort().to_list()
+            text.writelines(itertools.chain.from_iterable(db.execute(INDEX_ROWS)))
+    except sqlite3.Error, TypeError:
+        return b""
+    return text.getvalue()

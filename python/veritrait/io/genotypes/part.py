@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.aliases import Flags, Floats, Indices
-from veritrait.io.chromosomes import spellings
+from veritrait.aliases import Flags, Floats, Indices, Names
+from veritrait.io.chromosomes import ChromosomeSet, guess_set, parse_set, spellings
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA, VariantTable
 from veritrait.io.ids import WITHDRAWN, check_unique
 
@@ -34,14 +34,28 @@ class Part:
     paths: tuple[Path, ...] = ()
     contents: object = None
     """If there are no files: the array or the generator, for a `digest`."""
+    chr_set: ChromosomeSet | None = None
+    """If its header declares one."""
+    has_haploid: Flags | None = None
+    """For each variant of a VCF, whether some genotype is written as haploid."""
 
 
 class Genotypes:
     """One or more genotype files that are open for any number of analyses."""
 
-    def __init__(self, parts: Sequence[Part], reopen: Callable[[], Genotypes]) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        reopen: Callable[[], Genotypes],
+        chr_set: ChromosomeSet | None = None,
+    ) -> None:
         self._reopen = reopen
-        names = spellings([name for part in parts for name in part.variants.chromosomes])
+        written = [name for part in parts for name in part.variants.chromosomes]
+        self.chr_set = chr_set or guess_set(written)
+        """None if nothing shows a species other than humans."""
+        if self.chr_set:
+            self.chr_set.check(written)
+        names = spellings(written, self.chr_set)
         self.parts = [replace(part, variants=part.variants.renamed(names)) for part in parts]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -105,6 +119,7 @@ def from_array(
     *,
     samples: Sequence[str] | pl.DataFrame | None = None,
     variants: pl.DataFrame | None = None,
+    chr_set: Names | int = (),
 ) -> Genotypes:
     """Genotypes held in memory.
 
@@ -112,6 +127,7 @@ def from_array(
         values: Samples by variants, from 0 to 2. NaN, or a negative integer, is missing.
         samples: IDs, or a frame with IID and optionally FID and SEX. By default "0", "1", ...
         variants: Any of CHR, BP, SNP, A1 and A2. By default 1 kb apart on chromosome 1.
+        chr_set: For another species than humans, as in PLINK: 26, or "26 no-xy".
     """
     if values.ndim != 2 or values.dtype.kind not in "biuf":
         raise InputError("a genotype array must hold numbers, samples by variants")
@@ -138,4 +154,5 @@ def from_array(
     table = table.select(VARIANT_SCHEMA.names()).cast(VARIANT_SCHEMA)
     sample_rows = sample_table(samples.cast(pl.String), "samples")
     part = Part(source, VariantTable([table]), sample_rows, contents=values)
-    return Genotypes([part], partial(from_array, values, samples=samples, variants=variants))
+    reopen = partial(from_array, values, samples=samples, variants=variants, chr_set=chr_set)
+    return Genotypes([part], reopen, parse_set(chr_set))

@@ -12,21 +12,20 @@ from numpy.typing import NDArray
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.io.genotypes.part import Part
-from veritrait.io.genotypes.plink import read_samples, read_variants
+from veritrait.io.genotypes.plink import open_variants, read_samples, read_variants
 from veritrait.io.genotypes.variants import VariantTable
-from veritrait.io.tables import Table
 
-PVAR = {"CHR": "#CHROM", "BP": "POS", "SNP": "ID", "A1": "ALT", "A2": "REF"}
 INDEX_BLOCK = 65536
 """Variants in each block of a .pgen's index."""
 
 
 def open_pgen(prefix: str) -> Part:
-    pgen, pvar, psam = (Path(f"{prefix}.{suffix}") for suffix in ("pgen", "pvar", "psam"))
+    pgen = Path(f"{prefix}.pgen")
     pgen.stat()
-    if not pvar.exists() and Path(f"{pvar}.zst").exists():
-        pvar = Path(f"{pvar}.zst")
-    samples = read_samples(Table(psam))
+    pvar = _first_present(prefix, [".pvar", ".pvar.zst", ".bim"])
+    psam = _first_present(prefix, [".psam", ".fam"])
+    samples = read_samples(psam)
+    table, chr_set = open_variants(pvar)
     alts: list[NDArray[np.uint32]] = [np.empty(0, np.uint32)]
 
     def split(sites: pl.DataFrame) -> pl.DataFrame:
@@ -34,10 +33,15 @@ def open_pgen(prefix: str) -> Part:
         alts.append(sites["A1"].list.len().to_numpy())
         return sites.explode("A1")
 
-    variants = VariantTable(map(split, read_variants(Table(pvar), PVAR)))
+    variants = VariantTable(map(split, read_variants(table)))
     reader = _Reader(pgen, len(samples), np.concatenate(alts))
     source = _core.Source.callback(reader.read, len(samples), len(variants), reader.has_dosages)
-    return Part(source, variants, samples, (pgen, pvar, psam))
+    return Part(source, variants, samples, (pgen, pvar, psam), chr_set=chr_set)
+
+
+def _first_present(prefix: str, suffixes: list[str]) -> Path:
+    paths = [Path(prefix + suffix) for suffix in suffixes]
+    return next(filter(Path.exists, paths), paths[0])
 
 
 class _Reader:

@@ -2,13 +2,14 @@
 
 import copy
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from veritrait.io.chromosomes import bare
 from veritrait.runtime.spool import Spool
 
 VARIANT_SCHEMA = pl.Schema(
@@ -24,6 +25,8 @@ class VariantTable:
     """CHR, BP, SNP, A1 (the counted allele, ALT) and A2."""
 
     def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
+        self.find_ids: Callable[[NDArray[np.uint32]], list[str]] | None = None
+        """If the table comes from an index: reads the IDs that it lacks from the file itself."""
         self._renamed: Mapping[str, str] = {}
         self._spool: Spool | None = None
         self._held: list[pl.DataFrame] = []
@@ -68,6 +71,15 @@ class VariantTable:
                 start = end
         return [(name, rows[first:end]) for name, first, end in spans]
 
+    def rows_on(self, chromosome: str) -> NDArray[np.uint32]:
+        runs = self.chromosome_runs(np.arange(len(self), dtype=np.uint32))
+        return np.concatenate([rows for name, rows in runs if name == chromosome])
+
+    def number_of(self, chromosome: str) -> str | None:
+        """The number that stands for a chromosome such as X in the file, if one does."""
+        written = (bare(old) for old, new in self._renamed.items() if new == chromosome)
+        return next(filter(str.isdecimal, written), None)
+
     def renamed(self, chromosomes: Mapping[str, str]) -> Self:
         other = copy.copy(self)
         other._renamed = {x: chromosomes[self._renamed.get(x, x)] for x in set(self._run_names)}
@@ -83,10 +95,19 @@ class VariantTable:
             self._latest = index, page
         return page.with_columns(pl.col("CHR").replace(self._renamed)) if self._renamed else page
 
-    def pages(self) -> Iterator[pl.DataFrame]:
-        return map(self._page, range(max(len(self._starts) - 1, 1)))
+    def pages(self, *, named: bool = True) -> Iterator[pl.DataFrame]:
+        """Without `named`, IDs that an index lacks stay `.`, which spares reading the file."""
+        for index, start in enumerate(self._starts[:-1].tolist() or [0]):
+            page = self._page(index)
+            rows = np.arange(start, start + len(page), dtype=np.uint32)
+            yield self._named(page, rows) if named else page
 
-    def take(self, rows: NDArray[np.uint32]) -> pl.DataFrame:
+    def _named(self, table: pl.DataFrame, rows: NDArray[np.uint32]) -> pl.DataFrame:
+        if not self.find_ids or not len(places := (table["SNP"] == ".").arg_true().to_numpy()):
+            return table
+        return table.with_columns(table["SNP"].clone().scatter(places, self.find_ids(rows[places])))
+
+    def take(self, rows: NDArray[np.uint32], *, named: bool = True) -> pl.DataFrame:
         """`rows` ascend."""
         cuts = np.searchsorted(rows, self._starts.astype(rows.dtype))
         pieces = []
@@ -95,7 +116,8 @@ class VariantTable:
             lines = rows[cuts[index] : cuts[index + 1]] - int(self._starts[index])
             is_run = lines[-1] - lines[0] + 1 == len(lines)
             pieces.append(page.slice(int(lines[0]), len(lines)) if is_run else page[lines])
-        return pl.concat(pieces, rechunk=True) if pieces else VARIANT_SCHEMA.to_frame()
+        table = pl.concat(pieces, rechunk=True) if pieces else VARIANT_SCHEMA.to_frame()
+        return self._named(table, rows) if named else table
 
 
 def parse_variants(text: bytes) -> VariantTable:

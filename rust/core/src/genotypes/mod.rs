@@ -33,6 +33,11 @@ pub trait Source: Send + Sync {
     /// Reads the given variants, each of which is below [`Source::variants`].
     fn read(&self, variants: &[u32]) -> Result<Block>;
 
+    /// The IDs of variants that the variant table left blank because an index lacks them.
+    fn ids(&self, variants: &[u32]) -> Result<Vec<String>> {
+        Ok(vec![".".into(); variants.len()])
+    }
+
     /// How many variants to read at a time: enough to keep the kernel busy, in bounded memory.
     fn block_size(&self) -> usize {
         let bytes = if self.has_dosages() { 4 * self.samples() } else { self.samples() / 4 };
@@ -47,12 +52,17 @@ pub struct Variants {
     pub text: Vec<u8>,
 }
 
+/// A field of the variant table: never empty, and without tabs or line ends.
+fn printable(field: &[u8]) -> impl Iterator<Item = u8> {
+    let visible = |byte: &u8| if byte.is_ascii_control() { b' ' } else { *byte };
+    if field.is_empty() { b"." } else { field }.iter().map(visible)
+}
+
 impl Variants {
     fn push(&mut self, chromosome: &[u8], position: u64, id: &[u8], reference: &[u8], alt: &[u8]) {
         let position = position.to_string();
         for field in [chromosome, position.as_bytes(), id, reference, alt] {
-            let visible = |byte: &u8| if byte.is_ascii_control() { b' ' } else { *byte };
-            self.text.extend(if field.is_empty() { b"." } else { field }.iter().map(visible));
+            self.text.extend(printable(field));
             self.text.push(b'\t');
         }
         self.text.pop();

@@ -1,7 +1,8 @@
 //! The parts of a BGEN file that are not genotypes.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
 use crate::genotypes::MAX_SAMPLES;
@@ -25,7 +26,9 @@ pub struct Header {
 
 /// A variant's names, and where its genotypes are stored.
 pub struct Site {
-    pub id: Vec<u8>,
+    /// The specification's "variant identifier".
+    pub name: Vec<u8>,
+    pub rsid: Vec<u8>,
     pub chromosome: Vec<u8>,
     pub position: u32,
     pub alleles: Vec<Vec<u8>>,
@@ -33,15 +36,27 @@ pub struct Site {
     pub length: u32,
 }
 
-/// Checks every length against the size of the file before using it.
-pub struct Cursor<'a> {
-    path: &'a Path,
-    reader: BufReader<File>,
-    position: u64,
-    size: u64,
+impl Site {
+    pub fn id(&self) -> &[u8] {
+        if matches!(&self.rsid[..], b"" | b".") { &self.name } else { &self.rsid }
+    }
+
+    /// A digest of what an index says of the variant, if it calls it `id`.
+    pub fn signature(&self, id: &[u8]) -> u16 {
+        let listed = (&self.chromosome, self.position, id, &self.alleles);
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(listed) as u16
+    }
 }
 
-impl<'a> Cursor<'a> {
+/// Checks every length against the size of the file before using it.
+pub struct Cursor<'a, R> {
+    path: &'a Path,
+    reader: R,
+    position: u64,
+    pub size: u64,
+}
+
+impl<'a> Cursor<'a, BufReader<File>> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let file = File::open(path).map_err(Error::io(path))?;
         let size = file.metadata().map_err(Error::io(path))?.len();
@@ -51,7 +66,16 @@ impl<'a> Cursor<'a> {
     pub fn into_file(self) -> File {
         self.reader.into_inner()
     }
+}
 
+impl<'a> Cursor<'a, io::Cursor<&'a [u8]>> {
+    /// Over one variant's bytes.
+    pub fn over(path: &'a Path, bytes: &'a [u8]) -> Self {
+        Self { path, reader: io::Cursor::new(bytes), position: 0, size: bytes.len() as u64 }
+    }
+}
+
+impl<R: Read + Seek> Cursor<'_, R> {
     pub fn header(&mut self) -> Result<(Header, Vec<String>)> {
         let (offset, length) = (self.u32()?, self.u32()?);
         let (variants, samples) = (self.u32()? as usize, self.u32()? as usize);
@@ -107,8 +131,7 @@ impl<'a> Cursor<'a> {
         let plain = header.legacy && header.compression == Compression::None;
         let length = if plain { 6 * header.samples as u32 } else { self.u32()? };
         self.require(self.position + u64::from(length))?;
-        let id = if rsid.is_empty() || rsid == b"." { name } else { rsid };
-        Ok(Site { id, chromosome, position, alleles, offset: self.position, length })
+        Ok(Site { name, rsid, chromosome, position, alleles, offset: self.position, length })
     }
 
     fn malformed(&self, problem: impl Into<String>) -> Error {

@@ -1,24 +1,32 @@
 //! BGEN 1.1 to 1.3.
 
+mod chromosomes;
 mod header;
+mod index;
 mod probabilities;
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use self::chromosomes::{FromIds, is_blank};
 use self::header::{Compression, Cursor, Header};
-use super::{Block, Source, Variants};
+use super::{Block, Source, Variants, printable};
 use crate::{Error, Progress, Result};
 
 /// The most bytes that one variant's probabilities may take for each sample.
 const MAX_BYTES_PER_SAMPLE: usize = 4096;
 
-/// Where one row's probabilities are, and which allele it counts.
+const NO_CHROMOSOME: &str = "variants have a blank chromosome, and their IDs do not give it; \
+                             name it with --oxford-single-chr, or put {chr} in the path";
+
+/// Where one row is, and which allele it counts.
 struct Entry {
+    /// Of the probabilities, or of the whole variant if the file is indexed.
     offset: u64,
     length: u32,
     allele: u16,
+    signature: u16,
 }
 
 pub struct Bgen {
@@ -26,39 +34,96 @@ pub struct Bgen {
     file: File,
     header: Header,
     entries: Vec<Entry>,
+    /// Whether the variant table comes from an index, which each read then checks.
+    pub is_indexed: bool,
+}
+
+#[derive(Default)]
+pub struct Options<'a> {
+    /// The rows of a .bgi file as text. They are ignored if they do not fit the file.
+    pub index: Option<&'a [u8]>,
+    /// For variants whose own is blank.
+    pub chromosome: Option<&'a [u8]>,
+    pub ref_last: bool,
 }
 
 impl Bgen {
-    /// Reads the variant table: all of it, or only the variants that start at `offsets`.
-    ///
-    /// Also returns the sample IDs, which are empty if the file has none.
+    /// Also returns the variant table and the sample IDs, which are empty if the file has none.
     pub fn open(
         path: &Path,
-        offsets: Option<&[u64]>,
-        ref_last: bool,
+        options: &Options,
         progress: &Progress,
     ) -> Result<(Self, Variants, Vec<String>)> {
         let mut cursor = Cursor::open(path)?;
         let (header, ids) = cursor.header()?;
-        let (mut variants, mut entries) = (Variants::default(), Vec::new());
+        let index = options.index.and_then(|text| index::parse(text, &header, cursor.size));
+        let mut variants = Variants::default();
+        let mut entries = Vec::new();
+        let mut from_ids = FromIds::default();
         let mut next = header.first_variant;
-        for index in 0..offsets.map_or(header.variants, <[u64]>::len) {
+        for at in 0..header.variants {
             progress.check()?;
-            let site = cursor.site(&header, offsets.map_or(next, |offsets| offsets[index]))?;
-            next = site.offset + u64::from(site.length);
-            let reference = if ref_last { site.alleles.len() - 1 } else { 0 };
-            for (allele, alt) in site.alleles.iter().enumerate().filter(|pair| pair.0 != reference)
-            {
-                let position = site.position.into();
-                variants.push(&site.chromosome, position, &site.id, &site.alleles[reference], alt);
-                entries.push(Entry {
-                    offset: site.offset,
-                    length: site.length,
-                    allele: allele as u16,
-                });
+            let listed = index.as_ref().map(|rows| &rows[at]);
+            let site = match listed.and_then(index::Listed::site) {
+                Some(site) if options.chromosome.is_some() || !is_blank(&site.chromosome) => site,
+                _ => cursor.site(&header, next)?,
+            };
+            let (offset, length) = listed.map_or((site.offset, site.length), |x| (x.start, x.size));
+            let signature = listed.map_or(0, |_| site.signature(&site.rsid));
+            next = offset + u64::from(length);
+            let chromosome = if is_blank(&site.chromosome) {
+                let found = options.chromosome.or_else(|| from_ids.find(&site));
+                found.ok_or_else(|| Error::malformed(path, NO_CHROMOSOME))?
+            } else {
+                &site.chromosome
+            };
+            let reference = if options.ref_last { site.alleles.len() - 1 } else { 0 };
+            for allele in (0..site.alleles.len()).filter(|allele| *allele != reference) {
+                let [reference, alt] = [reference, allele].map(|at| &site.alleles[at]);
+                variants.push(chromosome, site.position.into(), site.id(), reference, alt);
+                entries.push(Entry { offset, length, allele: allele as u16, signature });
             }
         }
-        Ok((Self { path: path.into(), file: cursor.into_file(), header, entries }, variants, ids))
+        if from_ids.are_serial() {
+            return Err(Error::malformed(path, NO_CHROMOSOME));
+        }
+        if next < cursor.size {
+            let problem = format!(
+                "the header counts {} variants, but {} more bytes follow them; \
+                 write the file again, or join its parts with cat-bgen",
+                header.variants,
+                cursor.size - next
+            );
+            return Err(Error::malformed(path, problem));
+        }
+        let file = cursor.into_file();
+        let bgen = Self { path: path.into(), file, header, entries, is_indexed: index.is_some() };
+        Ok((bgen, variants, ids))
+    }
+
+    /// The stored probabilities among an entry's bytes.
+    fn probabilities<'a>(&self, entry: &Entry, bytes: &'a [u8]) -> Result<&'a [u8]> {
+        if !self.is_indexed {
+            return Ok(bytes);
+        }
+        match Cursor::over(&self.path, bytes).site(&self.header, 0) {
+            Ok(site)
+                if site.offset + u64::from(site.length) == bytes.len() as u64
+                    && [&site.rsid, site.id()]
+                        .iter()
+                        .any(|id| site.signature(id) == entry.signature) =>
+            {
+                Ok(&bytes[site.offset as usize..])
+            }
+            _ => {
+                let problem = format!(
+                    "the variant at byte {} is not the one that its .bgi lists; \
+                     index the file again, or remove the .bgi",
+                    entry.offset
+                );
+                Err(Error::malformed(&self.path, problem))
+            }
+        }
     }
 
     fn inflate(&self, stored: &[u8], out: &mut Vec<u8>) -> Option<()> {
@@ -99,6 +164,15 @@ impl Source for Bgen {
         true
     }
 
+    fn ids(&self, variants: &[u32]) -> Result<Vec<String>> {
+        let mut cursor = Cursor::open(&self.path)?;
+        let id = |variant: &u32| {
+            let site = cursor.site(&self.header, self.entries[*variant as usize].offset)?;
+            Ok(String::from_utf8_lossy(&printable(site.id()).collect::<Vec<_>>()).into_owned())
+        };
+        variants.iter().map(id).collect()
+    }
+
     fn read(&self, variants: &[u32]) -> Result<Block> {
         let (mut stored, mut bytes) = (Vec::new(), Vec::new());
         Block::from_dosages(variants.len(), self.header.samples, |at, values| {
@@ -108,7 +182,7 @@ impl Source for Bgen {
             let decode =
                 if self.header.legacy { probabilities::legacy } else { probabilities::packed };
             let unit = self
-                .inflate(&stored, &mut bytes)
+                .inflate(self.probabilities(entry, &stored)?, &mut bytes)
                 .and_then(|()| decode(&bytes, entry.allele.into(), values));
             unit.ok_or_else(|| {
                 let problem = format!(

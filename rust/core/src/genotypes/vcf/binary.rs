@@ -1,84 +1,111 @@
-//! BCF records. noodles reads the header and the site; GT and DS are taken from the raw arrays.
+//! BCF records.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
-use noodles_bcf as bcf;
-use noodles_vcf::Header;
-use noodles_vcf::variant::record::AlternateBases;
-
-use super::Records;
-use super::record::{ABSENT, Fields, Record, Site, UNKNOWN, too_many_alleles};
+use super::dictionary::Dictionary;
+use super::dosages::{Dosages, Field};
+use super::record::{ABSENT, Call, Fields, Record, Site, UNKNOWN, too_many_alleles};
+use super::{Header, Records, text};
 
 const FLOAT: u8 = 5;
+const LETTER: u8 = 7;
 
 pub struct Binary {
-    header: Header,
+    samples: usize,
+    chromosomes: Dictionary,
+    keys: Dictionary,
 }
 
-/// Reads the header and returns the sample IDs.
-pub fn open(reader: &mut dyn BufRead) -> io::Result<(Binary, Vec<String>)> {
-    let header = bcf::io::Reader::from(reader).read_header()?;
-    let ids = header.sample_names().iter().cloned().collect();
-    Ok((Binary { header }, ids))
+pub fn open(reader: &mut dyn BufRead) -> io::Result<(Binary, Header)> {
+    let [_, _, _, version, _, length @ ..] = read_array::<9>(reader)?;
+    if version != 2 {
+        let problem = format!("this is BCF version {version}, and only version 2 is read");
+        return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+    }
+    let bytes = read_bytes(reader, length)?;
+    let header = text::read_header(&mut bytes.split(|byte| *byte == 0).next().unwrap_or_default())?;
+    let chromosomes = Dictionary::new(&header.meta, &[], &["contig"]);
+    let keys = Dictionary::new(&header.meta, &["PASS"], &["FILTER", "INFO", "FORMAT"]);
+    Ok((Binary { samples: header.ids.len(), chromosomes, keys }, header))
+}
+
+fn read_array<const N: usize>(reader: &mut dyn BufRead) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    reader.read_exact(&mut bytes).map(|()| bytes)
+}
+
+/// Memory grows with the bytes that are there, as a damaged length may be huge.
+fn read_bytes(reader: &mut dyn BufRead, length: [u8; 4]) -> io::Result<Vec<u8>> {
+    let length = u32::from_le_bytes(length) as usize;
+    let mut bytes = Vec::with_capacity(length.min(1 << 24));
+    reader.take(length as u64).read_to_end(&mut bytes)?;
+    if bytes.len() < length { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(bytes) }
 }
 
 impl Records for Binary {
-    type Raw = bcf::Record;
+    /// The site's bytes, and the samples'.
+    type Raw = [Vec<u8>; 2];
 
-    fn next(&self, reader: &mut dyn BufRead) -> io::Result<Option<(bcf::Record, usize)>> {
-        let mut record = bcf::Record::default();
-        let size = bcf::io::Reader::from(reader).read_record(&mut record)?;
-        Ok((size > 0).then_some((record, size)))
+    fn next(&self, reader: &mut dyn BufRead) -> io::Result<Option<(Self::Raw, usize)>> {
+        if reader.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let lengths = [read_array(reader)?, read_array(reader)?];
+        let raw = [read_bytes(reader, lengths[0])?, read_bytes(reader, lengths[1])?];
+        let size = 8 + raw[0].len() + raw[1].len();
+        Ok(Some((raw, size)))
     }
 
-    fn parse(&self, raw: &bcf::Record, use_dosages: bool) -> Result<Record, String> {
-        let describe = |error: io::Error| error.to_string();
-        let (ids, reference, alts) = (raw.ids(), raw.reference_bases(), raw.alternate_bases());
-        let mut alts: Vec<&[u8]> = alts
-            .iter()
-            .map(|alt| alt.map(|alt| alt.unwrap_or(".").as_bytes()))
-            .collect::<io::Result<_>>()
-            .map_err(describe)?;
-        if alts.is_empty() {
-            alts.push(b".");
-        }
-        let site = Site {
-            chromosome: raw
-                .reference_sequence_name(self.header.string_maps())
-                .map_err(describe)?
-                .as_bytes(),
-            position: raw
-                .variant_start()
-                .transpose()
-                .map_err(describe)?
-                .map_or(0, |start| start.get() as u64),
-            id: ids.as_ref(),
-            reference: reference.as_ref(),
-            alts,
+    fn parse(&self, [site, samples]: &Self::Raw, use_dosages: bool) -> Result<Record, String> {
+        let (site, count) = self.site(site).ok_or("damaged site data")?;
+        let mut rest = &samples[..];
+        let mut take =
+            |_| Some((take_typed_integer(&mut rest)?, Series::take(&mut rest, self.samples)?));
+        let keyed: Vec<_> =
+            (0..count).map(&mut take).collect::<Option<_>>().ok_or("damaged sample data")?;
+        let find = |name: &str| {
+            let (_, series) = keyed.iter().find(|(key, _)| self.keys.get(*key) == Some(name))?;
+            (!series.bytes.is_empty()).then_some(series)
         };
-        let samples = raw.samples().map_err(describe)?;
-        let (mut rest, mut fields) = (samples.as_ref(), Fields::default());
-        for _ in 0..samples.format_count() {
-            let series = Series::take(&mut rest, self.header.sample_names().len())
-                .ok_or("damaged sample data")?;
-            match self.header.string_maps().strings().get_index(series.key) {
-                Some("GT") if !series.bytes.is_empty() => fields.calls = Some(series.calls()?),
-                Some("DS") if use_dosages && series.kind == FLOAT && !series.bytes.is_empty() => {
-                    fields.dosages = Some(series.dosages(site.alts.len()));
-                }
-                _ => {}
-            }
-        }
-        Record::new(&site, &fields)
+        let calls = find("GT").map(Series::calls).transpose()?;
+        let dosages = Field::choose(&site, find)
+            .filter(|_| use_dosages)
+            .map(|(field, series)| series.dosages(field, site.alts.len(), calls.as_deref()))
+            .transpose()?;
+        Record::new(&site, &Fields { calls, dosages })
     }
 }
 
-/// One FORMAT field: `length` values for each sample.
+impl Binary {
+    /// Also returns the number of FORMAT fields.
+    fn site<'a>(&'a self, mut bytes: &'a [u8]) -> Option<(Site<'a>, u8)> {
+        // CHROM, POS, length and QUAL; counts of INFO fields, alleles, samples and FORMAT fields.
+        let fixed = bytes.split_off(..24)?;
+        if integer(&fixed[20..]) as usize & 0xff_ffff != self.samples {
+            return None;
+        }
+        let mut text = || Series::take(&mut bytes, 1).map(|series| unpadded(series.bytes));
+        let (id, reference) = (text()?, text()?);
+        let alleles = u16::from_le_bytes([fixed[18], fixed[19]]);
+        let mut alts: Vec<_> = (1..alleles).map(|_| text()).collect::<Option<_>>()?;
+        if alts.is_empty() {
+            alts.push(b".");
+        }
+        let chromosome = self.chromosomes.get(integer(&fixed[..4]).try_into().ok()?)?.as_bytes();
+        let position = (i64::from(integer(&fixed[4..8])) + 1).try_into().ok()?;
+        Some((Site { chromosome, position, id, reference, alts }, fixed[23]))
+    }
+}
+
+/// A typed vector, or one for each sample: `length` values of a `kind`.
 struct Series<'a> {
-    key: usize,
     kind: u8,
     length: usize,
     bytes: &'a [u8],
+}
+
+fn unpadded(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
 
 fn width(kind: u8) -> usize {
@@ -102,14 +129,13 @@ fn take_typed_integer(rest: &mut &[u8]) -> Option<usize> {
 
 impl<'a> Series<'a> {
     fn take(rest: &mut &'a [u8], samples: usize) -> Option<Self> {
-        let key = take_typed_integer(rest)?;
         let descriptor = rest.split_off_first()?;
         let (kind, short) = (descriptor & 15, usize::from(descriptor >> 4));
         let length = if short == 15 { take_typed_integer(rest)? } else { short };
-        Some(Self { key, kind, length, bytes: rest.split_off(..samples * length * width(kind))? })
+        Some(Self { kind, length, bytes: rest.split_off(..samples * length * width(kind))? })
     }
 
-    fn calls(&self) -> Result<Vec<[i16; 2]>, String> {
+    fn calls(&self) -> Result<Vec<Call>, String> {
         // A value is (allele + 1) x 2 + phased. Negative ones are the missing and end marks.
         let allele = |value: i32| match value {
             0.. => ((value >> 1) - 1).min(i16::MAX.into()) as i16,
@@ -133,12 +159,34 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// BCF's missing and end marks are both NaNs.
-    fn dosages(&self, alts: usize) -> Vec<f64> {
-        let samples = self.bytes.as_chunks::<4>().0.chunks_exact(self.length);
-        let value = |bytes: &[u8; 4]| f64::from(f32::from_le_bytes(*bytes));
-        samples
-            .flat_map(|sample| (0..alts).map(move |alt| sample.get(alt).map_or(f64::NAN, value)))
-            .collect()
+    fn dosages(
+        &self,
+        field: Field,
+        alts: usize,
+        calls: Option<&[Call]>,
+    ) -> Result<Dosages, String> {
+        let width = width(self.kind);
+        let cells = self.bytes.chunks_exact(width * self.length);
+        let mut dosages = Dosages::new(field, cells.len(), alts);
+        // The missing and end marks are NaNs among floats, and negative among integers.
+        let float = |bytes: &[u8; 4]| f64::from(f32::from_le_bytes(*bytes));
+        let whole = |bytes: &[u8]| u32::try_from(integer(bytes)).map_or(f64::NAN, f64::from);
+        if (field, self.kind, self.length) == (Field::Ds, FLOAT, alts) {
+            dosages
+                .values
+                .iter_mut()
+                .zip(self.bytes.as_chunks().0)
+                .for_each(|(to, x)| *to = float(x));
+            return Ok(dosages);
+        }
+        for (sample, cell) in cells.enumerate() {
+            let call = calls.map(|calls| calls[sample]);
+            match self.kind {
+                FLOAT => dosages.set(sample, cell.as_chunks().0.iter().map(float), call),
+                LETTER => dosages.parse(sample, unpadded(cell), call),
+                _ => dosages.set(sample, cell.chunks_exact(width).map(whole), call),
+            }?;
+        }
+        Ok(dosages)
     }
 }

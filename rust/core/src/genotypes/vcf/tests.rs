@@ -1,6 +1,7 @@
+use std::collections::HashMap;
 use std::io::Write;
 
-use super::{BGZF_END, Vcf, open};
+use super::{BGZF_END, Chromosome, Vcf, open};
 use crate::genotypes::Source;
 use crate::{Progress, Result};
 
@@ -19,14 +20,19 @@ fn read(bytes: impl AsRef<[u8]>, use_dosages: bool) -> Result<Vcf> {
 }
 
 fn complaint(bytes: impl AsRef<[u8]>) -> String {
-    read(bytes, true).err().expect("the file should be refused").to_string()
+    let source = read(bytes, true).and_then(|vcf| vcf.into_source(HashMap::new()));
+    source.err().expect("the file should be refused").to_string()
 }
 
+/// Everyone is haploid on Y, and elsewhere those whose calls mostly are.
 #[track_caller]
-fn assert_rows(vcf: &Vcf, expected: &[[f64; 4]]) {
-    let variants: Vec<u32> = (0..vcf.spool.variants() as u32).collect();
-    let rows: Vec<_> =
-        vcf.spool.read(&variants).unwrap().rows().map(|row| row.to_floats()).collect();
+fn assert_rows(vcf: Vcf, expected: &[[f64; 4]]) {
+    let by_calls = |x: &Chromosome| (x.name.clone(), x.balance.iter().map(|x| *x > 0).collect());
+    let mut haploid: HashMap<_, _> = vcf.chromosomes.iter().map(by_calls).collect();
+    haploid.insert("Y".into(), vec![true; 4]);
+    let source = vcf.into_source(haploid).unwrap();
+    let variants: Vec<u32> = (0..source.variants() as u32).collect();
+    let rows: Vec<_> = source.read(&variants).unwrap().rows().map(|row| row.to_floats()).collect();
     // As text, NaN equals NaN.
     assert_eq!(format!("{rows:.7?}"), format!("{expected:.7?}"));
 }
@@ -42,9 +48,9 @@ fn calls_count_alt_alleles_whatever_their_phase() {
     let vcf = read(text(&records), true).unwrap();
     let complete = [0.0, 1.0, 1.0, 2.0];
     let gapped = [NAN, NAN, NAN, 1.0];
-    assert_rows(&vcf, &[complete, complete, gapped, gapped]);
-    assert_eq!(vcf.ids, ["a", "b", "c", "d"]);
+    assert_eq!(vcf.header.ids, ["a", "b", "c", "d"]);
     assert!(!vcf.spool.has_dosages());
+    assert_rows(vcf, &[complete, complete, gapped, gapped]);
 }
 
 #[test]
@@ -59,7 +65,7 @@ fn each_alt_allele_gets_a_row() {
         "chr2 10 rs1 A G\nchr2 10 rs1 A TT\nchr2 20 . C A\nchr2 20 . C T\n"
     );
     assert_rows(
-        &vcf,
+        vcf,
         &[[0.0, 1.0, 0.0, 2.0], [1.0, 1.0, 2.0, 0.0], [0.1, 1.0, 0.0, NAN], [0.9, 1.0, 1.8, NAN]],
     );
 }
@@ -71,12 +77,12 @@ fn dosages_replace_calls_only_on_request() {
         "1 20 . A G . . . GT 0/1 ./. 1/1 0/0",
     ]);
     let calls = [1.0, NAN, 2.0, 0.0];
-    assert_rows(&read(&file, true).unwrap(), &[[0.25, 1.0, 2.0, 0.1], calls]);
-    assert_rows(&read(&file, false).unwrap(), &[[0.0, 1.0, 2.0, NAN], calls]);
+    assert_rows(read(&file, true).unwrap(), &[[0.25, 1.0, 2.0, 0.1], calls]);
+    assert_rows(read(&file, false).unwrap(), &[[0.0, 1.0, 2.0, NAN], calls]);
 }
 
 #[test]
-fn one_copy_counts_double_and_on_x_marks_the_sample() {
+fn one_copy_counts_double() {
     let records = [
         "chrX 10 . A G . . . GT 1 0/1 . 0/0",
         "23 20 . A G . . . GT:DS 0:0.2 1/1:1.5 .:. 1:0.75",
@@ -85,10 +91,42 @@ fn one_copy_counts_double_and_on_x_marks_the_sample() {
     ];
     let vcf = read(text(&records), true).unwrap();
     assert_rows(
-        &vcf,
+        vcf,
         &[[2.0, 1.0, NAN, 0.0], [0.4, 1.5, NAN, 1.5], [0.5, NAN, 2.0, 0.0], [0.0, 2.0, 2.0, NAN]],
     );
-    assert_eq!(vcf.haploid_on_x, [true, false, false, true]);
+}
+
+#[test]
+fn a_chromosome_shows_the_scale_of_its_haploid_dosages() {
+    let uncertain = "X 20 . A G . . . GT:DS 0:0.25 ./.:0.5 .:0.5 ./.:0.5";
+    let halved = text(&["X 10 . A G . . . GT:DS 1:1 0/1:1 0:0 1:0.75", uncertain]);
+    assert_rows(read(halved, true).unwrap(), &[[2.0, 1.0, 0.0, 1.5], [0.5, 0.5, 1.0, 1.0]]);
+    let whole = text(&["X 10 . A G . . . GT:DS 1:2 0/1:1 0:0 1:1.5", uncertain]);
+    assert_rows(read(whole, true).unwrap(), &[[2.0, 1.0, 0.0, 1.5], [0.25, 0.5, 0.5, 0.5]]);
+    let mixed = text(&["X 10 . A G . . . GT:DS 1:1.5 1:0.9 0:0 0:0"]);
+    assert!(complaint(mixed).contains("DS above 1"));
+    let made_diploid = text(&["X 10 . A G . . . GT:DS 1/1:0.9 1/1:2 0/0:0 0/1:1"]);
+    assert!(complaint(made_diploid).contains("made diploid"));
+}
+
+#[test]
+fn haplotype_dosages_and_probabilities_give_expected_counts() {
+    let records = [
+        "1 10 . A G . . . HDS 0.25,0.5 1,1 .,. 0.25",
+        "1 20 . A G . . . GT:GP 0/1:0.25,0.5,0.25 1:0.25,0.75 ./.:0,0,0 1/1:.",
+        "1 30 . A G,T . . . GP 0,0,0,0,1,0 0,0.5,0,0,0,0.5 0,0.25,0.75 .",
+        "1 40 . A G . . . GT:GP 0/1:3.0103,3.0103,200 1/1:200,200,0 ./.:3,3,200 0:0,200",
+        "1 50 . A . . . . GT:GP 0/0:1 0/0:0 0/0:0.5,0.5,. ./.:1",
+    ];
+    let expected = [
+        [0.75, 2.0, NAN, 0.5],
+        [1.0, 1.5, NAN, 2.0],
+        [1.0, 0.5, 0.5, NAN],
+        [1.0, 1.0, 1.5, NAN],
+        [0.5, 2.0, NAN, 0.0],
+        [0.0, 0.0, 0.0, NAN],
+    ];
+    assert_rows(read(text(&records), true).unwrap(), &expected);
 }
 
 #[test]
@@ -105,8 +143,8 @@ fn line_endings_and_compression_change_nothing() {
         [plain.replace('\n', "\r\n"), plain.replace('\n', "\n\n"), plain.trim_end().into()];
     for bytes in endings.map(String::into_bytes).into_iter().chain([gzip.finish().unwrap(), bgzf]) {
         let vcf = read(bytes, true).unwrap();
-        assert_rows(&vcf, &[[0.0, 1.0, NAN, 2.0], [0.0, 1.0, NAN, 1.5]]);
-        assert_eq!(vcf.ids, ["a", "b", "c", "d"]);
+        assert_eq!(vcf.header.ids, ["a", "b", "c", "d"]);
+        assert_rows(vcf, &[[0.0, 1.0, NAN, 2.0], [0.0, 1.0, NAN, 1.5]]);
     }
 }
 
@@ -122,8 +160,10 @@ fn a_malformed_record_is_named_with_its_fault() {
         ("1 20 . A G . . . GT 0/0 0/1/1 0/0 0/0", "a genotype has more than two alleles"),
         ("1 20 . A G . . . DS 0 one 0 0", "DS is 'one'"),
         ("1 20 . A G . . . DS 0 2.5 0 0", "DS is 2.5, outside 0 to 2"),
-        ("X 20 . A G . . . GT:DS 1:1.5 0:0 0:0 0:0", "DS is 1.5, outside 0 to 1"),
-        ("X 20 . A G . . . DS 0 1 0 0", "DS without GT on chromosome X"),
+        ("1 20 . A G . . . DS 0 1,1 0 0", "DS has 2 values, but ALT lists 1"),
+        ("1 20 . A G . . . HDS 0,0 2,0 0,0 0,0", "HDS is [2.0, 0.0]"),
+        ("1 20 . A G . . . GP 1,0,0 1,0,0,0 . .", "GP has 4 values for 2 alleles"),
+        ("1 20 . A G . . . GP 1,0,0 0,-2,-9 . .", "GP is [0.0, -2.0, -9.0]"),
         ("1 20 . A G . . . DP 9 9 9 9", "FORMAT has neither GT nor DS"),
     ] {
         let message = complaint(text(&["1 10 . A G . . . GT 0/0 0/0 0/0 0/0", record]));

@@ -1,29 +1,30 @@
-//! VCF lines. Only GT and DS are parsed, which is many times faster than a general parser.
+//! VCF lines. Only GT and one dosage field are parsed, which is many times faster than a general parser.
 
 use std::io::{self, BufRead};
 
-use super::Records;
-use super::record::{ABSENT, Fields, Record, Site, UNKNOWN, too_many_alleles};
+use super::dosages::{Dosages, Field};
+use super::record::{ABSENT, Call, Fields, Record, Site, UNKNOWN, too_many_alleles};
+use super::{Header, Records};
 
 pub struct Text {
-    samples: usize,
+    pub samples: usize,
 }
 
-/// Reads the header and returns the sample IDs.
-pub fn open(reader: &mut dyn BufRead) -> io::Result<(Text, Vec<String>)> {
+/// Reads up to the end of the #CHROM line. BCF holds the same text.
+pub fn read_header(reader: &mut dyn BufRead) -> io::Result<Header> {
     let invalid = |problem| Err(io::Error::new(io::ErrorKind::InvalidData, problem));
     if !reader.fill_buf()?.starts_with(b"#") {
         return invalid("not a VCF or BCF file: it does not start with a header");
     }
-    while let Some(line) = next_line(reader)? {
-        if line.starts_with(b"#CHROM") {
-            let ids: Vec<_> =
-                String::from_utf8_lossy(&line).split('\t').skip(9).map(String::from).collect();
-            return Ok((Text { samples: ids.len() }, ids));
+    let mut meta = String::new();
+    while let Some(line) = next_line(reader)?
+        && line.starts_with(b"#")
+    {
+        let line = String::from_utf8_lossy(&line);
+        if line.starts_with("#CHROM") {
+            return Ok(Header { meta, ids: line.split('\t').skip(9).map(String::from).collect() });
         }
-        if !line.starts_with(b"##") {
-            break;
-        }
+        meta.extend([&line, "\n"]);
     }
     invalid("the VCF header has no #CHROM line")
 }
@@ -64,15 +65,14 @@ impl Records for Text {
             reference,
             alts: alts.split(|byte| *byte == b',').collect(),
         };
-        let find = |key: &[u8]| format.split(|byte| *byte == b':').position(|name| name == key);
+        let find =
+            |key: &str| format.split(|byte| *byte == b':').position(|name| name == key.as_bytes());
         let fields = match self.plain_calls(format, samples) {
             Some(calls) => Fields { calls: Some(calls), dosages: None },
-            None => self.fields(
-                samples,
-                find(b"GT"),
-                find(b"DS").filter(|_| use_dosages),
-                site.alts.len(),
-            )?,
+            None => {
+                let chosen = Field::choose(&site, find).filter(|_| use_dosages);
+                self.fields(samples, find("GT"), chosen, site.alts.len())?
+            }
         };
         Record::new(&site, &fields)
     }
@@ -80,7 +80,7 @@ impl Records for Text {
 
 impl Text {
     /// The usual line of a large file: nothing but diploid GT, four bytes a sample.
-    fn plain_calls(&self, format: &[u8], samples: &[u8]) -> Option<Vec<[i16; 2]>> {
+    fn plain_calls(&self, format: &[u8], samples: &[u8]) -> Option<Vec<Call>> {
         let (whole, &[a, b, c]) = samples.as_chunks::<4>() else { return None };
         if format != b"GT" || whole.len() + 1 != self.samples {
             return None;
@@ -104,7 +104,7 @@ impl Text {
         &self,
         text: &[u8],
         gt: Option<usize>,
-        ds: Option<usize>,
+        chosen: Option<(Field, usize)>,
         alts: usize,
     ) -> Result<Fields, String> {
         let found = memchr::memchr_iter(b'\t', text).count() + 1;
@@ -115,22 +115,21 @@ impl Text {
             ));
         }
         let mut calls = vec![[UNKNOWN; 2]; if gt.is_some() { found } else { 0 }];
-        let mut dosages = vec![f64::NAN; if ds.is_some() { found * alts } else { 0 }];
-        let wanted = gt.max(ds).map_or(0, |last| last + 1);
+        let mut dosages = chosen.map(|(field, _)| Dosages::new(field, found, alts));
+        let place = chosen.map(|(_, place)| place);
+        let wanted = gt.max(place).map_or(0, |last| last + 1);
         for (sample, cell) in text.split(|byte| *byte == b'\t').enumerate() {
             for (index, field) in cell.split(|byte| *byte == b':').take(wanted).enumerate() {
                 if Some(index) == gt {
                     calls[sample] = parse_call(field)?;
-                } else if Some(index) == ds {
-                    let slots = dosages[sample * alts..][..alts].iter_mut();
-                    for (slot, number) in slots.zip(field.split(|byte| *byte == b',')) {
-                        *slot = parse_dosage(number)
-                            .ok_or_else(|| format!("DS is '{}'", field.escape_ascii()))?;
-                    }
+                } else if Some(index) == place
+                    && let Some(dosages) = &mut dosages
+                {
+                    dosages.parse(sample, field, calls.get(sample).copied())?;
                 }
             }
         }
-        Ok(Fields { calls: gt.map(|_| calls), dosages: ds.map(|_| dosages) })
+        Ok(Fields { calls: gt.map(|_| calls), dosages })
     }
 }
 
@@ -139,15 +138,7 @@ fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
 }
 
 #[inline]
-fn parse_dosage(text: &[u8]) -> Option<f64> {
-    match text {
-        b"." => Some(f64::NAN),
-        _ => fast_float2::parse(text).ok(),
-    }
-}
-
-#[inline]
-fn parse_call(text: &[u8]) -> Result<[i16; 2], String> {
+fn parse_call(text: &[u8]) -> Result<Call, String> {
     if let [first @ b'0'..=b'9', b'/' | b'|', second @ b'0'..=b'9'] = *text {
         return Ok([first, second].map(|digit| i16::from(digit - b'0')));
     }
