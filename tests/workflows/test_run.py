@@ -15,7 +15,8 @@ def test_the_mice_run_as_they_are_with_the_mixed_model(mice, cli, chromium, tmp_
     cli("run", *inputs, "--target", target, "--out", tmp_path)
     results = json.loads((tmp_path / "run.json").read_text())["results"]["targets"][target]
     assert results["mixed"]
-    assert max(results["lambda"].values()) < 1.8
+    # Lambda rises with heritability in a cross, even for GEMMA, and a proxy's may be any size.
+    assert max(results["lambda"]["observed"], results["lambda"]["corrected"]) < 1.8
 
     page = chromium(tmp_path / "report.html")
     assert "by a mixed model" in re.search("<p>(.*?)</p>", page)[1]
@@ -92,11 +93,11 @@ def test_a_rerun_reuses_what_has_not_changed_and_nothing_else(tmp_path):
     common = vt.Filters(maf=0.2)
     assert reused(filters=common) == []
     first = outcome()
-    every_stage = ["structure", "proxy", "scans", "scans of the inputs"]
+    every_stage = ["structure", "components", "proxy", "scans", "scans of the inputs"]
     assert reused(filters=common, clumping=vt.Clumping(kb=10)) == every_stage
     assert outcome() == first
     assert first[0] > 0
-    assert reused() == ["structure", "proxy"]
+    assert reused() == ["structure", "components", "proxy"]
 
     # One byte changes, and the file keeps its size and its time of modification.
     bed = tmp_path / "c.bed"
@@ -106,5 +107,6 @@ def test_a_rerun_reuses_what_has_not_changed_and_nothing_else(tmp_path):
     bed.write_bytes(content)
     os.utime(bed, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert reused() == ["proxy"]
-    assert reused(table.with_columns(table["B1"].clone().scatter(0, 0.0))) == ["structure"]
-    assert len(list((out / "individual/stages").iterdir())) == 4
+    changed = table.with_columns(table["B1"].clone().scatter(0, 0.0))
+    assert reused(changed) == ["structure", "components"]
+    assert len(list((out / "individual/stages").iterdir())) == 5

@@ -109,7 +109,7 @@ class _Model:
             segment.in_file_order(covariates),
             segment.in_file_order(x.values for x in self._requests),
             [x.binary for x in self._requests],
-            selection.filters,
+            segment.applicable(selection.filters),
             selection.resources.threads,
             segment.in_file_order(offsets),
             segment.in_file_order(self._weights.linear.values()),

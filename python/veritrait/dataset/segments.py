@@ -34,6 +34,10 @@ class Segment:
     """For each sample of the file, its row in `Selection.people`."""
     kept: Flags
     haploid: Flags
+    tests_hwe: bool = True
+
+    def applicable(self, filters: Filters) -> Filters:
+        return filters if self.tests_hwe else replace(filters, hwe=None)
 
     @property
     def founders(self) -> Flags:
@@ -48,7 +52,7 @@ class Segment:
     def exclusions(self, filters: Filters, resources: Resources) -> NDArray[np.int8]:
         """For each variant, the first of `_core.EXCLUSIONS` that it fails, or -1."""
         people = self.kept, self.founders, self.haploid
-        scanner = _core.Scanner(*people, [], [], [], filters, resources.threads)
+        scanner = _core.Scanner(*people, [], [], [], self.applicable(filters), resources.threads)
         advance = resources.stage("Filtering", len(self.variants))
         return scanner.scan(self.part.source, self.variants, advance)["exclusions"]
 

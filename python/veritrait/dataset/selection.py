@@ -105,7 +105,7 @@ class Selection:
             tables.append(
                 ([*map(digest, part.variants.pages(named=False))], part.source.has_dosages)
             )
-        rows = [segment.variants for segment in self.segments]
+        rows = [(segment.variants, segment.tests_hwe) for segment in self.segments]
         return digest(files, tables, rows, self.people, self.kept, thresholds, str(self.chr_set))
 
     def __len__(self) -> int:

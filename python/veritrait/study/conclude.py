@@ -100,7 +100,9 @@ def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping, fdr: float) 
         set_aside=fitted.method.inputs == "none",
         drivers=fitted.method.labelling.drivers,
         covariates=list(scanned.covariates),
+        components=fitted.population.components,
         filters=scanned.selection.filters,
+        hwe_on_x=all(segment.tests_hwe for segment in scanned.selection.segments),
         clumping=clumping,
         fdr=fdr,
     )

@@ -29,7 +29,10 @@ class Approach:
     drivers: tuple[str, ...]
     """The inputs that being labelled depends on."""
     covariates: list[str]
+    components: tuple[str, ...]
+    """The principal components that were added to them."""
     filters: Filters
+    hwe_on_x: bool
     clumping: Clumping
     fdr: float
 
@@ -89,6 +92,7 @@ class Study:
             "lambda": self.lambdas,
             "distant_ld": self.distant_ld,
             "mixed": self.mixed,
+            "components_added": self.approach.components,
             "inflated": self.inflated,
             "labelling_depends_on": self.approach.drivers,
             "checks": self.checks.to_dicts(),

@@ -30,24 +30,23 @@ NEGLIGIBLE = 0.02
 
 @dataclass(frozen=True)
 class Components:
-    vectors: Floats
-    """People by components, each of length 1."""
-    values: Floats
-    """Their eigenvalues in the kinship matrix."""
+    scores: Floats
+    """People by components. A column's sum of squares is its eigenvalue in the kinship matrix."""
 
     def needed(self, traits: Iterable[Floats], design: Floats, *, mixed: bool) -> Flags:
         """Those that any of the `traits` depends on after covariates, by enough to bias a scan."""
+        values = (self.scores**2).sum(axis=0)
         # The mixed model expects a chi2 of about h2 times the eigenvalue, and allows for that much.
         # A plain scan's mean chi2 rises by the component's, times its share of the genotypes.
-        plain = np.minimum(SIGNIFICANT, NEGLIGIBLE * len(design) / self.values)
-        least = SIGNIFICANT * (1 + self.values) / 2 if mixed else plain
-        needed = np.zeros(len(self.values), bool)
+        plain = np.minimum(SIGNIFICANT, NEGLIGIBLE * len(design) / values)
+        least = SIGNIFICANT * (1 + values) / 2 if mixed else plain
+        needed = np.zeros(len(values), bool)
         for trait in traits:
             if needed.all():
                 break
             known = ~np.isnan(trait)
             if known.sum() > design.shape[1] + 2 and np.ptp(trait[known]):
-                columns = np.column_stack([trait[known], self.vectors[known]])
+                columns = np.column_stack([trait[known], self.scores[known]])
                 left = residualise(columns, design[known])
                 squares = (left**2).sum(axis=0)
                 explained = (left[:, 0] @ left[:, 1:]) ** 2 * (known.sum() - design.shape[1])
@@ -68,7 +67,7 @@ def shared_components(selection: Selection, people: Indices) -> Components:
     is_odd = pl.col("CHR").is_in(names.gather_every(2).implode())
     halves = [variants.filter(is_odd), variants.filter(~is_odd)]
     if min(map(len, halves)) < LEAST_MARKERS:
-        return Components(np.empty((len(people), 0)), np.empty(0))
+        return Components(np.empty((len(people), 0)))
     held = [hold(selection, half, people) for half in halves]
     rng = np.random.default_rng(0)
     odd, even = (leading(markers, COMPONENTS, ROUNDS, rng)[1] for markers in held)
@@ -78,8 +77,8 @@ def shared_components(selection: Selection, people: Indices) -> Components:
     vectors = odd @ of_odd[:, shared] + even @ of_even[shared].T
     vectors /= np.linalg.norm(vectors, axis=0)
     if not shared.any():
-        return Components(vectors, np.empty(0))
+        return Components(vectors)
     singles = np.ascontiguousarray(vectors, np.float32)
     loadings = np.vstack([markers.matrix.over_samples(singles) for markers in held]).astype(float)
     values, rotation = np.linalg.eigh(loadings.T @ loadings / len(variants))
-    return Components(vectors @ rotation[:, ::-1], values[::-1])
+    return Components((vectors @ rotation * np.sqrt(values))[:, ::-1])

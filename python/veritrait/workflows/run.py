@@ -5,6 +5,7 @@ from typing import Any
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names, Progress, TableLike
+from veritrait.correction.analyses import Scanned
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import Filters
@@ -23,11 +24,9 @@ from veritrait.study.fit import fit
 from veritrait.study.linkage import Linkage
 from veritrait.study.population import assess
 from veritrait.study.preparation import Predictors, Targets
+from veritrait.study.protocol import apply_protocol
 from veritrait.study.proxies import Proxies
 from veritrait.study.scan import scan
-
-PROTOCOL = {"maf": 0.01, "hwe": 1e-10, "min_info": 0.8}
-"""The variant filters of Mukherjee, McCaw et al."""
 
 
 @command
@@ -69,7 +68,8 @@ def run(
         mixed: Whether to use the mixed model; by default, if the genotypes show a need.
         model_genotypes: Check for that need and fit that model on these, such as array calls.
         fdr: The false discovery rate of the verdicts.
-        filters: `maf`, `hwe` and, for dosages, `min_info` default to 0.01, 1e-10 and 0.8.
+        filters: `maf`, `hwe` and, for dosages, `min_info` default to 0.01, 1e-10 and 0.8. Inbred
+            lines, crosses and mixed populations get no default `hwe`.
         out: A folder for the report and the tables. Only its `individual` subfolder holds
             anyone's data, and the finished stages that a rerun reuses.
 
@@ -80,7 +80,7 @@ def run(
         raise InputError(f"--fdr is {fdr}; it must be between 0 and 1, such as 0.05")
     resources = Resources.of(threads, progress)
     selection = Selection(genotypes, filters, resources)
-    selection.filters = _with_protocol(selection)
+    apply_protocol(selection)
     phenotypes = Phenotypes(pheno, None, covar, covar_name, columns, target)
     targets = Targets(selection, phenotypes, Predictors(proxy, inputs, exclude_inputs))
     genome = selection.whole_genome(model_genotypes)
@@ -96,9 +96,8 @@ def run(
             with log.section():
                 log.record().notes += opening_notes
                 prepared = targets.prepare(name, rank_normalise)
-                population = assess(
-                    selection, genome, prepared.among, targets.covariates, mixed, stages
-                )
+                given = Scanned(selection, prepared.among, targets.covariates)
+                population = assess(given, genome, prepared.target, mixed, stages)
                 proxies = Proxies(prepared, population, imputer, seed, device, stages, resources)
                 fitted = fit(prepared.target, population, proxies.make, stages)
                 scans = scan(fitted, stages)
@@ -111,14 +110,3 @@ def run(
             folder.write_index(studies)
         stages.remove_unused()
     return studies[targets.names[0]] if isinstance(target, str) and len(studies) == 1 else studies
-
-
-def _with_protocol(selection: Selection) -> Filters:
-    filters = selection.filters
-    unset = {name: value for name, value in PROTOCOL.items() if getattr(filters, name) is None}
-    if not any(part.source.has_dosages for part in selection.parts):
-        unset.pop("min_info", None)
-    if unset:
-        flags = " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in unset.items())
-        log.note(f"Variants are filtered by default with {flags}.")
-    return filters.with_defaults(unset)
