@@ -153,6 +153,13 @@ def test_no_input_is_replaced_under_any_spelling(name):
     assert contents() == before
 
 
+def test_a_bgen_files_index_is_an_input(plink2):
+    plink2("--bfile", "c", "--export", "bgen-1.2", "ref-first", "--out", "d", "--threads", 1)
+    plant("d.bgen.bgi")
+    with pytest.raises(vt.InputError, match=r"d\.bgen\.bgi is one of the inputs"):
+        vt.pca("d.bgen", out="d.bgen.bgi", threads=1)
+
+
 def test_the_config_file_is_an_input(cli):
     text = 'bfile = "c"\nstats = "c.a.tsv"\nout = "job.toml"\n'
     Path("job.toml").write_text(text)

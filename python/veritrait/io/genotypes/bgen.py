@@ -89,6 +89,7 @@ def _read_index(index: Path) -> bytes:
     """A line for each variant, or none if this is no index."""
     import sqlite3
 
+    log.read(index)
     text = io.BytesIO()
     try:
         with closing(sqlite3.connect(f"{index.resolve().as_uri()}?immutable=1", uri=True)) as db:
