@@ -84,14 +84,28 @@ def _too_poor(munged: pl.DataFrame, scores: Scores) -> str:
     return "the LD scores hardly vary, so they cannot separate slope from intercept"
 
 
-def estimate_h2(munged: pl.DataFrame, reference: Reference) -> Row:
+def _impossible(whose: str, estimate: Estimate) -> str:
+    return (
+        f"the fit failed, as {whose} is {estimate.value:.2f} (SE {estimate.se:.2f}); check N, "
+        "any prevalences, and that the LD scores are of the same population"
+    )
+
+
+def estimate_h2(munged: pl.DataFrame, reference: Reference, liability: float) -> Row:
+    """`liability` is the factor that gives H2_LIABILITY."""
     scores = _scores(reference, munged["ROW"])
     z = munged["Z"].to_numpy()
     if reason := _too_poor(munged, scores):
         return {"N_VARIANTS": len(z), "REASON": reason}
     line = heritability(z, munged["N"].to_numpy(), scores, two_step=True)
     summary = {"N_VARIANTS": len(z), "MEAN_CHI2": float(np.mean(z * z)), "REASON": "."}
-    return summary | _columns("H2", line.slope) | _columns("INTERCEPT", line.intercept)
+    summary |= _columns("INTERCEPT", line.intercept)
+    scaled = Estimate(line.slope.value * liability, line.slope.deleted * liability)
+    for name, estimate in [("H2", line.slope), ("H2_LIABILITY", scaled)]:
+        if estimate.is_outside(0, 1):
+            return summary | {"REASON": _impossible(name, estimate)}
+        summary |= _columns(name, estimate)
+    return summary
 
 
 def estimate_rg(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> Row:
@@ -113,7 +127,13 @@ def estimate_rg(first: pl.DataFrame, second: pl.DataFrame, reference: Reference)
     row: Row = {"N_VARIANTS": len(both)}
     row |= _columns("GCOV", shared.slope) | _columns("GCOV_INTERCEPT", shared.intercept)
     for at, line in enumerate(lines, 1):
-        row |= _columns(f"H2_{at}", line.slope) | _columns(f"INTERCEPT_{at}", line.intercept)
+        row |= _columns(f"INTERCEPT_{at}", line.intercept)
+        if not line.slope.is_outside(0, 1):
+            row |= _columns(f"H2_{at}", line.slope)
+    for at, line in enumerate(lines, 1):
+        if f"H2_{at}" not in row:
+            failed = {"GCOV": None, "GCOV_SE": None, "REASON": _impossible(f"H2_{at}", line.slope)}
+            return row | failed
     for at, line in enumerate(lines, 1):
         if line.slope.value < LEAST_H2_Z * line.slope.se or line.slope.deleted.min() <= 0:
             return row | {"REASON": f"the heritability of trait {at} is too near zero (under 2 SE)"}
@@ -206,15 +226,16 @@ def h2(
         raise InputError("--samp-prev and --pop-prev go together, each between 0 and 1")
     reference = read_reference(ref_ld, w_ld)
     sources = list(stats) if isinstance(stats, list | tuple) else [stats]
-    with Fields(fields, shared=True) as shared:
-        load = partial(_load, reference, shared, n, min_overlap, samp_prev=samp_prev)
-        rows = _in_parallel(lambda source: estimate_h2(load(source), reference), sources, resources)
-    table = _frame(rows, H2_COLUMNS).with_columns(TRAIT=pl.Series(_names(sources), dtype=pl.String))
+    factor = 1.0
+    columns = H2_COLUMNS
     if samp_prev and pop_prev:
         density = NormalDist().pdf(NormalDist().inv_cdf(pop_prev))
         factor = (pop_prev * (1 - pop_prev) / density) ** 2 / (samp_prev * (1 - samp_prev))
-        scaled = pl.col("H2", "H2_SE") * factor
-        table = table.with_columns(scaled.name.replace("H2", "H2_LIABILITY"))
+        columns = H2_COLUMNS + _with_errors("H2_LIABILITY")
+    with Fields(fields, shared=True) as shared:
+        load = partial(_load, reference, shared, n, min_overlap, samp_prev=samp_prev)
+        rows = _in_parallel(lambda x: estimate_h2(load(x), reference, factor), sources, resources)
+    table = _frame(rows, columns).with_columns(TRAIT=pl.Series(_names(sources), dtype=pl.String))
     return write_result(table, out)
 
 

@@ -14,7 +14,10 @@ HERITABLE_Z = 2.5
 
 
 def genetic_correlation(first: Floats, second: Floats, noise: float) -> tuple[float, float] | None:
-    """With its jackknife SE; None unless both traits are clearly heritable. z in genomic order."""
+    """With its jackknife SE, from z in genomic order. Chance can take it a little beyond 1.
+
+    None unless both traits are clearly heritable and the estimate is a possible one.
+    """
     known = ~np.isnan(first + second)
     first = first[known]
     second = second[known].astype(np.float64)
@@ -26,4 +29,4 @@ def genetic_correlation(first: Floats, second: Floats, noise: float) -> tuple[fl
     if any(h2.deleted.min() <= 0 or h2.value < HERITABLE_Z * h2.se for h2 in traits):
         return None
     found = correlation(shared, *traits)
-    return float(np.clip(found.value, -1, 1)), found.se
+    return None if found.is_outside(-1, 1) else (found.value, found.se)

@@ -62,7 +62,6 @@ def render(study: Study) -> str:
         **vars(approach),
         summary=study.summary,
         trusted=study.trusted,
-        further=len(study.confirmed()[1]),
         manhattans=[
             manhattan({name: scans[name] for name in pair}, study.loci, threshold) for pair in pairs
         ],

@@ -78,7 +78,7 @@ def conclude(
 
 
 def _described(table: pl.DataFrame, leads: pl.DataFrame) -> pl.DataFrame:
-    return table[leads["ROW"]].drop("PLACE").hstack(leads.drop("ROW"))
+    return table[leads["ROW"]].drop("PLACE").hstack(leads)
 
 
 def _inflation(table: pl.DataFrame) -> float:

@@ -104,6 +104,10 @@ class Targets:
         for name in self.names:
             self._scanned_rows(name)
 
+    def scanned_target(self, name: str) -> Column:
+        rows = self._scanned_rows(name)
+        return replace(self._column(name), values=self._column(name).values[rows[rows >= 0]])
+
     def _scanned_rows(self, name: str) -> Indices:
         """For each of `Selection.people`, its row of the table, or -1 if it is not scanned."""
         target = as_trait(self._column(name))

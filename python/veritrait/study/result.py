@@ -50,7 +50,7 @@ class Study:
     clumps: dict[str, pl.DataFrame]
     """Of each of the four scans."""
     signals: dict[str, pl.DataFrame]
-    """Each scan's rows at its independent signals, with the CLUMPS that each accounts for."""
+    """Each scan's independent signals: their ROW of its table, and the CLUMPS behind each."""
     overlap: Overlap
     """Of the observed target's clumps and the proxy's."""
     inputs: pl.DataFrame
@@ -59,7 +59,7 @@ class Study:
     """Each METHOD tried, and whether it PASSED. The last gave the corrected scan."""
     gain: Gain
     genetic_correlation: tuple[float, float] | None
-    """Of the proxy with the target, and its SE; None unless both are clearly heritable."""
+    """Of the proxy with the target, and its SE; None without a clear heritability or a fit."""
     lambdas: dict[str, float]
     distant_ld: DistantLd | None
     mixed: bool
@@ -71,6 +71,8 @@ class Study:
     """The arguments, the notes, and the counts dropped."""
     individual: pl.DataFrame
     """FID, IID, FOLD, TARGET, PROXY, RESIDUAL, WEIGHT and SCORE: the only part not for sharing."""
+    validation: pl.DataFrame | None = None
+    """With `validate`, what each SCAN recovers when half of the labelled are hidden."""
 
     @property
     def trusted(self) -> bool:
@@ -103,6 +105,7 @@ class Study:
             "fdr": self.approach.fdr,
             "verdicts": self.verdicts(),
             "overlap": self.overlap.summary(),
+            "validation": None if self.validation is None else self.validation.to_dicts(),
         }
 
     @property
@@ -161,11 +164,11 @@ class Study:
         counts += f"{unresolved:,} unresolved."
         if self.genetic_correlation is None or not self.trusted:
             return f"The proxy's genetic correlation with the target cannot be estimated; {counts}"
-        value = self.genetic_correlation[0]
-        return (
-            f"About {1 - value**2:.0%} of the proxy's genetic signal is not the target's "
-            f"(genetic correlation {value:.2f}); {counts}"
-        )
+        value, se = self.genetic_correlation
+        share = f"About {1 - value**2:.0%} of the proxy's genetic signal is not the target's"
+        if abs(value) + 2 * se >= 1:
+            share = "The proxy's genetic signal cannot be told from the target's"
+        return f"{share} (genetic correlation {value:.2f}, SE {se:.2f}); {counts}"
 
 
 def short_p(p: float) -> str:

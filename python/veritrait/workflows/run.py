@@ -27,6 +27,7 @@ from veritrait.study.preparation import Predictors, Targets
 from veritrait.study.protocol import apply_protocol
 from veritrait.study.proxies import Proxies
 from veritrait.study.scan import scan
+from veritrait.study.validation import require_halves, validated
 
 
 @command
@@ -46,6 +47,7 @@ def run(
     model_genotypes: GenotypesLike | None = None,
     clumping: Clumping = Clumping(),
     fdr: float = 0.05,
+    validate: bool = False,
     filters: Filters = Filters(),
     columns: Columns = Columns(),
     out: FilePath | None = None,
@@ -68,6 +70,7 @@ def run(
         mixed: Whether to use the mixed model; by default, if the genotypes show a need.
         model_genotypes: Check for that need and fit that model on these, such as array calls.
         fdr: The false discovery rate of the verdicts.
+        validate: Also rerun with half of the labelled hidden, to see what each scan recovers.
         filters: `maf`, `hwe` and, for dosages, `min_info` default to 0.01, 1e-10 and 0.8. Inbred
             lines, crosses and mixed populations get no default `hwe`.
         out: A folder for the report and the tables. Only its `individual` subfolder holds
@@ -83,6 +86,9 @@ def run(
     apply_protocol(selection)
     phenotypes = Phenotypes(pheno, None, covar, covar_name, columns, target)
     targets = Targets(selection, phenotypes, Predictors(proxy, inputs, exclude_inputs))
+    if validate:
+        for name in targets.names:
+            require_halves(targets.scanned_target(name))
     genome = selection.whole_genome(model_genotypes)
     if mixed is None and model_genotypes is not None:
         mixed = True
@@ -91,7 +97,7 @@ def run(
     studies = {}
     with Outputs(out) as outputs:
         # Staged first, so that a bad path does not wait for the training.
-        folder = None if out is None else Folder(Path(out), targets.names, outputs)
+        folder = None if out is None else Folder(Path(out), targets.names, validate, outputs)
         for name in targets.names:
             with log.section():
                 log.record().notes += opening_notes
@@ -103,6 +109,8 @@ def run(
                 scans = scan(fitted, stages)
                 linkage = Linkage(population.scanned, genome)
                 studies[name] = conclude(fitted, scans, proxies, linkage, clumping, fdr, stages)
+                if validate:
+                    studies[name] = validated(studies[name], proxies, linkage)
             if folder:
                 folder.write(studies[name])
         log.results(targets={name: study.results() for name, study in studies.items()})

@@ -45,6 +45,7 @@ def run(
     mixed: Annotated[bool | None, "Use the mixed model; by default, if it is needed."] = None,
     model_genotypes: opt.ModelGenotypes = None,
     fdr: Annotated[float, "The false discovery rate of the verdicts."] = 0.05,
+    validate: Annotated[bool, "Rerun with half of the labelled hidden, and compare."] = False,
     device: opt.Device = "auto",
     seed: opt.Seed = 0,
     threads: opt.Threads = None,
@@ -52,7 +53,12 @@ def run(
     """Impute a partly measured trait, scan it, and say which loci are real."""
     found = veritrait.run(**locals())
     studies = found.values() if isinstance(found, dict) else [found]
-    return _with_report([line for study in studies for line in ["", *study.summary]], out)
+    lines = []
+    for study in studies:
+        lines += ["", *study.summary]
+        if study.validation is not None:
+            lines += ["", "With half of the labelled hidden:", as_text(study.validation)]
+    return _with_report(lines, out)
 
 
 def _with_report(lines: list[str], out: str) -> str:
