@@ -74,7 +74,7 @@ def manhattan(scans: dict[str, pl.DataFrame], loci: pl.DataFrame, threshold: flo
                 x, y = points.filter(ODD=odd).select("X", "LOG10P")
                 axes.plot(x, y, ".", ms=4, mew=0, color=ANALYSIS_COLOURS[name], alpha=alpha)
             height = "LOG10P" if name == "corrected" else f"{name.upper()}_LOG10P"
-            for verdict in VERDICT_COLOURS if height in loci.columns else []:
+            for verdict in VERDICT_COLOURS:
                 if len(leads := genome.place(loci.filter(VERDICT=verdict))):
                     _mark(axes, leads["X"], leads[height], verdict)
             axes.axhline(threshold, color=GREY, lw=0.8, ls="--")

@@ -16,7 +16,7 @@ COLUMNS = [
     *["BETA", "SE", "P", "LOG10P", "SELECTIVE_P", "IMPLIED_BETA", "SHORTFALL_P"],
     *(f"{scan}_{name}" for scan in ("PROXY", "OBSERVED") for name in ("BETA", "SE", "LOG10P")),
     *["CONTRAST_Z", "IMBALANCE_Z", "STATUS", "TOTAL", "START", "END"],
-    *["CLUMPS", "SCANS", "FOUND_AT", "CONDITIONAL_Z"],
+    *["CLUMPS", "SCANS", "FOUND_AT", "CONDITIONAL_Z", "FILLED_BETA", "FILLED_SE", "FILLED_LOG10P"],
 ]
 LEVEL = 0.01
 """For the checks at the leads, shared among them."""
@@ -46,7 +46,7 @@ def judged_loci(
         tables[name][found["ROW"]].select(
             pl.col("BETA", "SE", "LOG10P").name.prefix(f"{name.upper()}_")
         )
-        for name in ("proxy", "observed")
+        for name in ("proxy", "observed", "filled")
     ]
     checks = scans.rows(found["ROW"])
     differs = differing(checks, estimator.leverage, -ndtri(LEVEL / 2 / max(len(found), 1)))
