@@ -45,6 +45,7 @@ def write(path, table, columns, *, above="", header=True):
         RAF=1 - pl.col("EAF"),
         MAF=0.5 - (pl.col("EAF") - 0.5).abs(),
         AC=2 * pl.col("N") * pl.col("EAF"),
+        OR_SE=pl.col("BETA").exp() * pl.col("SE"),
         MINUS=-pl.col("BETA"),
     )
     headings, templates = zip(*(column.split("=", 1) for column in columns.split()), strict=True)

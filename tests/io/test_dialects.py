@@ -189,6 +189,14 @@ FILES = [
     ("", f"{SITE} A1=$REF A2=$ALT EA=$ALT FRQ_A1=$RAF {RESULT} Neff=$N", ""),
     ("", f"{SITE} A1=$REF A2=$ALT NEA=$REF EAF=$EAF {RESULT} Neff_half=5000", ""),
     ("", f"{SITE} A1=$REF A2=$ALT FRQ_A2=$EAF BETA_A2=$BETA SE=$SE P=$P", "N"),
+    ("", f"{SITE} REF=$ALT ALT=$REF af_alt=$RAF beta_ref=$BETA se_ref=$SE P=$P", "N"),
+    ("", f"{SITE} A1=$ALT A2=$REF beta_2=$BETA se_2=$SE P=$P", "N EAF"),
+    (
+        "SNPTEST",
+        "rsid=$SNP chromosome=$CHR position=$BP alleleA=$REF alleleB=$ALT all_total=$N "
+        "frequentist_add_pvalue=$P frequentist_add_beta_1=$BETA frequentist_add_se_1=$SE",
+        "EAF",
+    ),
     ("", f"{SITE} reference_allele=$ALT other_allele=$REF eaf=$EAF {RESULT}", "N"),
     ("", f"Chr:Position=$CHR:$BP Allele1=$ALT Allele2=$REF {RESULT}", "SNP N EAF"),
     ("", f"ID=chr${{CHR}}_${{BP}}_${{REF}}_${{ALT}}_b38 EA=$ALT {RESULT}", "SNP N EAF"),
@@ -288,6 +296,7 @@ def test_analyses_side_by_side_are_picked_whole(tmp_path):
         ("A1=$REF A2=$ALT FRQ_A2=$EAF", "A2"),
         ("Allele1=$REF Allele2=$ALT Freq2=$EAF", "Allele2"),
         ("ALLELE1=$REF ALLELE0=$ALT A0FREQ=$EAF", "ALLELE0"),
+        ("A1=$REF A2=$ALT EAF_A2=$EAF", "A2"),
         ("ALT=$REF REF=$ALT REF_AF=$EAF", "REF"),
     ],
 )

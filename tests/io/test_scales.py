@@ -44,6 +44,7 @@ def test_z_and_p_are_found_on_any_scale(tmp_path, columns):
         ("Effect=$OR P=$P", "OR", "Effect"),
         ("Effect=$OR SE=$SE", "OR", "Effect"),
         ("BETA=$BETA SE=$EAF P=$P", "SE", ""),
+        ("OR=$OR SE=$OR_SE P=$P", "SE", ""),
         ("BETA=$MINUS Z=$Z OR=$OR", "OR", "OR"),
     ],
 )

@@ -93,3 +93,21 @@ def test_only_the_chosen_chromosomes_count_towards_the_overlap():
     elsewhere = study().with_columns(CHR=pl.lit("2"), SNP="x" + pl.col("SNP"))
     weights = plain(pl.concat([STUDY, elsewhere]))
     np.testing.assert_allclose(scores(weights, filters=vt.Filters(chr="1")), CALLS @ BETA)
+
+
+def test_weights_that_were_not_lifted_over_count_as_lost():
+    place = pl.when(pl.int_range(8) < 3).then("BP")
+    weights = STUDY.select(effect_allele="ALT", effect_weight="BETA", hm_chr="CHR", hm_pos=place)
+    with pytest.raises(vt.InputError, match="only 3 of the 8"):
+        scores(weights.with_columns(chr_name=pl.lit("1"), chr_position=STUDY["BP"]))
+
+
+def test_chromosomes_are_numbered_as_in_the_genotypes_species():
+    sheep = plain(STUDY).with_columns(CHR=pl.Series([*"1122", "23", "24", "25", "26"]))
+    genotypes = vt.from_array(CALLS, variants=sheep["CHR", "BP", "SNP", "A1", "A2"], chr_set=26)
+    weights = sheep.drop("SNP").rename({"CHR": "chromosome", "BP": "base_pair_location"})
+    np.testing.assert_allclose(vt.score(genotypes, weights=weights)["SCORE"], CALLS @ BETA)
+    assert set(vt.clump(genotypes, weights, clumping=vt.Clumping(p1=1))["CHR"]) == set(sheep["CHR"])
+    assert vt.pool([sheep, sheep])["CHR"].equals(sheep["CHR"])
+    three = {"intercepts": [0.5, 0, 0], "chr_set": 26}
+    assert vt.correct(sheep, sheep, sheep, **three)["CHR"].equals(sheep["CHR"])

@@ -10,6 +10,7 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, TableLike
+from veritrait.io.chromosomes import ChromosomeSet
 from veritrait.io.sumstats import KEYS, load_studies
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
@@ -33,7 +34,8 @@ def pool(
         An association table, with Barnard and Rubin's degrees of freedom in DF, the standard
         error of a single imputation in SE_SINGLE, and the fraction of missing information in FMI.
     """
-    tables = load_studies(_listed(scans), {})
+    # A scan names X, so its numbers stand for themselves in any species.
+    tables = load_studies(_listed(scans), {}, ChromosomeSet(None))
     if len(tables) < 2:
         raise InputError(f"pooling needs the scans of at least 2 draws, not {len(tables)}")
     if not all(table[KEYS].equals(tables[0][KEYS]) for table in tables):

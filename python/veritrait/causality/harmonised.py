@@ -24,10 +24,10 @@ NUMBERS = {
 FREQUENCIES = {"EAF_EXPOSURE": "eaf.exposure", "EAF_OUTCOME": "eaf.outcome"}
 TEXT = {
     "SNP": "SNP rsid",
-    "EXPOSURE": "exposure",
-    "OUTCOME": "outcome",
-    "ID_EXPOSURE": "id.exposure",
-    "ID_OUTCOME": "id.outcome",
+    "EXPOSURE": "exposure exposure_name trait.exposure phenotype.exposure risk_factor",
+    "OUTCOME": "outcome outcome_name trait.outcome phenotype.outcome",
+    "ID_EXPOSURE": "id.exposure exposure_id",
+    "ID_OUTCOME": "id.outcome outcome_id",
     "A1_EXPOSURE": "effect_allele.exposure",
     "A2_EXPOSURE": "other_allele.exposure",
     "A1_OUTCOME": "effect_allele.outcome",

@@ -48,7 +48,7 @@ def from_stats(
     seed: int,
 ) -> pl.DataFrame:
     """Clumps only the variants that the outcome has too, so that no locus is lost needlessly."""
-    studies = load_studies([exposure_stats, outcome_stats], fields)
+    studies = load_studies([exposure_stats, outcome_stats], fields, panel.chr_set)
     for name, stats in zip(["exposure", "outcome"], studies, strict=True):
         if len(stats) and not all(stats[role].count() for role in ("A1", "BETA", "SE")):
             raise InputError(

@@ -7,10 +7,11 @@ import polars as pl
 
 from veritrait import _core
 from veritrait._core import InputError
-from veritrait.aliases import FilePath, TableLike
+from veritrait.aliases import FilePath, Names, TableLike
 from veritrait.dataset.alleles import LEAST_OVERLAP, align, require_overlap
 from veritrait.heritability.ldsc import estimate_rg, munge
 from veritrait.heritability.reference import ReferenceLike, read_reference
+from veritrait.io.chromosomes import parse_set
 from veritrait.io.sumstats import KEYS, load_studies
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
@@ -26,6 +27,7 @@ def correct(
     ref_ld: ReferenceLike | None = None,
     w_ld: ReferenceLike | None = None,
     intercepts: Sequence[float] | None = None,
+    chr_set: Names | int = (),
     min_overlap: float = LEAST_OVERLAP,
     fields: Mapping[str, str] | None = None,
     out: FilePath | None = None,
@@ -39,6 +41,7 @@ def correct(
         ref_ld: LD scores, from which the three cross-trait intercepts are estimated.
         intercepts: Or those intercepts, for the first and second scans, the first and third, and
             the second and third.
+        chr_set: For another species than humans, as in PLINK: 26, or "26 no-xy".
         min_overlap: Stop if a smaller share of the variants match.
 
     Returns:
@@ -47,7 +50,8 @@ def correct(
     """
     if (ref_ld is None) == (intercepts is None):
         raise InputError("give either --ref-ld, or the three cross-trait --intercepts")
-    scans = load_studies([target_stats, proxy_labelled_stats, proxy_unlabelled_stats], fields)
+    sources = [target_stats, proxy_labelled_stats, proxy_unlabelled_stats]
+    scans = load_studies(sources, fields, parse_set(chr_set))
     if any(scan[name].is_null().all() for scan in scans for name in ("Z", "N")):
         raise InputError("each scan needs N, and Z or BETA and SE; name them with --field")
     if ref_ld is not None:

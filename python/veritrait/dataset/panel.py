@@ -18,6 +18,7 @@ class Panel:
     def __init__(self, selection: Selection, *, screened: bool = False, step: int = 1) -> None:
         self.segments = selection.segments
         self.resources = selection.resources
+        self.chr_set = selection.chr_set
         tables = []
         for at, segment in enumerate(selection.segments):
             rows = np.ascontiguousarray(segment.variants[::step])

@@ -159,8 +159,8 @@ class ClumpJob(Job[pl.DataFrame]):
     fields: Mapping[str, str]
 
     def work(self, shard: Shard, resources: Resources) -> Share:
-        stats = load_sumstats(self.stats, self.fields)
         selection = Selection(self.genotypes, self.filters, resources)
+        stats = load_sumstats(self.stats, self.fields, selection.chr_set)
         clumps = find_clumps(Panel(selection), stats, self.clumping, shard, self.min_overlap)
         clumps = clumps.select(*COLUMNS, "RANK")
         return Share({"clumps": clumps}, lambda: [selection.fingerprint(), stats, self.clumping])

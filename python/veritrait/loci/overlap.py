@@ -129,8 +129,8 @@ def overlap(
     resources = Resources.of(threads, progress)
     if by not in get_args(Rule):
         raise InputError(f"--by {by!r} is not one of {', '.join(get_args(Rule))}")
-    studies = load_studies([target_stats, proxy_stats], fields)
     panel = Panel(Selection(genotypes, filters, resources))
+    studies = load_studies([target_stats, proxy_stats], fields, panel.chr_set)
     clumps = [find_clumps(panel, stats, clumping, least=min_overlap) for stats in studies]
     result = compare(studies, clumps, by, resources.threads)
     log.results(**result.summary())

@@ -86,12 +86,12 @@ class ScoreJob(Job[pl.DataFrame]):
         selection = Selection(self.genotypes, self.filters, resources)
         panel = Panel(selection)
         if self.stats is not None:
-            stats = load_sumstats(self.stats, self.fields)
+            stats = load_sumstats(self.stats, self.fields, panel.chr_set)
             least = min(self.min_overlap, LEAST_OVERLAP)
             weights = clump_and_threshold(panel, stats, self.thresholds, self.clumping, least)
         else:
             assert self.weights is not None
-            weights = load_weights(self.weights, self.score_name, self.fields)
+            weights = load_weights(self.weights, self.score_name, self.fields, panel.chr_set)
         if self.filters.chr:
             weights = weights.on(panel.variants["CHR"].unique())
         names = weights.scores.columns

@@ -30,8 +30,9 @@ def weighted_sums(
     """
     threads = panel.resources.threads
     joined = _located(weights.variants, panel)
+    listed = len(weights.variants) + weights.unplaced
     used = len(joined)
-    _require_share(used, len(weights.variants), least)
+    _require_share(used, listed, least)
     advance = panel.resources.stage("Scoring", len(joined))
     for at, group in by_chromosome(joined, shard):
         segment = panel.segments[at]
@@ -42,15 +43,15 @@ def weighted_sums(
             sums += _by_genotype(segment, group.filter(other), matrix[other], threads)
         log.tally("dropped", "variants without any call", uncalled.sum())
         used -= int(uncalled.sum())
-        _require_share(used, len(weights.variants), least)
+        _require_share(used, listed, least)
         spread = np.full((len(sums), people), np.nan)
         spread[:, segment.people] = sums * (segment.kept if segment.inheritance == "Y" else 1)
         log.tally("counts", "variants_scored", (~uncalled).sum())
         yield spread
     if used < len(joined):
         log.info(f"Dropped {len(joined) - used:,} variants without any call.")
-    if least and used < GOOD_OVERLAP * len(weights.variants):
-        log.warn(f"The scores will predict less well, as {_share(used, len(weights.variants))}.")
+    if least and used < GOOD_OVERLAP * listed:
+        log.warn(f"The scores will predict less well, as {_share(used, listed)}.")
 
 
 def _share(used: int, listed: int) -> str:

@@ -73,6 +73,7 @@ def correct(
     ref_ld: Annotated[str | None, "The prefix of LD scores, to estimate the intercepts."] = None,
     w_ld: WeightLd = None,
     intercepts: Annotated[list[float] | None, "Or the intercepts: r12,r13,r23."] = None,
+    chr_set: Annotated[Names, "For another species than humans, as in PLINK."] = (),
     min_overlap: opt.MinOverlap = LEAST_OVERLAP,
     field: opt.Field = None,
 ) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from veritrait.aliases import TableLike
+from veritrait.io.chromosomes import ChromosomeSet
 from veritrait.io.sumstats.cells import read_cells, require
 from veritrait.io.sumstats.fields import Fields
 from veritrait.io.sumstats.layout import SIGNIFICANCE, open_layout
-from veritrait.io.sumstats.rows import additive, distinct, one_analysis, without
+from veritrait.io.sumstats.rows import NAMELESS, additive, distinct, one_analysis, without
 from veritrait.io.sumstats.scales import with_statistics
 from veritrait.runtime.command import command
 
@@ -34,25 +35,29 @@ def read_sumstats(source: TableLike, *, fields: Mapping[str, str] | None = None)
 
 
 def load_sumstats(
-    source: TableLike, fields: Mapping[str, str] | Fields, *, with_p: bool = True
+    source: TableLike,
+    fields: Mapping[str, str] | Fields,
+    chr_set: ChromosomeSet | None = None,
+    *,
+    with_p: bool = True,
 ) -> pl.DataFrame:
     """`COLUMNS`; and REF, MAF, and N_EFFECTIVE, which is null unless it stands in for N."""
     fields = fields if isinstance(fields, Fields) else Fields(fields)
     layout = open_layout(source, fields, "the summary statistics")
-    frame = read_cells(layout)
-    require(layout, frame, "variant IDs or positions", "SNP", "RSID", "VARIANT", "CHR BP")
+    frame = read_cells(layout, chr_set)
     require(layout, frame, "P values", *SIGNIFICANCE, "Z", "BETA SE", "OR SE", "L95 U95")
     frame = additive(one_analysis(frame, layout), layout, ["TEST", "MODEL"])
-    nameless = pl.col("SNP").is_null() & pl.col("BP").is_null()
-    frame = without(frame, nameless, "rows of summary statistics without an ID or a position")
+    frame = without(frame, NAMELESS, "rows of summary statistics without an ID or a position")
     frame = with_statistics(frame, layout, with_p=with_p)
     frame = distinct(frame, layout.table, KEYS, COLUMNS[len(KEYS) :])
     return frame.select(*COLUMNS, "REF", "MAF", "N_EFFECTIVE")
 
 
 def load_studies(
-    sources: Sequence[TableLike], fields: Mapping[str, str] | None
+    sources: Sequence[TableLike],
+    fields: Mapping[str, str] | None,
+    chr_set: ChromosomeSet | None = None,
 ) -> list[pl.DataFrame]:
     """Each of `fields` applies to the tables that have such a column."""
     with Fields(fields, shared=True) as shared:
-        return [load_sumstats(source, shared) for source in sources]
+        return [load_sumstats(source, shared, chr_set) for source in sources]

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.io.chromosomes import bare, standardise
+from veritrait.io.chromosomes import HUMAN, ChromosomeSet, bare, standardise
 from veritrait.io.sumstats.dialects import ALLELES, NUMBERS, TEXT
 from veritrait.io.sumstats.header import fold
 from veritrait.io.sumstats.layout import Layout
@@ -15,10 +15,10 @@ from veritrait.runtime.log import examples
 
 SPARES = {"EAF": ["EAF_CASES", "EAF_CONTROLS", "AC", "MAF"], "SE": ["L95", "U95"]}
 """These are parsed only if the column that they stand in for is absent or empty."""
-GAPS = ["NA", "#NA", "."]
+GAPS = ["NA", "#NA"]
 
 
-def read_cells(layout: Layout) -> pl.DataFrame:
+def read_cells(layout: Layout, chr_set: ChromosomeSet | None) -> pl.DataFrame:
     """A column for every role, and a row for every row of the table."""
     spares = {main: roles for main, roles in SPARES.items() if main in layout.headings}
     waiting = {role for roles in spares.values() for role in roles} | _idle_alleles(layout)
@@ -35,6 +35,8 @@ def read_cells(layout: Layout) -> pl.DataFrame:
     absent = {role: pl.lit(None, pl.String) for role in TEXT if role not in frame.columns}
     absent |= {role: pl.lit(None, pl.Float64) for role in NUMBERS if role not in frame.columns}
     frame = _with_variants(frame.with_columns(**absent), layout)
+    require(layout, frame, "variant IDs or positions", "SNP", "RSID", "VARIANT", "CHR BP")
+    frame = frame.with_columns(_chromosomes(frame["CHR"], layout, chr_set))
     return _with_tiny_p(_with_frequency(_with_sample_size(frame), layout), layout)
 
 
@@ -97,16 +99,20 @@ def _with_variants(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
             if not frame[role].str.starts_with("rs").all():
                 frame = _filled(frame, marker_parts(frame[role]))
     if "RSID" in ids:
-        frame = frame.with_columns(SNP=pl.coalesce("RSID", "SNP"))
+        frame = frame.with_columns(SNP=pl.coalesce(pl.col("RSID").replace(".", None), "SNP"))
     if fold(layout.headings.get("REF", "")) == "refallele":
         # GWAS-SSF says which of the two it is.
         said = pl.when(REF="EA").then("A1").when(REF="OA").then("A2")
         frame = frame.with_columns(REF=said.otherwise("REF"))
-    if layout.dialect.chromosomes:
-        numbers = layout.dialect.chromosomes
-        renamed = {x: numbers[bare(x)] for x in _runs(frame["CHR"]) if bare(x) in numbers}
-        frame = frame.with_columns(pl.col("CHR").replace(renamed)) if renamed else frame
-    return _with_both_alleles(frame).with_columns(standardise(frame["CHR"]))
+    return _with_both_alleles(frame)
+
+
+def _chromosomes(column: pl.Series, layout: Layout, chr_set: ChromosomeSet | None) -> pl.Series:
+    if (numbers := layout.dialect.chromosomes) and chr_set in (None, HUMAN):
+        written = column.drop_nulls().rle().struct.field("value").unique()
+        if renamed := {name: numbers[bare(name)] for name in written if bare(name) in numbers}:
+            column = column.replace(renamed)
+    return standardise(column, chr_set)
 
 
 def _tidied(alleles: pl.Series) -> pl.Series:
@@ -114,12 +120,8 @@ def _tidied(alleles: pl.Series) -> pl.Series:
     odd = alleles.filter(~alleles.is_in(list("ACGT")))
     if not odd.str.contains("[^ACGT]").any():
         return alleles
-    unknown = alleles.is_in([*GAPS, "!"]) | alleles.str.contains("/", literal=True)
+    unknown = alleles.is_in([*GAPS, ".", "!"]) | alleles.str.contains("/", literal=True)
     return alleles.set(unknown, None).str.to_uppercase()
-
-
-def _runs(column: pl.Series) -> pl.Series:
-    return column.drop_nulls().rle().struct.field("value").unique()
 
 
 def _filled(frame: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:

@@ -153,7 +153,7 @@ DIALECTS = [
     ),
     Dialect(
         "Neale lab",
-        "variant minor_allele n_complete_samples",
+        "variant minor_allele minor_AF",
         "Effects are for the last allele of `variant`. Rows of low confidence are dropped",
         {"VARIANT": "variant", "N": "n_complete_samples", "AC": "AC"},
     ),
@@ -231,6 +231,14 @@ DIALECTS = [
         "rs ps allele1 allele0",
         "Effects are for `allele1`. `n_miss` is not N",
         {"BP": "ps", "P": "p_wald p_lrt p_score", "N": "n_obs"},
+    ),
+    Dialect(
+        "SNPTEST",
+        "alleleA alleleB frequentist_add_pvalue",
+        "Effects are for `alleleB`, from the additive test",
+        {"ALLELE1": "alleleB", "ALLELE2": "alleleA", "N": "all_total", "MAF": "all_maf"}
+        | {"BETA": "frequentist_add_beta_1", "SE": "frequentist_add_se_1"}
+        | {"P": "frequentist_add_pvalue"},
     ),
     Dialect(
         "EPACTS",

@@ -11,12 +11,13 @@ PARTNERS = {"ALLELE1": "ALLELE2", "ALT": "REF"}
 def settle_alleles(header: Header, headings: dict[str, str], label: str) -> str:
     """Adds A1, A2 and EAF to `headings` where the header tells. Returns whose the frequency is."""
     alleles = {x: headings[x] for pair in PARTNERS.items() for x in pair if headings.get(x)}
-    if not headings.keys() & {"BETA", "OR"}:
-        for effect in ("BETA", "OR"):
-            for role, name in _about(header, COMMON[effect], alleles).items():
+    effects = {headings.get("BETA"), headings.get("OR")} - {None}
+    for effect in ("BETA", "OR"):
+        for role, name in _about(header, COMMON[effect], alleles).items():
+            if not effects or name in effects:
                 headings.setdefault(effect, name)
                 headings.setdefault("A1", alleles[role])
-    frequencies = _about(header, FREQUENCY, alleles)
+    frequencies = _about(header, f"{FREQUENCY} EAF", alleles, by_number=True)
     if "ALT" in alleles and (of_alt := header.find("AAF AF")):
         frequencies.setdefault("ALT", of_alt)
     usual = next((role for role in PARTNERS if role in alleles), None)
@@ -46,14 +47,18 @@ def settle_alleles(header: Header, headings: dict[str, str], label: str) -> str:
     return "A1"
 
 
-def _about(header: Header, quantities: str, alleles: dict[str, str]) -> dict[str, str]:
-    """For each allele that has one, a heading such as FRQ_A2, Freq1 or beta_alt."""
+def _about(
+    header: Header, quantities: str, alleles: dict[str, str], *, by_number: bool = False
+) -> dict[str, str]:
+    """For each allele that has one, a heading such as FRQ_A2 or beta_alt, or `by_number` Freq1."""
     found = {}
     for role, heading in alleles.items():
         allele = fold(heading)
-        number = allele[-1:]
-        spellings = [f"a{number}", f"allele{number}", number] if number.isdigit() else []
-        for spelling in [allele, allele[:3], f"{allele[:3]}allele", *spellings]:
+        short = allele[:3] if role in ("REF", "ALT") else allele
+        spellings = [allele, short, f"{short}allele"]
+        if (number := allele[-1:]).isdigit():
+            spellings = [f"a{number}", f"allele{number}", *[number] * by_number]
+        for spelling in spellings:
             if name := header.qualified(quantities, spelling):
                 found[role] = name
     return found

@@ -74,7 +74,10 @@ def _recognised(table: Table, dialect: Dialect, named: Mapping[str, str]) -> dic
     if has_plain or len(analyses) > 1:
         headings = {role: name for role, name in headings.items() if role not in RESULTS}
     known["EAF"] += f" {FREQUENCY}"
-    found = {role: header.qualified(known[role], analysis) for role in [*NUMBERS, "UNRELIABLE"]}
+    found = {
+        role: header.qualified(known[role], analysis)
+        for role in [*NUMBERS, "A1", "A2", "UNRELIABLE"]
+    }
     return headings | {role: name for role, name in found.items() if name}
 
 

@@ -15,8 +15,8 @@ VCF_KEYS = {
 }
 HTP_KEYS = {"BETA": "REGENIE_BETA", "SE": "REGENIE_SE", "LOG10P": "LOG10P", "INFO": "INFO"}
 MARKER = (
-    r"^(?i:chr)?(?<CHR>\d{1,2}|XY|X|Y|MT?)[:_-](?<BP>\d{1,10})"
-    r"(?i:[:_-](?<REF>[ACGT]+)[:_/>-](?<ALT>[ACGT]+))?(?:$|[:_-])"
+    r"^(?i)(?:chr)?(?<CHR>\d{1,2}|XY|X|Y|MT?)[:_-](?<BP>\d{1,10})"
+    r"(?:[:_-](?<REF>[ACGT]+)[:_/>-](?<ALT>[ACGT]+))?(?:$|[:_-])"
 )
 """A name such as 1:1000, chr1_1000_A_G_b38 or 1:1000_A/G_rs7."""
 

@@ -12,6 +12,7 @@ from veritrait.runtime.log import examples
 
 STRATA = {"TRAIT": "traits", "ANCESTRY": "ancestries", "STRATUM": "strata"}
 COMPOUND = ["HAPLOTYPE", "DIPLOTYPE", "INTERACTION"]
+NAMELESS = (pl.col("SNP") == ".").fill_null(True) & pl.col("BP").is_null()
 MOST_CONFLICTS = 0.1
 """If a larger share of rows repeat a variant with other values, there are several analyses."""
 

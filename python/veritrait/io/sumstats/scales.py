@@ -17,7 +17,7 @@ LEAST_ROWS = 3
 LEEWAY = 1.5
 """The factor by which two values of log P may differ, as tests and corrections do."""
 COARSE = 0.01
-"""If rounding typically moves BETA / SE by more than this, P gives Z where it is more precise."""
+"""If rounding may move a tenth of the Z by more than this, P gives Z where it is more precise."""
 Z_95 = 1.959964
 LN_10 = math.log(10)
 
@@ -39,6 +39,7 @@ def with_statistics(frame: pl.DataFrame, layout: Layout, *, with_p: bool) -> pl.
     sample = frame.gather_every(step).with_columns(ROUNDING=rounding)
     log10p = _stated_log10p(frame, sample, layout)
     _check_effects(sample, layout)
+    _check_ratio_errors(sample.with_columns(LOG10P=log10p), layout)
     frame = _with_z(frame.with_columns(LOG10P=log10p), sample, rounding)
     if len(frame) and not frame["SE"].count():
         se = pl.col("BETA") / pl.col("Z")
@@ -201,6 +202,23 @@ def _check_effects(sample: pl.DataFrame, layout: Layout) -> None:
         )
 
 
+def _check_ratio_errors(sample: pl.DataFrame, layout: Layout) -> None:
+    """An odds ratio's own SE is OR times that of its log, which is too near to `_disagree`."""
+    rows = sample.filter(pl.col("LOG10P").is_between(0.5, 300), pl.col("OR") > 0, pl.col("SE") > 0)
+    if len(rows) < 10 or "SE" not in layout.headings:
+        return
+    z = (rows["BETA"] / rows["SE"]).to_numpy()
+    as_log, as_ratio = [
+        np.median(np.abs(_core.log10p(z * scale) / rows["LOG10P"].to_numpy() - 1))
+        for scale in (1.0, rows["OR"].to_numpy())
+    ]
+    if as_log > max(5 * as_ratio, 0.02):
+        raise InputError(
+            f"{layout.table.label}: P shows {layout.column('SE')} to be the standard error of "
+            f"{layout.column('OR')}, not of its log; pass --field SE= to take it from P"
+        )
+
+
 def _with_z(frame: pl.DataFrame, sample: pl.DataFrame, rounding: pl.Expr) -> pl.DataFrame:
     if sample["Z"].count() and (sample["BETA"] < 0).any() and (frame["Z"] >= 0).all():
         frame = frame.with_columns(Z=pl.col("Z") * pl.col("BETA").sign())
@@ -208,7 +226,7 @@ def _with_z(frame: pl.DataFrame, sample: pl.DataFrame, rounding: pl.Expr) -> pl.
         return frame
     z = (pl.col("BETA") / pl.col("SE")).fill_nan(None)
     coarse = sample.drop_nulls("BETA")["ROUNDING"].fill_null(math.inf) > COARSE
-    if 2 * coarse.sum() > len(coarse) and frame["LOG10P"].count():
+    if 10 * coarse.sum() > len(coarse) and frame["LOG10P"].count():
         from scipy.special import ndtri_exp
 
         size = -ndtri_exp(-LN_10 * frame["LOG10P"].to_numpy() - math.log(2))

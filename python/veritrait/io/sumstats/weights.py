@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -10,11 +10,12 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.aliases import Names, TableLike
 from veritrait.io import names
+from veritrait.io.chromosomes import ChromosomeSet
 from veritrait.io.sumstats import KEYS
 from veritrait.io.sumstats.cells import read_cells, require
 from veritrait.io.sumstats.fields import Fields
 from veritrait.io.sumstats.layout import Layout, open_layout
-from veritrait.io.sumstats.rows import additive, distinct, one_analysis
+from veritrait.io.sumstats.rows import NAMELESS, additive, distinct, one_analysis, without
 from veritrait.io.sumstats.scales import with_statistics
 
 COPIES = ["COPIES_0", "COPIES_1", "COPIES_2"]
@@ -30,21 +31,30 @@ class Weights:
     """Some or all of `DESCRIPTION`."""
     scores: pl.DataFrame
     """A column for each score."""
+    unplaced: int = 0
+    """How many more have no ID or position, as after a failed lift-over."""
 
     def on(self, chromosomes: pl.Series) -> Self:
         """Without those that are known to be elsewhere."""
         kept = self.variants["CHR"].is_in(chromosomes.implode()).fill_null(True)
-        return type(self)(self.variants.filter(kept), self.scores.filter(kept))
+        return replace(
+            self, variants=self.variants.filter(kept), scores=self.scores.filter(kept), unplaced=0
+        )
 
 
-def load_weights(source: TableLike, wanted: Names | None, fields: Mapping[str, str]) -> Weights:
+def load_weights(
+    source: TableLike,
+    wanted: Names | None,
+    fields: Mapping[str, str],
+    chr_set: ChromosomeSet | None = None,
+) -> Weights:
     unread = {"BETA": "", "OR": ""} if wanted else {}
     layout = open_layout(source, Fields(unread | dict(fields)), "the weights")
-    frame = read_cells(layout)
-    require(layout, frame, "variant IDs or positions", "SNP", "RSID", "VARIANT", "CHR BP")
+    frame = read_cells(layout, chr_set)
     require(layout, frame, "effect alleles", "A1")
     frame = additive(one_analysis(frame, layout), layout, ["TEST"])
-    if wanted or not any(frame[role].count() for role in ("BETA", "OR", *COPIES)):
+    effects = ["BETA", "OR", *COPIES]
+    if wanted or not any(role in layout.headings or frame[role].count() for role in effects):
         scores = _other_numbers(layout, wanted)[frame["LINE"]]
         frame = frame.with_columns(pl.lit(None, pl.Float64).alias(name) for name in COPIES)
     else:
@@ -59,8 +69,11 @@ def load_weights(source: TableLike, wanted: Names | None, fields: Mapping[str, s
         frame = frame.with_columns(pl.coalesce(name, modelled))
     frame = frame.select("LINE", *DESCRIPTION, "MODEL", SCORES=scores.to_struct())
     frame = frame.filter(scores.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    listed = len(frame)
+    frame = without(frame, NAMELESS, "weights without an ID or a position")
+    unplaced = listed - len(frame)
     frame = distinct(frame, layout.table, [*KEYS, "MODEL"], ["SCORES", *COPIES])
-    return Weights(frame.select(DESCRIPTION), frame["SCORES"].struct.unnest())
+    return Weights(frame.select(DESCRIPTION), frame["SCORES"].struct.unnest(), unplaced)
 
 
 def _other_numbers(layout: Layout, wanted: Names | None) -> pl.DataFrame:
