@@ -64,7 +64,7 @@ class GenotypeFiles:
         default=None, metadata={"help": "A table of IID and SEX (1 or M, 2 or F).", "path": True}
     )
     chr_set: Names = field(
-        default=(),
+        default="",
         metadata={"help": "Another species' pairs of autosomes, as in PLINK: 26, or 26,no-xy."},
     )
 
