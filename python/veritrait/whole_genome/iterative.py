@@ -30,6 +30,8 @@ SAMPLED_VARIANTS = 16
 PLAUSIBLE_EXCESS = 0.05
 PAIRED_SAMPLES = 20_000
 PAIRS = 200_000
+FEW_PAIRS = 10
+"""For 1,000 people. Fewer cannot add 1% to a variance."""
 PAIRED_MARKERS = 4_096
 
 
@@ -103,7 +105,7 @@ class IterativeModel:
         variants = covariance.project(self._genome.genotypes(picks))
         groups = self._genome.groups[picks]
         # The error in g'P g goes as the square of the tolerance.
-        answers = covariance.solve(0.5, variants, groups, np.full(len(picks), 0.05))
+        answers = covariance.solve(0.5, variants, groups, np.full(len(picks), 0.1))
         exact = dots(variants, answers)
         axes = self._axes(covariance, design, 0.5)
         known, rest = axes.split(variants, groups)
@@ -169,7 +171,16 @@ class IterativeModel:
     @cached_property
     def _relatives(self) -> tuple[Indices, Indices, Floats]:
         """Close relatives among a sample of the people, and the weight of each pair."""
-        rows = np.sort(np.random.default_rng(0).permutation(len(self._people))[:PAIRED_SAMPLES])
+        # Each pair in a first sample of this size stands for one in 1,000 people of the cohort.
+        scouts = int(np.sqrt(1_000 * len(self._people)))
+        if scouts < min(len(self._people), PAIRED_SAMPLES) / 2:
+            first, second, weights = self._relatives_among(scouts)
+            if len(weights) < FEW_PAIRS:
+                return first[:0], second[:0], weights[:0]
+        return self._relatives_among(PAIRED_SAMPLES)
+
+    def _relatives_among(self, count: int) -> tuple[Indices, Indices, Floats]:
+        rows = np.sort(np.random.default_rng(0).permutation(len(self._people))[:count])
         variants = thin(self._genome.markers.variants, PAIRED_MARKERS)
         matrix = hold(self._selection, variants, self._people[rows]).matrix
         # With few markers, chance alone would make strangers look related.
