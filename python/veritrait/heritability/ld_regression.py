@@ -20,7 +20,7 @@ LEAST_INTERCEPT = 0.25
 """In the weights: a very strong signal can fit a negative one, and a variance near zero."""
 LARGE_CHI2 = 30
 """Variants above this do not help estimate a heritability's intercept."""
-FAR_OUTSIDE = 0.2
+MOST_RG = 1.2
 
 type Weights = Callable[[slice], Floats]
 """Worked out a block at a time, which keeps the arithmetic in cache."""
@@ -37,8 +37,8 @@ class Estimate:
         return float(np.sqrt((len(self.deleted) - 1) * self.deleted.var()))
 
     def is_outside(self, least: float, most: float) -> bool:
-        """Whether it is impossible: by more than chance allows, or by far whatever its SE."""
-        return max(least - self.value, self.value - most) > min(2 * self.se, FAR_OUTSIDE)
+        """Whether it is impossible: by more than chance allows, or by over 1 whatever its SE."""
+        return max(least - self.value, self.value - most) > min(2 * self.se, 1)
 
 
 @dataclass(frozen=True)

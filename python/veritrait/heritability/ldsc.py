@@ -13,7 +13,7 @@ from veritrait._core import InputError
 from veritrait.aliases import FilePath, TableLike
 from veritrait.dataset.alleles import LEAST_OVERLAP, complementary, match, require_overlap, signs
 from veritrait.heritability import ld_regression
-from veritrait.heritability.ld_regression import LARGE_CHI2, Estimate, Scores, heritability
+from veritrait.heritability.ld_regression import LARGE_CHI2, MOST_RG, Estimate, Scores, heritability
 from veritrait.heritability.reference import Reference, ReferenceLike, read_reference
 from veritrait.io.sumstats import load_sumstats
 from veritrait.io.sumstats.fields import Fields
@@ -26,7 +26,6 @@ from veritrait.statistics.tails import p_value
 LEAST_VARIANTS = 2000
 """Ten for each jackknife block."""
 LEAST_H2_Z = 2.0
-MOST_RG = 1.2
 TOO_FEW = f"fewer than {LEAST_VARIANTS:,} variants have both statistics and LD scores"
 ALLELES = ["A1", "A2", "EAF"]
 

@@ -8,7 +8,7 @@ intercepts fixed and no weights.
 import numpy as np
 
 from veritrait.aliases import Floats
-from veritrait.heritability.ld_regression import BLOCKS, Estimate, correlation
+from veritrait.heritability.ld_regression import BLOCKS, MOST_RG, Estimate, correlation
 
 HERITABLE_Z = 2.5
 
@@ -29,4 +29,5 @@ def genetic_correlation(first: Floats, second: Floats, noise: float) -> tuple[fl
     if any(h2.deleted.min() <= 0 or h2.value < HERITABLE_Z * h2.se for h2 in traits):
         return None
     found = correlation(shared, *traits)
-    return None if found.is_outside(-1, 1) else (found.value, found.se)
+    has_failed = found.is_outside(-1, 1) or abs(found.value) > MOST_RG
+    return None if has_failed else (found.value, found.se)
