@@ -1,6 +1,7 @@
 """Genotype files that are absent, or that change while they are in use."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -73,6 +74,18 @@ def test_shards_of_two_files_do_not_merge(folder):
     scan(folder / "c2.bed", shard="2/2", out=folder / "out")
     with pytest.raises(vt.InputError, match="does not match"):
         vt.merge(folder / "out")
+
+
+def test_an_executors_shards_of_two_files_are_not_joined(folder):
+    class Replacing(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            future = super().submit(*arguments)
+            future.result()
+            shutil.copyfile(folder / "other.bed", folder / "c2.bed")
+            return future
+
+    with Replacing(1) as pool, pytest.raises(vt.InputError, match="saw different inputs"):
+        scan(folder / "c2.bed", executor=pool, shards=2)
 
 
 @pytest.mark.parametrize("command", [vt.kinship, vt.pca, vt.ldscore])

@@ -113,3 +113,23 @@ def test_the_set_that_plink_declares_is_used(tmp_path, plink2):
         assert_frame_equal(scan(genotypes), expected)
     with pytest.raises(vt.InputError, match="declares the chromosome set 25 no-xy, not 26"):
         scan(vt.GenotypeFiles(pfile=tmp_path / "fish", chr_set="26"))
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "CHR BP A1 A2 BETA P",
+        "chromosome base_pair_location effect_allele other_allele beta p_value",
+    ],
+)
+def test_the_set_reaches_statistics_that_are_matched_by_position(headings):
+    names = ["23", "25", "26", "X"]
+    sheep = species(names, 26)
+    effects = [0.1, 0.2, 0.3, 0.4]
+    rows = [
+        (name, 5_000_000, "G", "A", beta, 1e-9) for name, beta in zip(names, effects, strict=True)
+    ]
+    stats = pl.DataFrame(rows, headings.split(), orient="row")
+    assert sorted(vt.clump(sheep, stats, threads=1)["CHR"]) == names
+    scores = vt.score(sheep, weights=stats, threads=1)["SCORE"]
+    np.testing.assert_allclose(scores, sheep.read() @ effects)

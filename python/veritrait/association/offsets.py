@@ -36,7 +36,7 @@ def with_predictions(selection: Selection, design: Design, listing: FilePath) ->
     tests = []
     for trait in design.traits:
         path = paths[trait.name]
-        offsets = _offsets_of(path, selection.people)
+        offsets = _offsets_of(path, selection)
         known = among & ~np.isnan(trait.values)
         predicted = known & ~np.isnan(sum(offsets.values()))
         if not predicted.any():
@@ -65,8 +65,9 @@ def _offset(
     return Request(trait.values - scale * offset)
 
 
-def _offsets_of(path: Path, people: pl.DataFrame) -> dict[str, Floats]:
-    ids, predictions = read_loco(path)
+def _offsets_of(path: Path, selection: Selection) -> dict[str, Floats]:
+    people = selection.people
+    ids, predictions = read_loco(path, selection.chr_set)
     rows = locate(people, ids, str(path))
     if "FID" not in people.columns and (rows < 0).all():
         for family in (pl.col("IID"), pl.lit("0")):

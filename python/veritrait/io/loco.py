@@ -7,7 +7,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats
-from veritrait.io.chromosomes import spellings
+from veritrait.io.chromosomes import ChromosomeSet, spellings
 from veritrait.io.text import read_utf8
 
 
@@ -23,12 +23,14 @@ def loco_files(listing: FilePath) -> dict[str, Path]:
     return paths
 
 
-def read_loco(path: Path) -> tuple[pl.DataFrame, dict[str, Floats]]:
+def read_loco(path: Path, chr_set: ChromosomeSet | None) -> tuple[pl.DataFrame, dict[str, Floats]]:
     """The people, with FID_IID as their IID, and each chromosome's predictions."""
     header, *lines = filter(None, map(str.split, read_utf8(path).decode().splitlines() or ["?"]))
     if header[0] != "FID_IID" or not lines or any(len(line) != len(header) for line in lines):
         raise InputError(f"{path}: not a whole .loco file, with a column for each FID_IID")
-    names = spellings([line[0] for line in lines])
+    # Unless regenie was told of more autosomes, its X is 23.
+    species = None if chr_set and chr_set.autosomes and chr_set.autosomes < 23 else chr_set
+    names = spellings([line[0] for line in lines], species)
     predictions = {}
     for name, *cells in lines:
         text = pl.Series(cells)

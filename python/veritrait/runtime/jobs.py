@@ -93,14 +93,18 @@ class Job[T](ABC):
         task = partial(anchored(self)._on_worker, blank, anchored(out))
         tasks = [partial(task, Shard(at + 1, count)) for at in range(count)]
         outcomes = list(results_of(executor, tasks, resources.stage("Shards", count)))
-        record = Record.combined([content for _, content in outcomes])
+        record = Record.combined([content for _, _, content in outcomes])
         for message in record.notes:
             log.note(message)
         for message in record.warnings:
             log.warn(message)
         with log.recording(record):
             if out is None:
-                return self.finish([tables for tables, _ in outcomes], None)
+                if len({inputs for _, inputs, _ in outcomes}) > 1:
+                    raise InputError(
+                        "the shards saw different inputs; run again once nothing is changing them"
+                    )
+                return self.finish([tables for tables, _, _ in outcomes], None)
             written = Shards(out, count)
             result = self.merge(written)
         written.remove()
@@ -108,12 +112,13 @@ class Job[T](ABC):
 
     def _on_worker(
         self, blank: Record, out: FilePath | None, shard: Shard
-    ) -> tuple[Tables, dict[str, Any]]:
+    ) -> tuple[Tables, str, dict[str, Any]]:
         """Unless the user gave a number of threads, each worker uses those that it has."""
         resources = Resources.of(blank.arguments["threads"])
         record = Record(blank.command, blank.arguments, shard={"index": shard.index})
         with log.recording(record, logging.DEBUG):
             if out is None:
-                return self.work(shard, resources).tables, record.content()
+                share = self.work(shard, resources)
+                return share.tables, digest(share.inputs()), record.content()
             self.write(shard, out, resources)
-        return {}, record.content()
+        return {}, "", record.content()
