@@ -28,7 +28,7 @@ SUFFIXES = {"bfile": ".bed", "pfile": ".pgen", "bgen": "", "vcf": ""}
 """What each format's option needs appended to name its main file."""
 COMPANIONS = {
     "bfile": [".bim", ".fam"],
-    "pfile": [".pvar", ".pvar.zst", ".psam"],
+    "pfile": [".pvar", ".pvar.zst", ".psam", ".bim", ".fam"],
     "bgen": [".bgi"],
     "vcf": [".tbi", ".csi"],
 }
@@ -135,14 +135,14 @@ def _open_files(
         # An index may be built while the scan runs.
         stamps = Stamps(path for path in paths if path.suffix not in (".bgi", ".tbi", ".csi"))
         if kind == "vcf":
-            part = open_vcf(
-                paths[0], files.hard_calls, chr_set or guessed, update_sex, resources.threads
-            )
+            species = chr_set or guessed
+            part = open_vcf(paths[0], files.hard_calls, species, update_sex, resources.threads)
+        elif kind == "bgen":
+            part = _open_bgen(files, paths[0], paths[-1], name)
         else:
-            if kind == "bgen":
-                part = _open_bgen(files, paths[0], paths[-1], name)
-            else:
-                part = (open_bed if kind == "bfile" else open_pgen)(pattern.replace("{chr}", name))
+            part = (open_bed if kind == "bfile" else open_pgen)(pattern.replace("{chr}", name))
+        # A VCF needed the sexes sooner, to scale its dosages.
+        if kind != "vcf":
             part = replace(part, samples=update_sex(part.samples))
         stamps.check()
         part.source.watch(stamps.check)

@@ -49,9 +49,11 @@ class ChromosomeSet:
         return self.haploid or self.spell(name) in ("Y", "MT")
 
     def check(self, names: Iterable[str]) -> None:
-        for name in names if self.autosomes else []:
-            short = self.spell(name)
-            if short in self.absent or (short.isdecimal() and int(short) > (self.autosomes or 0)):
+        """As in PLINK, numbers of three digits may be contigs."""
+        beyond = range(self.autosomes + 1, 100) if self.autosomes else []
+        lacking = self.absent.union(map(str, beyond))
+        for name in names:
+            if self.spell(name) in lacking:
                 raise InputError(
                     f"the genotypes have a chromosome {name}, which --chr-set {self} lacks; "
                     "correct --chr-set"
