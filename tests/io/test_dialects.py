@@ -149,6 +149,7 @@ FILES = [
         "Num_Controls=NA Info=REGENIE_SE=$SE;MAC=9",
         "",
     ),
+    ("regenie --htp", f"{HTP} Effect=$OR LCI_Effect=$LOW UCI_Effect=$HIGH Pval=$P", "N EAF"),
     (
         "regenie",
         "CHROM=$CHR GENPOS=$BP ID=$SNP ALLELE0=$REF ALLELE1=$ALT A1FREQ=$EAF N=$N TEST=ADD "

@@ -111,3 +111,10 @@ def test_chromosomes_are_numbered_as_in_the_genotypes_species():
     assert vt.pool([sheep, sheep])["CHR"].equals(sheep["CHR"])
     three = {"intercepts": [0.5, 0, 0], "chr_set": 26}
     assert vt.correct(sheep, sheep, sheep, **three)["CHR"].equals(sheep["CHR"])
+
+
+@pytest.mark.parametrize("gap", [None, np.inf])
+def test_a_row_without_a_weight_is_counted(notes, gap):
+    weights = PGS.with_columns(effect_weight=pl.Series([gap, *BETA[1:]]))
+    np.testing.assert_allclose(scores(weights), CALLS[:, 1:] @ BETA[1:])
+    assert "Dropped 1 rows without a weight" in notes.text

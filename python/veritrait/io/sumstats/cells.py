@@ -26,15 +26,16 @@ def read_cells(layout: Layout, chr_set: ChromosomeSet | None) -> pl.DataFrame:
     for main, roles in spares.items():
         if frame[main].is_null().all() and (found := layout.headings.keys() & roles):
             frame = frame.hstack(_read(layout, sorted(found)))
-    stated = _stated(layout)
-    frame = frame.with_columns(**{x: stated[x] for x in stated.keys() - frame.columns})
-    if layout.dialect.unpack:
-        frame = layout.dialect.unpack(frame)
-        frame = frame.with_columns(_numbers(layout, x) for x in frame if x.name in NUMBERS)
-        frame = frame.with_columns(pl.col(x).fill_null(stated[x]) for x in stated)
     absent = {role: pl.lit(None, pl.String) for role in TEXT if role not in frame.columns}
     absent |= {role: pl.lit(None, pl.Float64) for role in NUMBERS if role not in frame.columns}
-    frame = _with_variants(frame.with_columns(**absent), layout)
+    stated = _stated(layout)
+    frame = frame.with_columns(**absent).with_columns(stated)
+    if layout.dialect.unpack:
+        frame = layout.dialect.unpack(frame)
+        way_out = "if the row has several ALT alleles, split it with `bcftools norm -m-`"
+        numbers = [layout.table.strict_numbers(frame[role], way_out) for role in NUMBERS]
+        frame = frame.with_columns(numbers).with_columns(stated)
+    frame = _with_variants(frame, layout)
     require(layout, frame, "variant IDs or positions", "SNP", "RSID", "VARIANT", "CHR BP")
     frame = frame.with_columns(_chromosomes(frame["CHR"], layout, chr_set))
     return _with_tiny_p(_with_frequency(_with_sample_size(frame), layout), layout)
@@ -70,18 +71,22 @@ def _read(layout: Layout, roles: list[str]) -> pl.DataFrame:
     )
 
 
-def _numbers(layout: Layout, cells: pl.Series, role: str = "") -> pl.Series:
-    if (role or cells.name) == "BP":
+def _numbers(layout: Layout, cells: pl.Series, role: str) -> pl.Series:
+    if role == "BP":
         return layout.table.positions(cells)
-    way_out = f"correct it, or leave the column out with --field {role}=" if role else "correct it"
-    return layout.table.strict_numbers(cells, way_out)
+    way_out = f"correct it, or leave the column out with --field {role}="
+    numbers = layout.table.strict_numbers(cells, way_out)
+    # A fit that diverged has no result.
+    if role in ("BETA", "OR", "SE") and (infinite := numbers.is_infinite()).any():
+        return numbers.set(infinite.fill_null(False), None)
+    return numbers
 
 
-def _stated(layout: Layout) -> dict[str, float]:
-    """A value that is stated twice belongs to one of several studies, and is not used."""
+def _stated(layout: Layout) -> list[pl.Expr]:
+    """Fills gaps from the header. A value that it states twice is one of several studies'."""
     text = layout.table.preamble or " ".join(layout.table.names)
     found = {role: re.findall(pattern, text) for role, pattern in layout.dialect.stated.items()}
-    return {role: float(values[0]) for role, values in found.items() if len(values) == 1}
+    return [pl.col(role).fill_null(float(x[0])) for role, x in found.items() if len(x) == 1]
 
 
 def _with_variants(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:

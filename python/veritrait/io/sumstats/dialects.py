@@ -126,9 +126,9 @@ DIALECTS = [
         "Effects are for ALT. `--field STUDY=` picks among several",
         {"FORMAT": "FORMAT", "DETAILS": "INFO", "INFO": "", "UNRELIABLE": "FILTER"},
         stated={
-            "N": r"TotalSamples=([\d.]+)",
-            "N_CASE": r"TotalCases=([\d.]+)",
-            "N_CONTROL": r"TotalControls=([\d.]+)",
+            "N": r"TotalSamples=(\d+)",
+            "N_CASE": r"TotalCases=(\d+)",
+            "N_CONTROL": r"TotalControls=(\d+)",
         },
         unpack=unpack_vcf,
     ),

@@ -25,10 +25,6 @@ def _detail(key: str) -> pl.Expr:
     return pl.col("DETAILS").str.extract(rf"(?:^|;){key}=([^;]*)")
 
 
-def _given(frame: pl.DataFrame, role: str) -> pl.Expr:
-    return pl.col(role) if role in frame.columns else pl.lit(None, pl.Float64)
-
-
 def unpack_vcf(frame: pl.DataFrame) -> pl.DataFrame:
     """Gives text. Rows may differ in their FORMAT."""
     formats = {text: text.split(":") for text in frame["FORMAT"].drop_nulls().unique()}
@@ -45,28 +41,24 @@ def unpack_vcf(frame: pl.DataFrame) -> pl.DataFrame:
         if cells:
             columns[role] = pl.coalesce(cells).replace(".", None)
     # The header counts everyone in a study of a quantitative trait as a control.
-    columns["N_CASE"] = _given(frame, "N_CASE").fill_null(0)
-    if "UNRELIABLE" in frame.columns:
-        columns["UNRELIABLE"] = (~pl.col("UNRELIABLE").is_in(["PASS", "."])).cast(pl.String)
-    if {"SNP", "DETAILS"} <= set(frame.columns):
-        columns["SNP"] = pl.coalesce(pl.col("SNP").replace(".", None), _detail("RSID"))
+    columns["N_CASE"] = pl.col("N_CASE").fill_null(0)
+    columns["UNRELIABLE"] = (~pl.col("UNRELIABLE").is_in(["PASS", "."])).cast(pl.String)
+    columns["SNP"] = pl.coalesce(pl.col("SNP").replace(".", None), _detail("RSID"))
     return frame.with_columns(**columns)
 
 
 def unpack_htp(frame: pl.DataFrame) -> pl.DataFrame:
     """regenie leaves the controls blank for a quantitative trait."""
-    binary = _given(frame, "N_CONTROL") > 0
-    frame = frame.with_columns(
-        OR=pl.when(binary).then("BETA"),
-        BETA=pl.when(binary).then(None).otherwise("BETA"),
-        N_CONTROL=_given(frame, "N_CONTROL").fill_null(0),
-    )
-    if "DETAILS" not in frame.columns:
-        return frame
+    counted = frame["N_CASE"].count()
+    if (frame["N_CONTROL"] > 0).any() if counted else (frame["L95"] > 0).all():
+        frame = frame.with_columns(OR=pl.coalesce("OR", "BETA"), BETA=pl.lit(None, pl.Float64))
     details = {role: _detail(key).cast(pl.Float64, strict=False) for role, key in HTP_KEYS.items()}
-    # Without Firth's correction, Effect comes from the counts alone, ignoring the covariates.
-    frame = frame.with_columns(OR=pl.when(details["BETA"].is_null()).then("OR"))
-    return frame.with_columns(**{x: pl.coalesce(details[x], _given(frame, x)) for x in details})
+    return frame.with_columns(
+        **{role: pl.coalesce(values, role) for role, values in details.items()},
+        # Without Firth's correction, Effect comes from the counts alone, ignoring the covariates.
+        OR=pl.when(details["BETA"].is_null()).then("OR"),
+        N_CONTROL=pl.col("N_CONTROL").fill_null(0),
+    )
 
 
 def marker_parts(names: pl.Series) -> pl.DataFrame:
