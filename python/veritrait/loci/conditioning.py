@@ -6,6 +6,7 @@ errors. So each scan's trait is regressed on the variants themselves, where a si
 cancels, and the scan's own z keeps the share that survives.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -41,6 +42,11 @@ class Regression:
     design: Callable[[str], Floats]
     """The covariates, for a chromosome."""
 
+    @cached_property
+    def known(self) -> dict[str, bytes]:
+        """Who has each trait, as a key under which scans of the same people share their work."""
+        return {scan: (~np.isnan(values)).tobytes() for scan, values in self.traits.items()}
+
     def read(self, variants: pl.DataFrame, step: int = 1) -> Singles:
         blocks = read_panel(self.selection, variants, self.people[::step])
         return np.concatenate([block.astype(np.float32) for block in blocks])
@@ -55,12 +61,17 @@ class _Products:
     scores: Mapping[str, Floats]
     """With each scan's standardised trait: a row for everyone, and a row for the labelled."""
 
+    def alone(self, scan: str, tested: Indices) -> Floats:
+        return np.asarray(
+            self.scores[scan][0, tested] / np.sqrt(self.everyone[tested, tested] + RIDGE)
+        )
+
     def z(self, scan: str, tested: Indices, given: Indices) -> Floats:
         """A given variant has a second slope in the labelled, as some traits weigh them more."""
         squares = self.everyone.diagonal()
         pairs = np.ix_(given, given)
-        shared = self.labelled[pairs]
-        gram = np.block([[self.everyone[pairs], shared], [shared, shared]])
+        gram = np.tile(self.labelled[pairs], (2, 2))
+        gram[: len(given), : len(given)] = self.everyone[pairs]
         gram += np.diag(RIDGE * np.tile(squares[given] + 1, 2))
         crossed = np.vstack([x[np.ix_(given, tested)] for x in (self.everyone, self.labelled)])
         slopes = np.linalg.solve(gram, crossed)
@@ -79,7 +90,7 @@ class Region:
         self._places = {row: at for at, row in enumerate(variants["ROW"])}
         self._r = r
         self._z = {scan: variants[scan].to_numpy() for scan in regression.traits}
-        self._products: dict[bytes, _Products] = {}
+        self._products: dict[tuple[bytes, frozenset[int]], _Products] = {}
 
     @property
     def rows(self) -> list[int]:
@@ -98,20 +109,27 @@ class Region:
         tested = np.array([self._places[row] for row in rows], int)
         held = np.array([self._places[row] for row in given], int)
         z = self._z[scan][tested]
-        r = self._r[np.ix_(tested, held)]
-        linked = np.flatnonzero(r.any(axis=1))
-        if not len(linked):
-            return np.asarray(z)
+        r = self._r[tested][:, held]
         # Where a given variant is not called, its neighbours would stand in for it.
-        leaks = (r[linked] * self._z[scan][held]) ** 2 * self._gaps[held] > HIDDEN_CHI2
-        for needed in np.unique(leaks, axis=0):
-            alike = linked[(leaks == needed).all(axis=1)]
-            called = ~np.isnan(self._dosages[held[needed]]).any(axis=0)
-            products = self._among(called & ~np.isnan(self._regression.traits[scan]))
-            alone = products.z(scan, tested[alike], held[:0])
-            scale = np.abs(z[alike]).clip(LEAST_Z) / np.abs(alone).clip(LEAST_Z)
-            z[alike] = products.z(scan, tested[alike], held) * np.minimum(scale, MOST_SCALE)
+        by_needed = defaultdict(list)
+        for at in np.flatnonzero(r.any(axis=1)):
+            leaks = (r[at] * self._z[scan][held]) ** 2 * self._gaps[held] > HIDDEN_CHI2
+            by_needed[frozenset(held[leaks])].append(at)
+        for needed, alike in by_needed.items():
+            products = self._among(self._regression.known[scan], needed)
+            scale = np.abs(z[alike]).clip(LEAST_Z)
+            scale /= np.abs(products.alone(scan, tested[alike])).clip(LEAST_Z)
+            reached = self._reached(r[alike].any(axis=0), held)
+            z[alike] = products.z(scan, tested[alike], reached) * np.minimum(scale, MOST_SCALE)
         return np.asarray(z)
+
+    def _reached(self, flagged: Flags, held: Indices) -> Indices:
+        """Those of `held` that are `flagged`, or joined to them by a chain of the others."""
+        fresh = flagged
+        while fresh.any():
+            fresh = self._r[held[fresh]].any(axis=0)[held] & ~flagged
+            flagged = flagged | fresh
+        return held[flagged]
 
     @cached_property
     def _dosages(self) -> Singles:
@@ -121,11 +139,12 @@ class Region:
     def _gaps(self) -> Floats:
         return np.asarray(np.isnan(self._dosages).mean(axis=1))
 
-    def _among(self, people: Flags) -> _Products:
-        key = np.packbits(people).tobytes()
-        if key not in self._products:
-            self._products[key] = self._multiply(people)
-        return self._products[key]
+    def _among(self, known: bytes, needed: frozenset[int]) -> _Products:
+        """In the people who have a trait, and calls at the `needed` variants."""
+        if (known, needed) not in self._products:
+            called = ~np.isnan(self._dosages[list(needed)]).any(axis=0)
+            self._products[known, needed] = self._multiply(np.frombuffer(known, bool) & called)
+        return self._products[known, needed]
 
     def _multiply(self, people: Flags) -> _Products:
         regression = self._regression

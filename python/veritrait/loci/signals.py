@@ -69,18 +69,19 @@ def join(
         for signal in signals
         for locus in loci
         for other in locus.values()
+        if region.r(signal.lead, other.lead)
     ]
-    left = list(signals)
-    for r, signal, other, locus in sorted(pairs, key=lambda pair: -pair[0]):
-        if not r or signal not in left or signal.scan in locus:
+    left = {signal.lead: signal for signal in signals}
+    for _, signal, other, locus in sorted(pairs, key=lambda pair: -pair[0]):
+        if signal.lead not in left or signal.scan in locus:
             continue
         if any(
             is_explained(region, first, [second.lead], threshold)
             for first, second in [(signal, other), (other, signal)]
         ):
             locus[signal.scan] = signal
-            left.remove(signal)
-    return left
+            del left[signal.lead]
+    return list(left.values())
 
 
 def is_explained(region: Region, signal: Signal, rows: list[int], threshold: float) -> bool:
