@@ -108,6 +108,13 @@ def test_a_large_cross_is_exact_too(people, notes):
     assert "120 variants, and is exact" in notes.text
 
 
+def test_too_little_memory_for_the_decomposition_is_an_error():
+    rng = np.random.default_rng(5)
+    calls = f2(rng, 3_500, CHROMOSOMES, 700)
+    with pytest.raises(vt.InputError, match="must be exact, which takes 467 MiB; allow more"):
+        vt.scan(on_chromosomes(calls, CHROMOSOMES), rng.normal(size=3_500), mixed=True, memory=400)
+
+
 def test_beyond_the_largest_rank_the_markers_are_thinned(monkeypatch, notes):
     monkeypatch.setattr(model, "LARGEST_RANK", 150)
     rng = np.random.default_rng(6)

@@ -49,6 +49,7 @@ class TraitGroups:
         self._tables = tables
         self._rank_normalise = adjustments.rank_normalise
         self._pred = adjustments.pred
+        self._memory = memory
         self._genome = None
         if adjustments.mixed or adjustments.model_genotypes is not None:
             if adjustments.pred is not None:
@@ -129,7 +130,7 @@ class TraitGroups:
     @cached_property
     def _mixed(self) -> Mixed:
         assert self._genome is not None
-        genome = WholeGenome(self.selection, self._genome, self._among)
+        genome = WholeGenome(self.selection, self._genome, self._among, self._memory)
         return Mixed(self.selection, genome, self._covariates)
 
     def design(self, group: int) -> Design:

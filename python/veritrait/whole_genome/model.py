@@ -30,10 +30,13 @@ class UnfitMarkers(InputError):
 
 
 class WholeGenome:
-    """The markers that `genome` has for the people `among` a selection's."""
+    """The markers that `genome` has for the people `among` a selection's. `memory` is in MiB."""
 
-    def __init__(self, selection: Selection, genome: Selection, among: Flags) -> None:
+    def __init__(
+        self, selection: Selection, genome: Selection, among: Flags, memory: float | None = None
+    ) -> None:
         self.among = among
+        self._memory = memory or available_mebibytes()
         self._genome = genome
         self._people = selection.rows_in(genome, among)
         self._common = common_variants(genome, max(MARKERS, GENOTYPES // len(self._people)))
@@ -52,24 +55,25 @@ class WholeGenome:
 
     def exact(self, design: Floats) -> ExactModel | None:
         """None where the iterative model is as good."""
-        count = len(self._people)
         if not self._needs_exact(design):
             return None
+        count = len(self._people)
         variants = thin(self._common, LARGEST_RANK) if count > LARGEST_RANK else self._common
         rank = min(count, len(variants))
         needed = (8 * count * rank + 32 * rank**2) / 2**20
-        if needed > available_mebibytes():
+        if needed > self._memory:
             raise InputError(
-                f"these {count:,} samples are so related that the mixed model must be exact, which "
-                f"takes {needed / 2**10:.0f} GiB; use a larger machine, or fewer --model-genotypes"
+                f"the mixed model of these {count:,} samples must be exact, which takes "
+                f"{needed:,.0f} MiB; allow more memory, or give fewer --model-genotypes"
             )
         return ExactModel(self._genome, self._people, self.among, variants)
 
     def _needs_exact(self, design: Floats) -> bool:
+        if len(design) <= ALWAYS_EXACT:
+            return True
         is_large = len(design) > LARGEST_RANK
-        if len(design) <= ALWAYS_EXACT or not (
-            is_large or is_well_called(self._genome, self._called)
-        ):
+        # The iterative model draws missing calls at random, which blurs the kinship.
+        if not is_large and not is_well_called(self._genome, self._called):
             return True
         survey = self.iterative.survey(design)
         return survey.spread > SMALL_SPREADS[is_large] or survey.linkage > 1 / FEW_SEGMENTS
