@@ -1,6 +1,7 @@
 """`plan`: what a design should find, from theory rather than from simulated people."""
 
 import math
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -9,19 +10,34 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats, Names
-from veritrait.correction.estimator import effective_n
+from veritrait.experiments.gaps import Gaps, Masks, Pairs
 from veritrait.experiments.specification import inputs_of
 from veritrait.experiments.trial import ALPHA
+from veritrait.imputation.proxy import MASK_DRAWS
 from veritrait.io.names import as_list
 from veritrait.io.writers import write_result
-from veritrait.runtime import log
 from veritrait.runtime.command import command
-from veritrait.simulation.causal_model import Missing, Model
+from veritrait.simulation.causal_model import Model
 from veritrait.simulation.simulate import ModelLike, load_model
 from veritrait.simulation.traits import ImpossibleModelError, correlation_root, draw_effects, mix
 
 MOST_DRAWS = 200
 DRAWN_EFFECTS = 200_000
+SOLVED_CELLS = 10_000_000
+"""Over the regressions of all masks and draws: a few tenths of a second."""
+CELLS_A_CALL = 100
+"""What a regression costs apart from its matrix."""
+RIDGE = 1e-12
+"""Above rounding error, so that inputs may be collinear or tell nothing."""
+
+
+@dataclass(frozen=True)
+class LinearProxy:
+    """After covariates. Gaps give it one mean in everyone, but a variance for each group."""
+
+    loadings: Floats
+    labelled_variance: float
+    unlabelled_variance: float
 
 
 @command
@@ -40,12 +56,13 @@ def plan(
     """The expected results of each analysis, with the best linear proxy.
 
     Each variant's power comes from the normal distribution of its Wald statistic, and is averaged
-    over draws of the effects. Variants are taken as independent. Inputs must be complete.
+    over draws of the effects. Variants are taken as independent. Gaps must be at random: the
+    groups share those in the inputs, as in `run`, and people who lack a covariate are left out.
 
     Args:
         model: As for `simulate`.
         inputs: The proxy's inputs; by default every other measured trait.
-        labelled: The share of people who have the target; by default the model's.
+        labelled: The share of people who have the target, drawn at random; by default the model's.
         alpha: The significance level; by default 0.05 over the number of variants.
         out: A TSV file to write.
 
@@ -55,10 +72,9 @@ def plan(
     """
     model = load_model(model, samples, variants)
     chosen = inputs_of(model, target, as_list(inputs))
-    _refuse_gaps(model, chosen)
-    share = _labelled_share(model, target) if labelled is None else labelled
+    gaps = Gaps(model, target, chosen, _covariates(model), labelled)
     alpha = ALPHA / model.genotypes.variants if alpha is None else alpha
-    if not (0 < share <= 1 and 0 < alpha < 1):
+    if not (0 < gaps.labelled <= 1 and 0 < alpha < 1):
         raise InputError("--labelled and --alpha must be above 0 and at most 1")
     if model.expanded()[target].prevalence:
         raise InputError(
@@ -66,11 +82,14 @@ def plan(
         )
     rng = np.random.default_rng(seed)
     effects = len(model.expanded()) * max(sum(model.variant_sets.values()), 1)
+    draws = min(max(DRAWN_EFFECTS // effects, 5), MOST_DRAWS)
+    most_masks = SOLVED_CELLS // (draws * (len(chosen) ** 2 + CELLS_A_CALL))
+    masks = gaps.masks(most_masks, np.random.default_rng([seed, 1]))
     rows = []
     failure = None
-    for _ in range(draws := min(max(DRAWN_EFFECTS // effects, 5), MOST_DRAWS)):
+    for _ in range(draws):
         try:
-            rows += _expectations(model, target, chosen, share, alpha, rng)
+            rows += _expectations(model, target, chosen, gaps, next(masks), alpha, rng)
         except ImpossibleModelError as error:
             failure = error
     if failure and len(rows) < 4 * draws / 2:
@@ -79,28 +98,8 @@ def plan(
     return write_result(table.group_by("ANALYSIS", maintain_order=True).mean(), out)
 
 
-def _rules_for(model: Model, name: str) -> list[Missing]:
-    rules = [rule for rule in model.missing if rule.share]
-    return [rule for rule in rules if any(name in model.members(group) for group in rule.traits)]
-
-
-def _refuse_gaps(model: Model, inputs: list[str]) -> None:
-    covariates = [name for name, trait in model.expanded().items() if trait.role == "covariate"]
-    if incomplete := [name for name in inputs + covariates if _rules_for(model, name)]:
-        raise InputError(
-            f"the model gives {log.examples(incomplete)} gaps, which `plan` cannot allow for; name "
-            "complete --inputs, take the gaps out of the model, or simulate it with `experiment`"
-        )
-
-
-def _labelled_share(model: Model, target: str) -> float:
-    rules = _rules_for(model, target)
-    if any(any(rule.depends_on.values()) for rule in rules):
-        raise InputError(
-            f"in the model, {target} is not missing at random, which `plan` cannot allow for; "
-            "give --labelled for a random sample, or simulate it with `experiment`"
-        )
-    return math.prod(1 - rule.share for rule in rules)
+def _covariates(model: Model) -> list[str]:
+    return [name for name, trait in model.expanded().items() if trait.role == "covariate"]
 
 
 def _population(model: Model, rng: np.random.Generator) -> Floats:
@@ -113,33 +112,60 @@ def _population(model: Model, rng: np.random.Generator) -> Floats:
     return np.asarray(values / np.sqrt(values.shape[1]))
 
 
+def _best_proxy(target: Floats, inputs: Floats, masks: Masks) -> LinearProxy:
+    """From loadings. A person's proxy is the mean of the regressions on `MASK_DRAWS` masks."""
+    covariance = inputs @ inputs.T
+    visible = masks.visible
+    systems = covariance * (visible[:, :, None] & visible[:, None, :])
+    systems += RIDGE * np.eye(len(inputs))
+    weights = np.linalg.solve(systems, (visible * (inputs @ target))[:, :, None])[:, :, 0]
+    mean = masks.shares @ weights
+    loadings = mean @ inputs
+    deviations = weights - mean
+    products = deviations @ covariance
+    between_masks = masks.shares @ np.vecdot(products, deviations)
+
+    def variance(pairs: Pairs) -> float:
+        # Averaging leaves the part that a person's masks have in common. It is estimated from a
+        # sample, so where it is 0 it falls below by chance.
+        common = max(pairs.shares @ np.vecdot(products[pairs.first], deviations[pairs.second]), 0)
+        return float(loadings @ loadings + common + (between_masks - common) / MASK_DRAWS)
+
+    return LinearProxy(loadings, variance(masks.labelled), variance(masks.unlabelled))
+
+
 def _expectations(
     model: Model,
     target: str,
     inputs: list[str],
-    share: float,
+    gaps: Gaps,
+    masks: Masks,
     alpha: float,
     rng: np.random.Generator,
 ) -> list[dict[str, object]]:
     traits = model.expanded()
     count = sum(model.variant_sets.values())
     loadings = dict(zip(traits, _population(model, rng), strict=True))
-
-    def projection(vector: Floats, names: list[str]) -> Floats:
-        basis = np.array([loadings[name] for name in names]).reshape(-1, len(vector)).T
-        return np.asarray(basis @ np.linalg.lstsq(basis, vector)[0])
-
-    covariates = [name for name, trait in traits.items() if trait.role == "covariate"]
-    explained = projection(loadings[target], covariates)
-    y = loadings[target] - explained
-    s = projection(loadings[target], inputs + covariates) - explained
-    size = model.samples
-    r2 = float(s @ s / (y @ y))
-    effective = effective_n(round(share * size), size - round(share * size), r2)
+    basis = np.array([loadings[name] for name in _covariates(model)])
+    basis = basis.reshape(-1, len(loadings[target])).T
+    measured = np.array([loadings[name] for name in [target, *inputs]])
+    adjusted = measured - (basis @ np.linalg.lstsq(basis, measured.T)[0]).T
+    y = adjusted[0]
+    proxy = _best_proxy(y, adjusted[1:], masks)
+    s = proxy.loadings
+    share = gaps.labelled
+    size = model.samples * gaps.scanned
+    labelled = round(share * size)
+    from_unlabelled = (1 - share) * proxy.unlabelled_variance
+    proxy_variance = share * proxy.labelled_variance + from_unlabelled
+    slope = s @ y / (proxy.labelled_variance + RIDGE)
+    r2 = float(slope * (s @ y) / (y @ y))
+    # The corrected scan adds the residual's effect in the labelled to the proxy's in everyone.
+    effective = labelled / (1 - r2 + slope**2 * proxy_variance / (y @ y) * labelled / size)
     analyses = {
         "observed": (y, y @ y, share * size),
-        "proxy": (s, s @ s, size),
-        "filled": (share * y + (1 - share) * s, share * y @ y + (1 - share) * s @ s, size),
+        "proxy": (s, proxy_variance, size),
+        "filled": (share * y + (1 - share) * s, share * y @ y + from_unlabelled, size),
         "corrected": (y, y @ y, effective),
     }
     causal = loadings[target][:count] != 0
