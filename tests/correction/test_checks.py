@@ -51,9 +51,6 @@ def test_a_predictor_that_fails_the_check_is_refitted_on_complete_columns():
     assert_calibrated(pooled_chi2([trial], "corrected", "null"))
 
 
-@pytest.mark.xfail(
-    raises=AssertionError, reason="in some cohorts a biased weighted score passes the check"
-)
 def test_gaps_that_differ_between_the_groups_bring_no_bias():
     designed = cohorts(biomarker_variants=100, samples=60_000)
     assert_valid([run(cohort, with_unequal_gaps(cohort)) for cohort in designed])

@@ -8,8 +8,10 @@ from designs import GAPS, assert_valid, cohorts, model, pooled_chi2, run
 from oracles import LEAST_NULL_VARIANTS, assert_not_inflated, chi2_of
 from scipy.special import expit
 from veritrait.correction.analyses import Analyses, Scanned, scan_analyses
+from veritrait.correction.balance import Balance
 from veritrait.correction.labelling import Labelling, fit_labelling
-from veritrait.correction.weighted import Weighted
+from veritrait.correction.rescaled import Rescaled
+from veritrait.correction.target import Target
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
 from veritrait.runtime.resources import Resources
@@ -18,18 +20,18 @@ from veritrait.runtime.resources import Resources
 @pytest.mark.parametrize(
     "design", [{"target": {"prevalence": 0.2}}, {"gaps": GAPS}], ids=["binary", "gaps"]
 )
-def test_weights_repair_labelling_that_depends_on_a_biomarker(design):
+def test_labelling_that_depends_on_a_biomarker_is_repaired_with_a_gain(design):
     labelling = {"depends_on": {"B1": 1.5}}
     selected = cohorts(labelling=labelling, samples=100_000, biomarker_variants=100, **design)
     trials = [run(cohort) for cohort in selected]
     assert pooled_chi2(trials, "observed", "biomarkers").mean() > 1.5
     assert_valid(trials)
     for trial in trials:
-        assert trial.study.approach.weighted
+        assert trial.study.gain.effective_n > 1.2 * trial.study.gain.labelled
         assert trial.study.approach.drivers[0] == "B1"
 
 
-def test_measuring_the_extremes_of_an_outside_proxy_is_weighted_for():
+def test_measuring_the_extremes_of_an_outside_proxy_is_allowed_for():
     rng = np.random.default_rng(0)
     trials = []
     for cohort in cohorts(biomarker_variants=100, samples=60_000):
@@ -52,15 +54,18 @@ def test_labelling_by_something_unseen_leaves_its_loci_unresolved():
     assert "may be biased" in trial.study.summary[0]
 
 
-def weighted_scan(calls, target, biomarker):
-    """The weighted estimator alone, with no check that could set it aside."""
+def unchecked_scan(calls, values, biomarker):
+    """The estimator alone, with no check that could set it aside."""
     selection = Selection(calls, vt.Filters(), Resources(1))
     scanned = Scanned(selection, selection.kept, {})
-    at_random = Labelling.at_random(~np.isnan(target), scanned.basis)
-    labelling = fit_labelling(at_random, scanned.basis, [Column("b", Kind.QUANTITATIVE, biomarker)])
-    estimator = Weighted(target, biomarker, scanned.basis, labelling)
-    column = Column("y", Kind.QUANTITATIVE, target)
-    analyses = Analyses(column, biomarker, None, biomarker, labelling.imbalance, estimator)
+    inputs = [Column("b", Kind.QUANTITATIVE, biomarker)]
+    folds = np.zeros(len(values), int)
+    target = Target(Column("y", Kind.QUANTITATIVE, values), False, inputs, None, folds)
+    at_random = Labelling.at_random(target.labelled, scanned.basis)
+    labelling = fit_labelling(at_random, scanned.basis, inputs)
+    estimator = Rescaled(target, biomarker, scanned, labelling)
+    balance = Balance(values, biomarker, scanned.basis, labelling, estimator)
+    analyses = Analyses(target.column, biomarker, biomarker, balance, estimator)
     return scan_analyses(scanned, analyses).table("corrected")
 
 
@@ -74,7 +79,7 @@ def test_a_variant_that_moves_the_labelling_biomarker_by_half_a_deviation_keeps_
         target = rng.normal(size=size)
         biomarker = 0.6 * target + calls @ effects + 0.2 * rng.normal(size=size)
         labelled = rng.random(size) < expit(biomarker - 1.2)
-        chi2.append(chi2_of(weighted_scan(calls, np.where(labelled, target, np.nan), biomarker)))
+        chi2.append(chi2_of(unchecked_scan(calls, np.where(labelled, target, np.nan), biomarker)))
     # At effects this large the standard errors may be too wide, but never too narrow.
     for same_direction in np.hsplit(np.array(chi2), 2):
         assert_not_inflated(same_direction.ravel())

@@ -1,8 +1,11 @@
 """From a linear scan of a skewed trait, such as a binary one's residual, to a calibrated test."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
-from veritrait.aliases import Floats
+from veritrait.aliases import Flags, Floats
 from veritrait.association.design import Weights
 from veritrait.association.fits import Fit, Sums
 from veritrait.statistics.regression import expit, logistic
@@ -10,8 +13,11 @@ from veritrait.statistics.saddlepoint import Risk, Saddlepoint
 
 EVEN = 0.15
 """A coefficient of variation in people's variances that is too small to matter."""
-LEAST_RATIO = 0.25
-"""A rare variant may by chance be all but absent from the people at high risk."""
+SYSTEMATIC = 0.1
+"""The variance, among variants, of the part of `UnevenVariance`'s ratio that is not chance."""
+NORMAL_SKEWNESS = 0.2
+NORMAL_KURTOSIS = 0.1
+"""As a share of a normal trait's fourth moment."""
 
 
 class GenotypeVariance:
@@ -47,9 +53,72 @@ def risk_variances(outcome: Floats, design: Floats) -> Floats | None:
     return variances if enough and variances[known].std() > EVEN * variances[known].mean() else None
 
 
-def calibrated(fit: Fit, tails: Saddlepoint, chromosome: str, risk: Risk | None = None) -> Fit:
+def is_uneven(weights: Floats) -> bool:
+    return bool(weights.std() > EVEN * weights.mean())
+
+
+class UnevenVariance:
+    """A linear scan takes the genotypes to vary as much where its trait is noisy as elsewhere.
+
+    They do not if the noise depends on ancestry, on sex for chromosome X, or on the variant.
+    """
+
+    def __init__(self, name: str, variances: Floats, among: Flags, design: Floats) -> None:
+        """`variances` are those of the trait in each person, on any scale."""
+        self._variance = None
+        self.weights = Weights()
+        if is_uneven(variances[among]):
+            self._variance = GenotypeVariance(name, among * variances, design)
+            self._freedom = among.sum() - design.shape[1]
+            self._noise = float(variances[among].var() / variances[among].mean() ** 2)
+            self.weights = self._variance.weights
+
+    def se(self, fit: Fit, sums: Sums) -> Floats:
+        if self._variance is None:
+            return fit.se
+        ratio = np.nan_to_num(self._variance.of(sums)) * self._freedom / fit.spread
+        # Among few carriers the ratio is mostly chance, which the saddlepoint already allows for.
+        carriers = 2 * fit.n * fit.eaf * (1 - fit.eaf)
+        believed = SYSTEMATIC * carriers / (SYSTEMATIC * carriers + self._noise)
+        return np.asarray(fit.se * np.sqrt(1 + believed * (ratio - 1)))
+
+
+@dataclass(frozen=True)
+class Tails:
+    """How much heavier a score's tails are than those of a normal trait, which a scan assumes."""
+
+    actual: Saddlepoint
+    normal: Saddlepoint
+
+    def ratio(self, z: Floats, maf: Floats) -> Floats:
+        return self.actual.ratio(z, maf) / self.normal.ratio(z, maf)
+
+
+def tails_of(residuals: Floats, groups: Sequence[Flags] = ()) -> Tails | None:
+    """None if the residuals are normal enough in each of the `groups` that is scanned apart."""
+    from scipy.special import ndtri
+
+    parts = [residuals[group] for group in groups or [~np.isnan(residuals)] if group.any()]
+    parts = [part - part.mean() for part in parts]
+    actual = np.concatenate(parts)
+    normal = np.concatenate([x.std() * ndtri((np.arange(len(x)) + 0.5) / len(x)) for x in parts])
+    if not actual.any():
+        return None
+    skewness = (actual**3).mean() / actual.std() ** 3
+    kurtosis = (actual**4).mean() / (normal**4).mean() - 1
+    if abs(skewness) < NORMAL_SKEWNESS and kurtosis < NORMAL_KURTOSIS:
+        return None
+    return Tails(Saddlepoint(actual), Saddlepoint(normal))
+
+
+def calibrated(
+    fit: Fit, tails: Tails | Saddlepoint | None, chromosome: str, risk: Risk | None = None
+) -> Fit:
     """With BETA / SE a normal deviate and, given `risk`, BETA a log odds ratio."""
+    if tails is None and risk is None:
+        return fit
     # One copy coded as 2 is as skewed as two copies of an allele half as common.
     maf = np.minimum(fit.eaf, 1 - fit.eaf) / (2 if chromosome in ("X", "Y", "MT") else 1)
     factor = risk.factor(fit.beta, fit.eaf) if risk else 1.0
-    return fit.with_effect(factor * fit.beta, factor * fit.se / tails.ratio(fit.z, maf))
+    ratio = tails.ratio(fit.z, maf) if tails else 1.0
+    return fit.with_effect(factor * fit.beta, factor * fit.se / ratio)

@@ -4,19 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import numpy as np
 import polars as pl
 
 from veritrait.aliases import Flags, Floats
-from veritrait.association.calibration import calibrated
+from veritrait.association.biomarkers import error_correlations
+from veritrait.association.calibration import calibrated, tails_of
 from veritrait.association.design import Design
 from veritrait.association.mixed import Mixed
 from veritrait.association.scanner import batches
+from veritrait.correction.balance import Balance
 from veritrait.correction.estimator import Estimator
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA
-from veritrait.statistics.regression import basis, scatter
-from veritrait.statistics.saddlepoint import Saddlepoint
+from veritrait.statistics.regression import basis, residualise, scatter
 
 ANALYSES = ["observed", "proxy", "filled", "corrected"]
 
@@ -41,6 +43,25 @@ class Scanned:
         traits = [replace(trait, values=scatter(trait.values, self.among)) for trait in traits]
         return self.mixed().design(traits) if self.mixed else Design(traits, self.covariates)
 
+    def error_correlation(self, first: Floats, second: Floats) -> float:
+        """Between the scans of two traits, which may have gaps, at a null variant."""
+        if self.mixed:
+            return self.mixed().error_correlation(
+                *(scatter(x, self.among) for x in (first, second))
+            )
+        return float(error_correlations([first, second], self.basis)[0, 1])
+
+    def uncorrelating_factor(self, target: Floats, predicted: Floats) -> float:
+        """The f for which the scans of target - f predicted and of predicted are uncorrelated.
+
+        Without the mixed model, fitting `predicted` to the target has already made it 1.
+        """
+        if self.mixed is None or not predicted.any():
+            return 1.0
+        return self.mixed().uncorrelated_slope(
+            *(scatter(x, self.among) for x in (target, predicted))
+        )
+
 
 @dataclass(frozen=True)
 class Analyses:
@@ -48,17 +69,16 @@ class Analyses:
 
     target: Column
     proxy: Floats
-    proxy_tails: Saddlepoint | None
-    """If the normal distribution will not do."""
     filled: Floats
-    imbalance: Floats
+    balance: Balance
     estimator: Estimator
 
 
 @dataclass(frozen=True)
 class Scans:
     frame: pl.DataFrame
-    """The variants and their PLACE, a struct for each of `ANALYSES`, and each check's z."""
+    """The variants and their PLACE, a struct for each of `ANALYSES`, each check's z, and
+    "strongest", the largest LOG10P among the scans whose loci are checked."""
 
     def table(self, analysis: str) -> pl.DataFrame:
         """An association table, with PLACE."""
@@ -66,6 +86,17 @@ class Scans:
 
     def rows(self, rows: pl.Series) -> Scans:
         return Scans(self.frame[rows])
+
+    @property
+    def precision(self) -> float:
+        """The corrected scan's over the observed scan's: the median ratio of their SE^2."""
+        ratios = pl.col("observed").struct["SE"] / pl.col("corrected").struct["SE"]
+        return float(self.frame.select((ratios**2).median().fill_null(1)).item())
+
+    def with_effective_n(self) -> Scans:
+        """The corrected scan's N as the labelled who would give its standard errors alone."""
+        size = (pl.field("N") * self.precision).round().cast(pl.UInt32)
+        return Scans(self.frame.with_columns(pl.col("corrected").struct.with_fields(size)))
 
     @property
     def contrast_z(self) -> Floats:
@@ -78,21 +109,33 @@ class Scans:
 
 def scan_analyses(scanned: Scanned, analyses: Analyses) -> Scans:
     estimator = analyses.estimator
-    unnamed = {"filled": analyses.filled, "imbalance": analyses.imbalance, **estimator.traits}
+    balance = analyses.balance
+    unnamed = {"filled": analyses.filled, **balance.traits, **estimator.traits}
     traits = {
         "observed": replace(analyses.target, name="The target"),
         "proxy": Column("The proxy", Kind.QUANTITATIVE, analyses.proxy),
     } | {name: Column("", Kind.QUANTITATIVE, values) for name, values in unnamed.items()}
-    weights = estimator.weights.map(partial(scatter, where=scanned.among))
+    # Ranks do not make a trait normal if it has many ties, so the residuals decide.
+    tails = {
+        name: tails_of(_residuals(traits[name].values, scanned.basis))
+        for name in ("observed", "proxy", "filled")
+        if traits[name].kind != Kind.BINARY
+    }
+    weights = (estimator.weights | balance.weights).map(partial(scatter, where=scanned.among))
     design = replace(scanned.design(list(traits.values())), weights=weights)
     pieces = []
     for batch in batches(scanned.selection, design):
         fits = dict(zip(traits, batch.fits, strict=True))
-        corrected = estimator.combine(fits, batch.sums, batch.chromosome)
-        fits["corrected"] = corrected.fit
-        if analyses.proxy_tails:
-            fits["proxy"] = calibrated(fits["proxy"], analyses.proxy_tails, batch.chromosome)
+        fits |= {name: calibrated(fits[name], tails[name], batch.chromosome) for name in tails}
+        fits["corrected"] = estimator.combine(fits, batch.sums, batch.chromosome)
         results = [pl.DataFrame(fits[x].columns(batch.has_info)).to_struct(x) for x in ANALYSES]
-        checks = pl.DataFrame({"contrast": corrected.contrast_z, "imbalance": fits["imbalance"].z})
-        pieces.append(batch.variants.hstack([batch.places, *results, *checks.fill_nan(0)]))
+        checks = balance.z(fits, batch.sums, batch.chromosome)
+        checked = [fits[name].log10p for name in ("proxy", "corrected", "drivers") if name in fits]
+        columns = pl.DataFrame(checks | {"strongest": np.fmax.reduce(checked)}).fill_nan(0)
+        pieces.append(batch.variants.hstack([batch.places, *results, *columns]))
     return Scans(pl.concat(pieces, rechunk=True))
+
+
+def _residuals(values: Floats, design: Floats) -> Floats:
+    known = ~np.isnan(values)
+    return residualise(values[known], design[known])

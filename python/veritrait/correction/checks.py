@@ -1,20 +1,31 @@
-"""The genome-wide check that the labelled, once weighted, are like everyone else."""
+"""The check that genotypes do not tell who is labelled, once the inputs are allowed for.
+
+Two traits should be null at every variant. The imbalance, L - q, is not if something unseen drives
+the labelling. The contrast, (L - q) S, is not if the proxy means something else in the labelled.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from veritrait.aliases import Flags, Floats
 from veritrait.association.fits import z_of
-from veritrait.correction.analyses import Analyses, Scanned, Scans
+from veritrait.correction.analyses import Scanned, Scans
+from veritrait.correction.balance import Balance
 from veritrait.correction.verdicts import GENOME_WIDE_Z
 from veritrait.dataset.matrix import hold
 from veritrait.dataset.panel import Panel
 from veritrait.loci.clump import INSTRUMENTS, find_clumps, log10_threshold
+from veritrait.statistics.regression import residualise
 
 GROUPS_DIFFER = "groups_differ"
 SUGGESTIVE = 1e-5
+MOST_LOCI = 200
 LEVEL = 0.001
+"""Of each of the four tests."""
+LEAST_EIGENVALUE = 0.05
+"""Of the loci's correlations. A direction with less says little, and would magnify rounding."""
 HARMLESS_EXCESS = 0.05
 """Of the corrected scan's mean chi2 over 1."""
 HARMLESS_BIAS = 0.5
@@ -25,7 +36,7 @@ IMBALANCE_LEVERAGE = 0.3
 
 @dataclass(frozen=True)
 class Check:
-    """Over the proxy's independent loci, where a bias would show."""
+    """Over the loci of the proxy, the drivers and the corrected scan, where a bias would show."""
 
     loci: int
     contrast_chi2: float | None
@@ -35,46 +46,53 @@ class Check:
     passed: bool
 
 
-def check(scanned: Scanned, analyses: Analyses, scans: Scans) -> Check:
+def check(scanned: Scanned, balance: Balance, scans: Scans) -> Check:
     """It fails only on a difference that is beyond chance and large enough to bias the scan."""
-    proxy = scans.table("proxy")
-    strong = (proxy["LOG10P"] >= log10_threshold(SUGGESTIVE)).arg_true()
+    strong = (scans.frame["strongest"] >= log10_threshold(SUGGESTIVE)).arg_true()
     if strong.is_empty():
         return Check(0, None, None, True)
     panel = Panel(scanned.selection, screened=True)
-    clumps = find_clumps(panel, proxy[strong], replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0))
+    stats = scans.frame[strong].select("PLACE", LOG10P="strongest", P=pl.lit(None, pl.Float64))
+    clumps = find_clumps(panel, stats, replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0)).head(MOST_LOCI)
     leads = scans.rows(strong[clumps["ROW"]].sort())
-    direction = z_of(leads.table("proxy"))
-    direction = direction / np.linalg.norm(direction)
     variants = panel.variants[leads.frame["PLACE"]]
     matrix = hold(scanned.selection, variants, np.flatnonzero(scanned.among)).matrix
-    polygenic = matrix.over_variants(direction.astype(np.float32)[:, None])[:, 0].astype(float)
-    estimator = analyses.estimator
-    fails = _biases(leads.contrast_z, estimator.contrast, estimator.leverage, direction, polygenic)
-    fails |= _biases(
-        leads.imbalance_z, analyses.imbalance, IMBALANCE_LEVERAGE, direction, polygenic
-    )
-    means = (float(np.mean(z**2)) for z in (leads.contrast_z, leads.imbalance_z))
-    return Check(len(direction), next(means), next(means), not fails)
+    standardised = matrix.over_variants(np.eye(len(variants), dtype=np.float32))
+    genotypes = residualise(standardised.astype(float), scanned.basis)
+    direction = np.nan_to_num(z_of(leads.table("proxy")))
+    tests = [
+        (leads.contrast_z, balance.contrast, balance.leverage),
+        (leads.imbalance_z, balance.imbalance, IMBALANCE_LEVERAGE),
+    ]
+    passed = not any(_biases(*test, genotypes, direction) for test in tests)
+    contrast_chi2, imbalance_chi2 = (float(np.mean(z**2)) for z, _, _ in tests)
+    return Check(len(variants), contrast_chi2, imbalance_chi2, passed)
 
 
 def _biases(
-    z: Floats, trait: Floats, leverage: float, direction: Floats, polygenic: Floats
+    z: Floats, trait: Floats, leverage: float, genotypes: Floats, direction: Floats
 ) -> bool:
-    """Whether `z`, from a scan of `trait` that should be null, is too large at the proxy's loci.
+    """Whether `z`, from a scan of `trait` that should be null, is too large at these loci.
 
     A bias is often in proportion to the effect on the proxy, so that `direction` has a test of its
-    own. Its variance is larger where the loci together make a skewed proxy's extremes.
+    own. Both tests allow for the loci's correlation, which in a cross spans whole chromosomes.
     """
     from scipy.special import chdtrc
 
-    spread = polygenic**2 @ trait**2 / ((polygenic**2).mean() * (trait @ trait) or 1)
-    along = (z @ direction) ** 2
-    for chi2, freedom, variance in [(z @ z - along, len(z) - 1, 1), (along, 1, max(spread, 1))]:
-        excess = leverage**2 * (chi2 - freedom * variance) / len(z)
-        if chdtrc(freedom, chi2 / variance) < LEVEL and excess > HARMLESS_EXCESS:
-            return True
-    return False
+    terms = genotypes * np.nan_to_num(trait)[:, None]
+    products = terms.T @ terms
+    lengths = np.sqrt(np.diag(products))
+    if not leverage or not lengths.all():
+        return False
+    correlations = products / np.outer(lengths, lengths)
+    values, vectors = np.linalg.eigh(correlations)
+    clear = values > LEAST_EIGENVALUE
+    overall = ((z @ vectors[:, clear]) ** 2 / values[clear]).sum()
+    along = (z @ direction) ** 2 / (direction @ correlations @ direction or 1)
+    return any(
+        chdtrc(freedom, chi2) < LEVEL and leverage**2 * (chi2 - freedom) / len(z) > HARMLESS_EXCESS
+        for chi2, freedom in [(overall, clear.sum()), (along, 1)]
+    )
 
 
 def differing(scans: Scans, leverage: float, z: float = GENOME_WIDE_Z) -> Flags:

@@ -8,13 +8,13 @@ import numpy as np
 from veritrait import _core
 from veritrait.aliases import Flags, Floats
 from veritrait.correction.analyses import Scanned
-from veritrait.correction.choice import Target
+from veritrait.correction.target import Target
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.filters import Filters
 from veritrait.dataset.selection import Selection
 from veritrait.experiments.regressors import LeastSquares
 from veritrait.experiments.specification import Analysis, Cell
-from veritrait.imputation.proxy import ImputerLike, cross_fit
+from veritrait.imputation.proxy import ImputerLike, cross_fit, deal_folds
 from veritrait.runtime.resources import Resources
 from veritrait.runtime.stages import Stages
 from veritrait.simulation.simulate import Realisation, realise
@@ -46,7 +46,8 @@ def trial(
     covariates = {
         x: made.complete[x] for x, trait in specified.items() if trait.role == "covariate"
     }
-    make_proxy = partial(_proxy, column, imputer, int(seed.generate_state(1)[0]), resources)
+    proxy_seed = int(seed.generate_state(1)[0])
+    make_proxy = partial(_proxy, column, imputer, proxy_seed, resources)
     facts = {}
     if analyses == ["proxy"]:
         proxy = make_proxy(inputs, ~np.isnan(column.values))
@@ -54,13 +55,15 @@ def trial(
     else:
         selection = Selection(made.genotypes, Filters(), resources)
         scanned = Scanned(selection, selection.kept, covariates)
-        is_normal = kind == Kind.QUANTITATIVE and not specified[target].skew
+        folds = deal_folds(~np.isnan(column.values), proxy_seed)
         population = Population(scanned, scanned.basis, None, None)
-        fitted = fit(Target(column, is_normal, inputs, None), population, make_proxy, Stages(None))
+        fitted = fit(
+            Target(column, False, inputs, None, folds), population, make_proxy, Stages(None)
+        )
         scans = scan(fitted, Stages(None))
         proxy = fitted.method.proxy
         log10p = {str(name): scans.table(name)["LOG10P"].to_numpy() for name in analyses}
-        facts["effective_n"] = fitted.analyses.estimator.gain.effective_n
+        facts["effective_n"] = scans.precision * (~np.isnan(column.values)).sum()
     facts |= _correlations(made.drawn, target, cell.inputs, proxy)
 
     drawn = made.drawn

@@ -17,11 +17,26 @@ def basis(columns: Iterable[Floats], among: Flags) -> Floats:
     return _core.basis([np.ascontiguousarray(column, float) for column in columns], among)
 
 
+def least_squares(values: Floats, design: Floats, weights: Floats | None = None) -> Floats:
+    weighted = design.T if weights is None else design.T * weights
+    return np.asarray(np.linalg.lstsq(weighted @ design, weighted @ values, rcond=1e-10)[0])
+
+
 def residualise(values: Floats, design: Floats, weights: Floats | None = None) -> Floats:
     """What weighted least squares on `design` leaves, in every row, even one of no weight."""
-    weighted = design.T if weights is None else design.T * weights
-    slopes = np.linalg.lstsq(weighted @ design, weighted @ values, rcond=1e-10)[0]
-    return np.asarray(values - design @ slopes)
+    return np.asarray(values - design @ least_squares(values, design, weights))
+
+
+def centred(values: Floats, design: Floats, weights: Floats | None = None) -> Floats:
+    """As `residualise`, but exactly zero if only rounding is left."""
+    free = residualise(values, design, weights)
+    return free if free.std() > 1e-7 * np.abs(values).max() else np.zeros(len(values))
+
+
+def slope(outcome: Floats, predictor: Floats) -> float:
+    """Through the origin."""
+    squares = predictor @ predictor
+    return float(outcome @ predictor / squares) if squares > 0 else 0.0
 
 
 def expit(log_odds: Floats) -> Floats:

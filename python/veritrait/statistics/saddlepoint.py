@@ -15,35 +15,45 @@ FREQUENCIES = 48
 SCORES = np.geomspace(1, 300, 160)
 """Below the first, where the approximation is poor and matters little, the ratio stays the same."""
 TILTS = np.geomspace(0.01, 80, 90)
+SATURATED = 100
 
 
 class Saddlepoint:
     def __init__(self, values: Floats) -> None:
-        from scipy.special import log_ndtr, ndtri_exp
-
         centred = values - values.mean()
         bins = ((centred - centred.min()) * (BINS / max(np.ptp(centred), 1e-300))).astype(int)
         counts = np.bincount(bins).astype(float)
         means = np.bincount(bins, centred)[counts > 0] / counts[counts > 0]
         counts = counts[counts > 0]
-        means /= float(np.sqrt(counts @ means**2)) or 1
+        self._means = means / (float(np.sqrt(counts @ means**2)) or 1)
+        self._counts = counts
         self._frequencies = np.geomspace(0.25 / len(values), 0.5, FREQUENCIES)
-        both = [
-            np.logaddexp(*(log_ndtr(-_deviates(side * means, counts, maf)) for side in (1, -1)))
-            for maf in self._frequencies
-        ]
-        deviates = -ndtri_exp(np.minimum(both, -0.01) - np.log(2))
-        self._ratios = np.maximum.accumulate(deviates, axis=1) / SCORES
+        self._ratios = np.zeros((FREQUENCIES, len(SCORES)))
+        self._unfilled = FREQUENCIES
+        """How many of the rarest rows no variant has needed yet."""
 
     def ratio(self, z: Floats, maf: Floats) -> Floats:
         """What to multiply `z` by, to get the normal deviate with the same two-sided P."""
         from scipy.ndimage import map_coordinates
 
-        places = [
-            np.interp(np.log(np.fmax(values, grid[0])), np.log(grid), np.arange(len(grid)))
-            for values, grid in [(maf, self._frequencies), (np.abs(z), SCORES)]
-        ]
+        rows = _places(np.nan_to_num(maf, nan=0.5), self._frequencies)
+        while self._unfilled > rows.min(initial=FREQUENCIES):
+            self._unfilled -= 1
+            self._ratios[self._unfilled] = self._row(self._frequencies[self._unfilled])
+        places = [rows, _places(np.abs(z), SCORES)]
         return np.asarray(map_coordinates(self._ratios, places, order=1, mode="nearest"))
+
+    def _row(self, maf: float) -> Floats:
+        from scipy.special import log_ndtr, ndtri_exp
+
+        tails = (log_ndtr(-_deviates(side * self._means, self._counts, maf)) for side in (1, -1))
+        deviates = -ndtri_exp(np.minimum(np.logaddexp(*tails), -0.01) - np.log(2))
+        return np.asarray(np.maximum.accumulate(deviates) / SCORES)
+
+
+def _places(values: Floats, grid: Floats) -> Floats:
+    logs = np.log(np.fmax(values, grid[0]))
+    return np.asarray(np.interp(logs, np.log(grid), np.arange(len(grid))))
 
 
 def _deviates(values: Floats, counts: Floats, maf: float) -> Floats:
@@ -52,9 +62,11 @@ def _deviates(values: Floats, counts: Floats, maf: float) -> Floats:
     Going through the tilts, rather than solving for each score's, needs no root finding.
     """
     scaled = values / np.sqrt(2 * maf * (1 - maf))
-    alt = np.log(maf) + np.outer(TILTS, scaled)
-    cumulant = np.logaddexp(np.log1p(-maf), alt)
-    tilted = np.exp(alt - cumulant)
+    exponents = np.outer(TILTS, scaled)
+    # Far beyond this the reference allele adds nothing, and the exponential would overflow.
+    alt = maf * np.exp(exponents.clip(-SATURATED, SATURATED))
+    cumulant = np.log(1 - maf + alt) + (exponents - SATURATED).clip(0)
+    tilted = alt / (1 - maf + alt)
     scores = 2 * tilted @ (counts * scaled)
     variances = 2 * (tilted * (1 - tilted)) @ (counts * scaled**2)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,8 +1,8 @@
 """The last stage: from a target's scans to its loci, their verdicts, and what each input gave."""
 
+import numpy as np
 import polars as pl
 
-from veritrait.aliases import Indices
 from veritrait.association.fits import z_of
 from veritrait.correction.analyses import ANALYSES, Scans
 from veritrait.correction.checks import GROUPS_DIFFER, differing
@@ -13,12 +13,13 @@ from veritrait.loci.clump import Clumping
 from veritrait.loci.overlap import compare
 from veritrait.runtime import log
 from veritrait.runtime.stages import Stages
+from veritrait.statistics.regression import cosine, residualise
 from veritrait.study.contributions import describe_inputs
 from veritrait.study.fit import Fitted
 from veritrait.study.linkage import Linkage
 from veritrait.study.loci import error_correlations, judged_loci
 from veritrait.study.proxies import Proxies
-from veritrait.study.result import Approach, Study
+from veritrait.study.result import Approach, Gain, Study
 from veritrait.study.signals import find_signals
 
 NULL_MEDIAN_CHI2 = 0.454936423119572
@@ -35,9 +36,8 @@ def conclude(
     stages: Stages,
 ) -> Study:
     scanned = fitted.population.scanned
-    estimator = fitted.analyses.estimator
     tables = {name: scans.table(name) for name in ANALYSES}
-    flagged = pl.Series(differing(scans, estimator.leverage))
+    flagged = pl.Series(differing(scans, fitted.analyses.balance.leverage))
     status = pl.when(flagged).then(pl.lit(GROUPS_DIFFER)).otherwise("STATUS")
     tables["corrected"] = tables["corrected"].with_columns(STATUS=status)
     with log.quietly():
@@ -49,7 +49,8 @@ def conclude(
             scanned.selection.resources.threads,
         )
     inputs = describe_inputs(fitted, tables["corrected"], proxies, stages)
-    checks = [(name, *vars(check).values()) for name, check in fitted.checks.items()]
+    tried = [*fitted.rejected, (fitted.method.describe(), fitted.check)]
+    checks = [(name, *vars(check).values()) for name, check in tried]
     types = [pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Boolean]
     return Study(
         target=fitted.target.column.name,
@@ -63,7 +64,7 @@ def conclude(
         overlap=overlap,
         inputs=inputs,
         checks=pl.DataFrame(checks, dict(zip(CHECK_COLUMNS, types, strict=True)), orient="row"),
-        gain=estimator.gain,
+        gain=_gain(fitted, scans),
         genetic_correlation=genetic_correlation(
             z_of(tables["corrected"]), z_of(tables["proxy"]), error_correlations(fitted)["proxy"]
         ),
@@ -73,12 +74,21 @@ def conclude(
         inflated=fitted.population.uncorrected,
         approach=_approach(fitted, proxies, clumping, fdr),
         record=log.record().content(),
-        individual=_individual(fitted, proxies.folds),
+        individual=_individual(fitted),
     )
 
 
 def _described(table: pl.DataFrame, leads: pl.DataFrame) -> pl.DataFrame:
     return table[leads["ROW"]].drop("PLACE").hstack(leads)
+
+
+def _gain(fitted: Fitted, scans: Scans) -> Gain:
+    labelled = fitted.target.labelled
+    pair = np.column_stack([fitted.target.column.values, fitted.method.proxy])[labelled]
+    r2 = cosine(*residualise(pair, fitted.population.scanned.basis[labelled]).T) ** 2
+    count = int(labelled.sum())
+    slope = fitted.analyses.estimator.slope
+    return Gain(count, len(labelled) - count, slope, r2, count * scans.precision)
 
 
 def _inflation(table: pl.DataFrame) -> float:
@@ -96,9 +106,9 @@ def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping, fdr: float) 
         outside=target.outside.name if target.outside else None,
         upstream_only=proxies.prepared.upstream_only,
         own_imputer=proxies.imputer is not None,
-        weighted=fitted.method.weighted,
+        is_observed=fitted.method.is_observed,
         set_aside=fitted.method.inputs == "none",
-        drivers=fitted.method.labelling.drivers,
+        drivers=fitted.method.labelling.driver_names,
         covariates=list(scanned.covariates),
         components=fitted.population.components,
         filters=scanned.selection.filters,
@@ -108,17 +118,17 @@ def _approach(fitted: Fitted, proxies: Proxies, clumping: Clumping, fdr: float) 
     )
 
 
-def _individual(fitted: Fitted, folds: Indices) -> pl.DataFrame:
+def _individual(fitted: Fitted) -> pl.DataFrame:
     scanned = fitted.population.scanned
     people = scanned.selection.ids.filter(scanned.among)
     analyses = fitted.analyses
     columns = {
         "FID": people[:, 0],
         "IID": people["IID"],
-        "FOLD": folds + 1,
+        "FOLD": fitted.target.folds + 1,
         "TARGET": analyses.target.values,
         "PROXY": analyses.proxy,
-        "RESIDUAL": analyses.target.values - analyses.estimator.gain.slope * analyses.proxy,
+        "RESIDUAL": analyses.target.values - analyses.estimator.slope * analyses.proxy,
         "WEIGHT": fitted.method.labelling.weights,
         "SCORE": analyses.estimator.influence,
     }

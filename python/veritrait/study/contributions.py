@@ -77,7 +77,7 @@ def contributions(inputs: list[Column], proxy: Floats, design: Floats) -> Floats
     """
     sample = slice(None, None, -(-len(proxy) // SAMPLES))
     by_input = [linear_terms(replace(column, values=column.values[sample])) for column in inputs]
-    terms = [term for terms in by_input for term in terms]
+    terms = [np.nan_to_num(term) for terms in by_input for term in terms]
     free = residualise(np.column_stack([proxy[sample], *terms]), design[sample])
     gram = free.T @ free
     slopes = np.linalg.lstsq(gram[1:, 1:], gram[1:, 0], rcond=1e-10)[0]

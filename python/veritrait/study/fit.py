@@ -1,18 +1,20 @@
 """The first stage: settles the proxy and the method, by trying each until one passes the check."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veritrait.aliases import Floats
 from veritrait.correction.analyses import Analyses, Scanned, Scans, scan_analyses
+from veritrait.correction.balance import Balance
 from veritrait.correction.checks import Check, check
-from veritrait.correction.choice import MakeProxy, Method, Target, methods
+from veritrait.correction.choice import MakeProxy, Method, methods
+from veritrait.correction.target import Target
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
 from veritrait.runtime.stages import Stages
 from veritrait.statistics.regression import residualise
-from veritrait.statistics.saddlepoint import Saddlepoint
 from veritrait.study.population import Population
 
 CHECKED_VARIANTS = 300_000
@@ -24,54 +26,72 @@ class Fitted:
     population: Population
     method: Method
     analyses: Analyses
-    checks: dict[str, Check]
-    """By each method tried. The last is this one."""
-    trial: Scans | None
-    """The scans that were checked, if they cover every variant."""
+    trial: Scans
+    """The scans that were checked. With many variants, they cover only a sample."""
+    check: Check
+    rejected: Sequence[tuple[str, Check]] = ()
+    """The other methods that were tried, and how they did."""
 
     @property
     def passed(self) -> bool:
-        return self.checks[self.method.describe()].passed
+        return self.check.passed
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.population.scanned.selection) <= CHECKED_VARIANTS
 
 
 def fit(target: Target, population: Population, make_proxy: MakeProxy, stages: Stages) -> Fitted:
-    scanned = population.scanned
-    step = -(-len(scanned.selection) // CHECKED_VARIANTS)
-    sample = replace(scanned, selection=scanned.selection.every(step)) if step > 1 else scanned
-    checks = {}
-    for method in methods(target, population.strata, scanned.mixed is not None, make_proxy):
-        analyses = _analyses(target, population, method)
-        key = population.key and [population.key, target.column, method, step]
-        trial = stored_scans(sample, analyses, key, stages)
-        with log.quietly():
-            outcome = checks[method.describe()] = check(sample, analyses, trial)
-        if outcome.passed:
+    """The first method that passes the check and is at least as precise as the observed scan.
+
+    Failing that it is the observed scan, unless that fails the check and a less precise one passed.
+    """
+    tried: list[Fitted] = []
+    for method in methods(target, population.strata, make_proxy):
+        if any(earlier.passed for earlier in tried) and not method.is_observed:
+            continue
+        tried.append(latest := _try(method, target, population, stages))
+        if not latest.passed:
+            _note_failure(method, latest.check)
+        elif latest.trial.precision >= 1:
             break
-        log.note(
-            f"The method '{method.describe()}' failed the check of the labelled against the rest: "
-            f"over {outcome.loci:,} loci, mean chi2 is {outcome.contrast_chi2:.2f} for effects on "
-            f"the proxy and {outcome.imbalance_chi2:.2f} for frequencies."
-        )
-    if drivers := examples(method.labelling.drivers, 20):
+    # Of equals, `max` takes the first, which here is the latest.
+    chosen = max(reversed(tried), key=lambda x: (x.passed, x.method.is_observed and not x.passed))
+    others = [attempt for attempt in tried if attempt is not chosen]
+    if chosen.method.is_observed and any(attempt.passed for attempt in others):
+        log.note("Borrowing from the proxy would not sharpen the scan, so the observed one stands.")
+    if drivers := examples(chosen.method.labelling.driver_names, 20):
         log.note(f"Who is labelled depends on {drivers}, which can bias the observed scan.")
-    if unused := int((target.labelled & ~method.labelling.used).sum()):
-        log.note(f"{unused:,} labelled people lack one of those, and count as unlabelled.")
-    return Fitted(target, population, method, analyses, checks, trial if step == 1 else None)
+    return replace(chosen, rejected=[(x.method.describe(), x.check) for x in others])
 
 
 def stored_scans(scanned: Scanned, analyses: Analyses, key: object, stages: Stages) -> Scans:
     return Scans(stages.get("scans", key, lambda: scan_analyses(scanned, analyses).frame))
 
 
-def _analyses(target: Target, population: Population, method: Method) -> Analyses:
-    design = population.scanned.basis
-    estimator = method.estimator(target.column, design, population.strata)
-    is_normal = target.rank_normalised and population.scanned.mixed is None
-    tails = None if is_normal else Saddlepoint(residualise(method.proxy, design))
+def _try(method: Method, target: Target, population: Population, stages: Stages) -> Fitted:
+    scanned = population.scanned
+    values = target.column.values
+    estimator = method.estimator(target, scanned)
+    balance = Balance(values, method.proxy, scanned.basis, method.labelling, estimator)
     guesses = _on_scale_of(target, method.proxy) if target.outside else method.proxy
-    filled = np.where(target.labelled, target.column.values, guesses)
-    return Analyses(
-        target.column, method.proxy, tails, filled, method.labelling.imbalance, estimator
+    filled = np.where(target.labelled, values, guesses)
+    analyses = Analyses(target.column, method.proxy, filled, balance, estimator)
+    step = -(-len(scanned.selection) // CHECKED_VARIANTS)
+    sample = replace(scanned, selection=scanned.selection.every(step)) if step > 1 else scanned
+    trial = stored_scans(
+        sample, analyses, population.key and [population.key, target, method, step], stages
+    )
+    with log.quietly():
+        outcome = check(sample, balance, trial)
+    return Fitted(target, population, method, analyses, trial, outcome)
+
+
+def _note_failure(method: Method, outcome: Check) -> None:
+    log.note(
+        f"The method '{method.describe()}' failed the check of the labelled against the rest: "
+        f"over {outcome.loci:,} loci, mean chi2 is {outcome.contrast_chi2:.2f} for effects on "
+        f"the proxy and {outcome.imbalance_chi2:.2f} for frequencies."
     )
 
 

@@ -49,12 +49,12 @@ def judged_loci(
         for name in ("proxy", "observed", "filled")
     ]
     checks = scans.rows(found["ROW"])
-    differs = differing(checks, estimator.leverage, -ndtri(LEVEL / 2 / max(len(found), 1)))
+    differs = differing(
+        checks, fitted.analyses.balance.leverage, -ndtri(LEVEL / 2 / max(len(found), 1))
+    )
     doubt = (
         pl.when(pl.lit(fitted.population.uncorrected))
         .then(pl.lit("relatives or ancestry are not corrected for"))
-        .when(pl.lit(not fitted.passed))
-        .then(pl.lit("the labelled differ from the rest in a way that cannot be corrected"))
         .when(pl.Series(differs) | (pl.col("STATUS") == GROUPS_DIFFER))
         .then(pl.lit("the labelled differ from the rest at this variant"))
         .when(pl.col("BETA").is_null())

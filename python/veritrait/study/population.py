@@ -10,7 +10,7 @@ import polars as pl
 from veritrait.aliases import Floats
 from veritrait.association.mixed import Mixed
 from veritrait.correction.analyses import Scanned
-from veritrait.correction.choice import Target
+from veritrait.correction.target import Target
 from veritrait.dataset.columns import Kind
 from veritrait.dataset.selection import Selection
 from veritrait.runtime import log

@@ -5,22 +5,26 @@ Past it, every array has a value for each scanned person. Only `Training` knows 
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import Flags, Floats, Indices, Names
-from veritrait.correction.choice import Target
+from veritrait.correction.target import Target
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.person_table import Loaded, take
-from veritrait.dataset.phenotypes import TEXT, Phenotypes, Sheet, analysed, as_trait
+from veritrait.dataset.phenotypes import Phenotypes, Sheet, analysed, as_trait
 from veritrait.dataset.selection import Selection
+from veritrait.imputation.proxy import deal_folds
 from veritrait.io.ids import WITHDRAWN
 from veritrait.io.names import as_list
 from veritrait.runtime import log
 from veritrait.statistics.regression import rank_normal
+from veritrait.study.eligibility import never_labelled
 from veritrait.study.inputs import choose_inputs
+from veritrait.study.outside import check_outside
 
 UPSTREAM = "upstream"
 """In place of a list of inputs."""
@@ -55,6 +59,8 @@ class Prepared:
     target: Target
     among: Flags
     """Which of `Selection.people` are scanned."""
+    covariates: dict[str, Floats]
+    """For each of `Selection.people`."""
     training: Training
     candidates: pl.DataFrame
     """`Inputs.table`."""
@@ -95,11 +101,12 @@ class Targets:
         if outside and self._upstream:
             raise InputError("--inputs upstream builds a proxy, so it cannot go with --proxy")
         rows = sheet.rows_of(selection)
-        self.covariates = sheet.covariates(selection) or _sex(selection)
+        self._covariates = sheet.covariates(selection) or _sex(selection)
         loaded, rows = _without_excluded(selection, sheet.cells, rows)
         loaded = loaded.with_columns(self._inputs + outside)
+        self._sex = _recorded_sex(selection)
         self._column = cache(lambda name: loaded.column(name, phenotypes.settings))
-        self._rows = np.where(analysed(selection, self.covariates), rows, -1)
+        self._rows = np.where(analysed(selection, self._covariates), rows, -1)
         self._outside = dict(zip(self.names, map(self._column, outside), strict=False))
         for name in self.names:
             self._scanned_rows(name)
@@ -113,53 +120,77 @@ class Targets:
         target = as_trait(self._column(name))
         rows = self._rows
         if proxy := self._outside.get(name):
-            predicted = ~np.isnan(take(proxy.values, rows))
-            if proxy.kind in TEXT or len(np.unique(proxy.values[rows[predicted]])) < 2:
-                raise InputError(f"--proxy: {proxy.name!r} must hold numbers that vary")
             labelled = ~np.isnan(take(target.values, rows))
-            if (both := (predicted & labelled).sum()) < LEAST_LABELLED:
-                raise InputError(
-                    f"only {both} genotyped people have both {name!r} and {proxy.name!r}; "
-                    f"judging a proxy needs at least {LEAST_LABELLED}"
-                )
-            rows = np.where(predicted | labelled, rows, -1)
+            rows = np.where(labelled | ~np.isnan(take(proxy.values, rows)), rows, -1)
+            check_outside(_aligned(proxy, rows[rows >= 0]), name, labelled[rows >= 0])
         _check_groups(target, target.values[rows[rows >= 0]])
         return rows
 
-    def prepare(self, name: str, rank_normalise: bool) -> Prepared:
+    def prepare(self, name: str, rank_normalise: bool, seed: int) -> Prepared:
         rows = self._scanned_rows(name)
         if neither := int((rows != self._rows).sum()):
             log.note(f"{neither:,} people have neither {name} nor its proxy, and are not scanned.")
-        among = rows >= 0
         column = self._column(name)
         if rank_normalised := rank_normalise and column.kind != Kind.BINARY:
             column = replace(column, values=rank_normal(column.values))
             log.note(f"{name} is rank-normalised among the people who have it.")
-        person = np.full(len(column.values), -1)
-        person[rows[among]] = np.flatnonzero(among)
-        unlabelled = (person >= 0) & np.isnan(column.values)
+        unlabelled = np.zeros(len(column.values), bool)
+        unlabelled[rows[rows >= 0]] = True
+        unlabelled &= np.isnan(column.values)
         others = [other for other in self._inputs if other != name]
         inputs = choose_inputs(self._column, others, self._listed, column, unlabelled)
         outside = self._outside.get(name)
         if outside is None:
             inputs.require_some(name)
-            if extra := int((person < 0).sum()):
+            if extra := len(column.values) - int((rows >= 0).sum()):
                 log.note(
                     f"{extra:,} people without genotypes or covariates help train the proxy, but "
                     "are not scanned."
                 )
-        covariates = [
-            Column(covariate, Kind.QUANTITATIVE, take(values, person))
-            for covariate, values in self.covariates.items()
-        ]
-        training = Training(column, {x.name: x for x in inputs.used}, covariates, rows[among])
+        person = np.full(len(column.values), -1)
+        person[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        predictors = [_aligned(covariate, person) for covariate in _as_columns(self._covariates)]
+        among, covariates = self._eligible(rows, column, inputs.used)
+        scanned = rows[among]
+        training = Training(column, {x.name: x for x in inputs.used}, predictors, scanned)
+        target = Target(
+            _aligned(column, scanned),
+            rank_normalised,
+            [_aligned(predictor, scanned) for predictor in inputs.used],
+            outside and _aligned(outside, scanned),
+            deal_folds(~np.isnan(column.values), seed)[scanned],
+        )
+        return Prepared(target, among, covariates, training, inputs.table, self._upstream)
 
-        def aligned(column: Column) -> Column:
-            return replace(column, values=take(column.values, training.scanned))
+    def _eligible(
+        self, rows: Indices, target: Column, inputs: list[Column]
+    ) -> tuple[Flags, dict[str, Floats]]:
+        """Who is scanned, of those with a row, and the covariates for them."""
+        among = rows >= 0
+        labelled = ~np.isnan(target.values[rows[among]])
+        known = _as_columns({"sex": self._sex} | self._covariates)
+        columns = [_aligned(column, np.flatnonzero(among)) for column in known]
+        excluded = np.zeros(len(rows), bool)
+        excluded[among] = never_labelled(
+            chain(columns, (_aligned(column, rows[among]) for column in inputs)), labelled
+        )
+        if (~labelled).sum() - excluded.sum() < LEAST_UNLABELLED:
+            # Nobody would be left to predict. As a covariate, the group is still not borrowed from.
+            return among, self._covariates | {"never labelled": 1.0 * excluded}
+        log.drop(f"samples of a kind that never has {target.name}", excluded.sum())
+        return among & ~excluded, self._covariates
 
-        used = list(map(aligned, inputs.used))
-        target = Target(aligned(column), rank_normalised, used, outside and aligned(outside))
-        return Prepared(target, among, training, inputs.table, self._upstream)
+
+def _aligned(column: Column, rows: Indices) -> Column:
+    return replace(column, values=take(column.values, rows))
+
+
+def _as_columns(values: dict[str, Floats]) -> list[Column]:
+    return [Column(name, Kind.QUANTITATIVE, column) for name, column in values.items()]
+
+
+def _recorded_sex(selection: Selection) -> Floats:
+    return selection.people["SEX"].replace(0, None).cast(pl.Float64).to_numpy()
 
 
 def _without_excluded(
@@ -176,7 +207,7 @@ def _without_excluded(
 
 
 def _sex(selection: Selection) -> dict[str, Floats]:
-    sex = selection.people["SEX"].replace(0, None).cast(pl.Float64).to_numpy()
+    sex = _recorded_sex(selection)
     unknown = np.isnan(sex[selection.kept])
     if unknown.all() or len(np.unique(sex[selection.kept])) < 2:
         log.note("No covariates were given, so the scans are not adjusted.")

@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
-from veritrait.aliases import Flags, Floats, Indices
+from veritrait.aliases import Flags, Floats
 from veritrait.association.biomarkers import sort_biomarkers
 from veritrait.correction.analyses import Scanned
 from veritrait.dataset.columns import Column, Kind
-from veritrait.imputation.proxy import FOLDS, ImputerLike, cross_fit, deal_folds
+from veritrait.imputation.proxy import FOLDS, ImputerLike, cross_fit
 from veritrait.loci.clump import INSTRUMENTS
 from veritrait.runtime import log
 from veritrait.runtime.resources import Resources
 from veritrait.runtime.stages import Stages
 from veritrait.statistics.regression import cosine, rank_normal, standardised
+from veritrait.study.outside import tidied
 from veritrait.study.population import Population
 from veritrait.study.preparation import Prepared
 
@@ -38,22 +39,20 @@ class Proxies:
     stages: Stages
     resources: Resources
 
-    @cached_property
-    def folds(self) -> Indices:
-        training = self.prepared.training
-        return deal_folds(~np.isnan(training.target.values), self.seed)[training.scanned]
-
     def make(self, inputs: list[Column], labelled: Flags) -> Floats:
         """Of the same form in the `labelled` as in the rest."""
         if outside := self.prepared.target.outside:
-            return _share_gaps(outside.values, labelled)
+            return tidied(outside, labelled)
         names = [column.name for column in inputs]
         if not self.prepared.upstream_only:
             return self._learn(names, labelled)
         proxy = np.full(len(labelled), np.nanmean(self.prepared.training.target.values))
         by_fold = [frozenset(self.upstream.filter(FOLD=fold)["INPUT"]) for fold in range(FOLDS)]
         for chosen in dict.fromkeys(by_fold):
-            people = np.isin(self.folds, [fold for fold in range(FOLDS) if by_fold[fold] == chosen])
+            people = np.isin(
+                self.prepared.target.folds,
+                [fold for fold in range(FOLDS) if by_fold[fold] == chosen],
+            )
             if upstream := [name for name in names if name in chosen]:
                 proxy[people] = self._learn(upstream, labelled)[people]
         return proxy
@@ -79,7 +78,7 @@ class Proxies:
 
         def choose(fold: int) -> pl.DataFrame:
             outcome, *inputs = (
-                Column(x.name, Kind.QUANTITATIVE, rank_normal(x.values, self.folds != fold))
+                Column(x.name, Kind.QUANTITATIVE, rank_normal(x.values, target.folds != fold))
                 for x in numeric
             )
             y = standardised(outcome.values)
@@ -89,7 +88,7 @@ class Proxies:
                 called = sort_biomarkers(scanned.selection, design, INSTRUMENTS, self.seed)
             return called.filter(DIRECTION="upstream").select(FOLD=fold, INPUT="BIOMARKER")
 
-        key = self.population.key and [self.population.key, numeric, self.folds, self.seed]
+        key = self.population.key and [self.population.key, numeric, target.folds, self.seed]
         chosen = self.stages.get(
             "choice of inputs", key, lambda: pl.concat(map(choose, range(FOLDS)))
         )
@@ -99,13 +98,3 @@ class Proxies:
                 "least 5 loci. `veritrait mr --pheno` gives the reasons; or name the inputs"
             )
         return chosen
-
-
-def _share_gaps(proxy: Floats, labelled: Flags) -> Floats:
-    """The mean, over random people of the other group, of also losing the proxy if they lack it."""
-    known = ~np.isnan(proxy)
-    if known.all():
-        return proxy
-    mean = np.nanmean(proxy)
-    kept = np.where(labelled, known[~labelled].mean(), known[labelled].mean())
-    return np.asarray(mean + np.nan_to_num(proxy - mean) * kept)

@@ -5,12 +5,24 @@ from typing import Any
 
 import polars as pl
 
-from veritrait.correction.estimator import Gain
 from veritrait.correction.verdicts import VERDICTS
 from veritrait.dataset.filters import Filters
 from veritrait.loci.clump import Clumping
 from veritrait.loci.overlap import Overlap
 from veritrait.whole_genome.distant_ld import DistantLd
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What the proxy adds."""
+
+    labelled: int
+    unlabelled: int
+    slope: float
+    r2: float
+    """With the target, in the labelled and after covariates."""
+    effective_n: float
+    """The labelled who would give the corrected scan's standard errors on their own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +35,8 @@ class Approach:
     """The column of a proxy that was made elsewhere."""
     upstream_only: bool
     own_imputer: bool
-    weighted: bool
+    is_observed: bool
+    """Whether the corrected scan is simply the observed one."""
     set_aside: bool
     """Whether the corrected scan had to do without the proxy."""
     drivers: tuple[str, ...]
@@ -114,16 +127,17 @@ class Study:
         return [self._found(), self._power(), self._foreign()]
 
     def _found(self) -> str:
-        withheld = f"so no locus is given a verdict ({len(self.loci):,} are listed)."
         if self.inflated:
             return (
                 f"This result is inflated (lambda {self.lambdas['corrected']:.2f}): the genotypes "
-                f"show relatives or mixed ancestry that nothing corrects for, {withheld}"
+                "show relatives or mixed ancestry that nothing corrects for, so no locus is given "
+                f"a verdict ({len(self.loci):,} are listed)."
             )
         if not self.trusted:
             return (
                 f"This result may be biased: the people who have {self.target} measured differ "
-                f"genetically from the rest in a way that the inputs do not explain, {withheld}"
+                "genetically from the rest in a way that the inputs do not explain. The loci where "
+                f"that shows are unresolved; {self.verdicts()['confirmed']:,} others are confirmed."
             )
         model = ", by a mixed model that allows for relatives and ancestry" if self.mixed else ""
         bias = " (who they are can bias that)" if self.approach.drivers else ""
@@ -140,20 +154,20 @@ class Study:
 
     def _power(self) -> str:
         gain = self.gain
-        sizes = f"the effective sample size from {gain.labelled:,} to {gain.effective_n:,.0f}"
-        if self.approach.set_aside:
-            return (
-                "The proxy behaves differently in the labelled and the rest, so it is set aside, "
-                f"and the effective sample size is {gain.effective_n:,.0f}."
-            )
+        proxy = f"The proxy (r\N{SUPERSCRIPT TWO} {gain.r2:.2f} after covariates)"
+        if self.approach.is_observed:
+            why = "cannot sharpen the scan"
+            if not self.checks["PASSED"][0]:
+                why = "does not allow a valid correction"
+            return f"{proxy} {why}, so it is set aside and the observed scan stands."
         change = gain.effective_n / gain.labelled - 1
-        is_weighted = self.approach.drivers and self.approach.weighted
-        weights = " and the weights for who is labelled" if is_weighted else ""
-        return (
-            f"The proxy (r\N{SUPERSCRIPT TWO} {gain.r2:.2f} after covariates){weights} "
-            f"{'take' if weights else 'takes'} {sizes}, "
-            f"a {'loss' if change < -0.005 else 'gain'} of {abs(change):.0%}."
+        sizes = (
+            f"the effective sample size from {gain.labelled:,} to {gain.effective_n:,.0f}, "
+            f"a {'loss' if change < 0 else 'gain'} of {abs(change):.0%}."
         )
+        if self.approach.set_aside:
+            return f"{proxy} is set aside; allowing for who is labelled takes {sizes}"
+        return f"{proxy} takes {sizes}"
 
     def _foreign(self) -> str:
         verdicts = self.loci.filter(FOUND_BY="proxy")["VERDICT"]

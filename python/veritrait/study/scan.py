@@ -6,8 +6,8 @@ from veritrait.study.fit import Fitted, stored_scans
 
 
 def scan(fitted: Fitted, stages: Stages) -> Scans:
-    if fitted.trial:
-        return fitted.trial
+    if fitted.is_whole:
+        return fitted.trial.with_effective_n()
     population = fitted.population
-    key = population.key and [population.key, fitted.target.column, fitted.method]
-    return stored_scans(population.scanned, fitted.analyses, key, stages)
+    key = population.key and [population.key, fitted.target, fitted.method]
+    return stored_scans(population.scanned, fitted.analyses, key, stages).with_effective_n()

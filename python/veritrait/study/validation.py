@@ -18,6 +18,7 @@ from veritrait.correction.analyses import ANALYSES
 from veritrait.correction.verdicts import NOMINAL_Z
 from veritrait.dataset.columns import Column, Kind
 from veritrait.heritability.ld_regression import Estimate
+from veritrait.imputation.proxy import deal_folds
 from veritrait.loci.clump import log10_threshold
 from veritrait.runtime import log
 from veritrait.statistics.regression import rank_normal
@@ -64,9 +65,10 @@ def _halved(prepared: Prepared, seed: int) -> Prepared:
     if target.rank_normalised:
         values = rank_normal(values)
     column = replace(target.column, values=values[training.scanned])
+    folds = deal_folds(~np.isnan(values), seed)[training.scanned]
     return replace(
         prepared,
-        target=replace(target, column=column),
+        target=replace(target, column=column, folds=folds),
         training=replace(training, target=replace(training.target, values=values)),
     )
 

@@ -101,8 +101,8 @@ def run(
         for name in targets.names:
             with log.section():
                 log.record().notes += opening_notes
-                prepared = targets.prepare(name, rank_normalise)
-                given = Scanned(selection, prepared.among, targets.covariates)
+                prepared = targets.prepare(name, rank_normalise, seed)
+                given = Scanned(selection, prepared.among, prepared.covariates)
                 population = assess(given, genome, prepared.target, mixed, stages)
                 proxies = Proxies(prepared, population, imputer, seed, device, stages, resources)
                 fitted = fit(prepared.target, population, proxies.make, stages)

@@ -1,0 +1,127 @@
+"""The corrected scan: a scan of what the inputs miss, plus a scan of what they predict.
+
+    BETA = k b(Y - B | L) + b(B | all)
+
+`outcome.py` gives B and k. With labelling at random k is 1, and this is SynSurr (McCaw et al.
+2024). The second scan weights people by p, their chance of being labelled given the covariates, so
+it borrows only from people like the labelled.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from veritrait.aliases import Flags, Floats
+from veritrait.association.calibration import (
+    GenotypeVariance,
+    UnevenVariance,
+    calibrated,
+    is_uneven,
+    tails_of,
+)
+from veritrait.association.design import Weights
+from veritrait.association.fits import Fit, Sums
+from veritrait.correction.analyses import Scanned
+from veritrait.correction.estimator import Estimator
+from veritrait.correction.labelling import Labelling
+from veritrait.correction.outcome import fit_outcome
+from veritrait.correction.target import Target
+from veritrait.dataset.columns import Kind
+from veritrait.statistics.regression import centred, expit, logistic, residualise, slope
+from veritrait.statistics.saddlepoint import Risk
+
+LEAST_CHANCE = 0.01
+"""Of being labelled, over the labelled's mean. Nothing is borrowed from people below it."""
+
+
+class Rescaled(Estimator):
+    def __init__(
+        self, target: Target, proxy: Floats, scanned: Scanned, labelling: Labelling
+    ) -> None:
+        design = scanned.basis
+        labelled = target.labelled
+        binary = target.column.kind == Kind.BINARY
+        eligible = labelled | (labelling.share > LEAST_CHANCE * labelling.share[labelled].mean())
+        share = eligible * labelling.share
+        outcome = fit_outcome(target, proxy, design, labelling)
+        predicted = centred(outcome.predicted, design, share)
+        predicted *= scanned.uncorrelating_factor(target.column.values, predicted)
+        missed = np.nan_to_num(target.column.values - predicted)
+        residual = outcome.rescaling * labelled * residualise(missed, design, 1.0 * labelled)
+        borrowed = predicted + centred(outcome.offset, design, share)
+        variances = np.ones(len(proxy))
+        if binary:
+            variances = outcome.predicted * (1 - outcome.predicted)
+        variances = variances * (residual @ residual) / variances[labelled].sum()
+        if labelling.drivers and labelling.used.sum() == labelled.sum():
+            weighted, rest = _remainder(proxy, borrowed, residual, design, labelling)
+            residual -= weighted
+            borrowed += rest
+            variances += weighted**2
+
+        self.influence = residual + share * borrowed
+        self._tails = tails_of(self.influence, [labelled, ~labelled])
+        self._freedom = None if self._tails else float(design.shape[1] + 2)
+        self._risk = None
+        if binary:
+            chances = expit(design @ logistic(design, outcome.predicted, share)[0])
+            self._risk = Risk.of(chances, share)
+        self.slope = slope(borrowed * share**0.5, centred(proxy, design, share) * share**0.5)
+        self.implied = self.slope / (self._risk.variance if self._risk else 1)
+
+        relative = share / share[eligible].mean()
+        self.traits = {"residual": np.where(labelled, residual, np.nan)}
+        if borrowed.any():
+            self.traits["borrowed"] = np.where(eligible, relative * borrowed, np.nan)
+        self._correlation = (
+            scanned.error_correlation(*self.traits.values()) if borrowed.any() else 0
+        )
+        spreads = relative**2 * (borrowed**2 if binary else 1)
+        self._residual_variance = UnevenVariance("residual", variances, labelled, design)
+        self._borrowed_variance = UnevenVariance("borrowed", spreads, eligible, design)
+        self._like_labelled = _Reweighting(relative, eligible, design)
+        self.weights = self._residual_variance.weights
+        if borrowed.any():
+            self.weights |= self._borrowed_variance.weights | self._like_labelled.weights
+
+    def combine(self, fits: Mapping[str, Fit], sums: Sums, chromosome: str) -> Fit:
+        residual = fits["residual"]
+        beta = residual.beta
+        se = self._residual_variance.se(residual, sums)
+        if borrowed := fits.get("borrowed"):
+            divisor = self._like_labelled.divisor(borrowed, sums)
+            added = self._borrowed_variance.se(borrowed, sums) / divisor
+            beta = beta + borrowed.beta / divisor
+            se = np.sqrt(se**2 + added**2 + 2 * self._correlation * se * added)
+        freedom = None if self._freedom is None else np.fmax(residual.n - self._freedom, 1)
+        fit = replace(fits["proxy"], n=residual.n, status=residual.status)
+        return calibrated(fit.with_effect(beta, se, freedom), self._tails, chromosome, self._risk)
+
+
+class _Reweighting:
+    """Makes the scan of weights times a trait into that trait's weighted regression."""
+
+    def __init__(self, weights: Floats, among: Flags, design: Floats) -> None:
+        uneven = is_uneven(weights[among])
+        self._variance = GenotypeVariance("like the labelled", weights, design) if uneven else None
+        self._freedom = among.sum() - design.shape[1]
+        self.weights = self._variance.weights if self._variance else Weights()
+
+    def divisor(self, fit: Fit, sums: Sums) -> Floats | float:
+        return self._variance.of(sums) * self._freedom / fit.spread if self._variance else 1.0
+
+
+def _remainder(
+    proxy: Floats, borrowed: Floats, residual: Floats, design: Floats, labelling: Labelling
+) -> tuple[Floats, Floats]:
+    """What to take from the residual, and to borrow, of the proxy's part that B leaves out.
+
+    That part need not follow one index, so it is borrowed through the weights p / q, which hold
+    for any shape. Its slope minimises the variance, and so falls to 0 as the weights grow wild.
+    """
+    model = np.column_stack([design, borrowed / (borrowed.std() or 1)])
+    rest = centred(proxy, model, labelling.share)
+    weighted = labelling.weights * residualise(rest, design, labelling.weights)
+    factor = slope(residual + labelling.share * borrowed, weighted - labelling.share * rest)
+    return factor * weighted, factor * rest
