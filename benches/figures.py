@@ -5,6 +5,7 @@ Usage: VERITRAIT_DATA=... python benches/figures.py
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import tomllib
@@ -55,6 +56,15 @@ def cohorts() -> dict[str, dict]:
     }
 
 
+def report(work: str) -> None:
+    """The top of the demo's report, as chromium shows it."""
+    vt.demo(out=Path(work, "demo"))
+    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1120,900"]
+    page = Path(work, "demo", "report.html").as_uri()
+    screenshot = f"--screenshot={FIGURES / 'report.png'}"
+    subprocess.run(["chromium", *options, screenshot, page], check=True, capture_output=True)
+
+
 def main() -> None:
     FIGURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as work:
@@ -71,6 +81,7 @@ def main() -> None:
                 shown = summary.select(pl.selectors.by_name(SHOWN, require_all=False))
                 print(f"\n{name}, {label}\n{as_text(shown)}")
         shutil.copy(Path(work, "figure.png"), FIGURES / "environment.png")
+        report(work)
 
 
 if __name__ == "__main__":

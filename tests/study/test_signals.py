@@ -154,3 +154,15 @@ def test_the_false_discovery_rate_is_the_users(tmp_path):
     assert page.count("discovery rate of 0.1%") == 3 and "rate of 5%" not in page
     with pytest.raises(vt.InputError, match="--fdr is 5"):
         run(fdr=5)
+
+
+def test_a_tag_that_nobody_can_test_beside_the_leads_is_no_further_locus():
+    rng = np.random.default_rng(0)
+    g = unlinked(rng, 6000, 400)
+    alleles = rng.random((2, len(g))) < 0.3
+    g[:, :2] = alleles.sum(axis=0)[:, None]
+    g[:, 2:10] = tags(rng, alleles, 8, 0.5)
+    y = noisy(rng, g[:, 0])
+    # Two arrays, with one copy of the causal variant on each.
+    g[:3000, 0] = g[3000:, 1] = np.nan
+    assert places(study(rng, g, y, noisy(rng, y)).loci) == [0, 1]
