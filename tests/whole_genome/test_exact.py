@@ -15,7 +15,8 @@ from crosses import (
     with_large_locus,
     write_bed,
 )
-from oracles import disagreement, gemma_scan
+from oracles import assert_calibrated, chi2_of, disagreement, gemma_scan
+from pedigrees import as_genotypes, families
 from veritrait.whole_genome import model
 
 CHROMOSOMES = 5
@@ -106,6 +107,15 @@ def test_a_large_cross_is_exact_too(people, notes):
     calls = f2(rng, people, CHROMOSOMES, 24)
     vt.scan(on_chromosomes(calls, CHROMOSOMES), with_large_locus(rng, calls, 1), mixed=True)
     assert "120 variants, and is exact" in notes.text
+
+
+def test_siblings_who_are_more_alike_than_few_markers_say_inflate_nothing(notes):
+    rng = np.random.default_rng(8)
+    calls, family, _ = families(rng, 400, 4, 1_000)
+    shared = rng.normal(size=400)[family]
+    found = vt.scan(as_genotypes(calls), shared + rng.normal(size=1_600), mixed=True)
+    assert "is exact" in notes.text
+    assert_calibrated(chi2_of(found))
 
 
 def test_too_little_memory_for_the_decomposition_is_an_error():

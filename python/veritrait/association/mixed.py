@@ -19,7 +19,7 @@ from veritrait.statistics.regression import basis, cosine, expit, logistic, resi
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
 from veritrait.whole_genome.errors import Errors
 from veritrait.whole_genome.exact import ExactFit, ExactModel
-from veritrait.whole_genome.model import WholeGenome
+from veritrait.whole_genome.model import ALWAYS_EXACT, WholeGenome
 from veritrait.whole_genome.profile import STEP, best_window
 
 UNCORRELATED = 0.01
@@ -39,7 +39,9 @@ class Mixed:
         self._covariates = covariates
         self._errors: dict[str, Errors] = {}
         self._genome = genome
-        self._exact = genome.exact(self._basis(genome.among))
+        self._is_outbred = genome.suits_iterative(self._basis(genome.among))
+        is_iterative = self._is_outbred and genome.among.sum() > ALWAYS_EXACT
+        self._exact = None if is_iterative else genome.exact()
         if self._exact:
             log.note(f"The mixed model uses {self._exact.markers:,} variants, and is exact.")
         else:
@@ -120,6 +122,7 @@ class Mixed:
     ) -> tuple[float, Test]:
         kinship = model.kinship_for(known)
         log_ratio = ExactFit(kinship.whole, known, values, design).log_ratio()
+        understatement = self._understatement(known, values, design)
         males = (self._selection.people["SEX"] == MALE).to_numpy().astype(float)
 
         def request(chromosome: str) -> Request:
@@ -134,11 +137,18 @@ class Mixed:
                 column,
                 retest=partial(fitted.wald, first=first),
                 finish=lambda fit, _: fit.with_effect(
-                    fit.beta, fit.se, np.full(len(fit.n), freedom)
+                    fit.beta, fit.se * understatement, np.full(len(fit.n), freedom)
                 ),
             )
 
         return float(1 / (1 + np.exp(-log_ratio))), request
+
+    def _understatement(self, known: Flags, values: Floats, design: Floats) -> float:
+        """Of the exact SE, in outbred families with few markers. Elsewhere it is left as it is."""
+        if not (self._is_outbred and self._genome.iterative.relatives):
+            return 1.0
+        fitted = self._genome.iterative.whiten(scatter(values, known)[self._among], design)
+        return float(fitted.understatements.mean())
 
     def _iterative_test(self, known: Flags, values: Floats, design: Floats) -> tuple[float, Test]:
         model = self._genome.iterative

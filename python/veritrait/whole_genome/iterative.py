@@ -13,13 +13,12 @@ import polars as pl
 
 from veritrait.aliases import Floats, Indices, Singles
 from veritrait.dataset.matrix import hold
-from veritrait.dataset.panel import thin
 from veritrait.dataset.selection import Selection
 from veritrait.statistics.regression import residualise
-from veritrait.structure.kinship import SECOND_DEGREE
 from veritrait.structure.pca import leading
 from veritrait.whole_genome.covariance import NO_GROUP, Genome, Projected, signs
 from veritrait.whole_genome.errors import Errors
+from veritrait.whole_genome.relatives import Excess, Relatives
 from veritrait.whole_genome.reml import dots
 
 GROUPS = 40
@@ -27,12 +26,6 @@ GROUPS = 40
 ANCESTRY_SHARE = 0.005
 """A component with more of the genotypes' variance is allowed for variant by variant."""
 SAMPLED_VARIANTS = 16
-PLAUSIBLE_EXCESS = 0.05
-PAIRED_SAMPLES = 20_000
-PAIRS = 200_000
-FEW_PAIRS = 10
-"""For 1,000 people. Fewer cannot add 1% to a variance."""
-PAIRED_MARKERS = 4_096
 
 
 @dataclass(frozen=True)
@@ -43,6 +36,8 @@ class Whitened:
     values: Singles
     """By group of chromosomes, and then by person who has the trait."""
     se_factors: Floats
+    understatements: Floats
+    """By group, how many times too small the model's own SE certainly is. See `Relatives`."""
     axes: Floats
     """Orthonormal axes of ancestry, by axis and then by person who has the trait."""
     discounts: Floats
@@ -98,6 +93,10 @@ class IterativeModel:
         noise = (1 + np.sqrt(len(vectors) / self.markers)) ** 2
         return vectors[:, values > max(ANCESTRY_SHARE * len(vectors), 3 * noise)]
 
+    @cached_property
+    def relatives(self) -> Relatives | None:
+        return Relatives.find(self._selection, self._people, self._genome.markers.variants)
+
     def survey(self, design: Floats) -> Survey:
         """From a sample of the markers, at an h2 of 0.5."""
         covariance = Projected(self._genome, np.ones(len(design), bool), design)
@@ -137,7 +136,7 @@ class IterativeModel:
         picks = signs(rng, self.markers, probes) * (self._genome.groups[:, None] == tested)
         typical = covariance.project(self._genome.markers.matrix.over_variants(picks))
         groups = self._count + 1
-        noise = noise if len(self._relatives[0]) else noise[:, :0]
+        noise = noise if self.relatives else noise[:, :0]
         left_out = np.concatenate([np.arange(groups), tested, np.full(noise.shape[1], NO_GROUP)])
         sides = np.hstack([np.repeat(y, groups, axis=1), typical, noise])
         tolerances = np.where(np.arange(len(left_out)) < groups, 2e-3, 1e-2)
@@ -148,11 +147,16 @@ class IterativeModel:
         known, rest = axes.split(typical, tested)
         ratio = (dots(typical, answers) - known).sum() / rest.sum()
         scales = y[:, 0].astype(np.float64) @ scores / len(design)
-        excess = self._excess(scores, scales, noise, echoes)
+        excess = Excess(np.zeros(groups), np.zeros(groups))
+        if self.relatives:
+            excess = self.relatives.excess(scores, scales, noise, echoes)
+        variances = ratio * scales * len(design)
         values = scores[has].T * np.float32(residuals.std() / ratio)
-        factors = np.sqrt((ratio * scales * len(design) + excess) / dots(scores, scores))
+        factors = np.sqrt((variances + excess.likely) / dots(scores, scores))
+        understatements = np.sqrt(1 + excess.certain / variances)
         discounts = 1 - axes.inverses / ratio
-        return Whitened(h2, values, factors, axes.vectors[has].T.astype(float), discounts)
+        vectors = axes.vectors[has].T.astype(float)
+        return Whitened(h2, values, factors, understatements, vectors, discounts)
 
     def _evenly(self, count: int) -> Indices:
         """The places of some markers."""
@@ -167,43 +171,3 @@ class IterativeModel:
         kept = np.arange(self._count + 1)[:, None] != self._genome.groups
         values = kept @ self._genome.loadings(vectors) ** 2 / kept.mean(axis=1, keepdims=True)
         return _Axes(vectors, 1 / (h2 * values + 1 - h2))
-
-    @cached_property
-    def _relatives(self) -> tuple[Indices, Indices, Floats]:
-        """Close relatives among a sample of the people, and the weight of each pair."""
-        # Each pair in a first sample of this size stands for one in 1,000 people of the cohort.
-        scouts = int(np.sqrt(1_000 * len(self._people)))
-        if scouts < min(len(self._people), PAIRED_SAMPLES) / 2:
-            first, second, weights = self._relatives_among(scouts)
-            if len(weights) < FEW_PAIRS:
-                return first[:0], second[:0], weights[:0]
-        return self._relatives_among(PAIRED_SAMPLES)
-
-    def _relatives_among(self, count: int) -> tuple[Indices, Indices, Floats]:
-        rows = np.sort(np.random.default_rng(0).permutation(len(self._people))[:count])
-        variants = thin(self._genome.markers.variants, PAIRED_MARKERS)
-        matrix = hold(self._selection, variants, self._people[rows]).matrix
-        # With few markers, chance alone would make strangers look related.
-        kinships = matrix.relatives(max(len(rows) - 20, 0), len(rows), -1e9, None)[1]
-        middle, high = np.quantile(kinships, [0.5, 0.9]) if len(kinships) else (0, 0)
-        least = max(SECOND_DEGREE, middle + 4.5 * (high - middle))
-        pairs, kinships = matrix.relatives(0, len(rows), least, None)
-        step = len(pairs) // PAIRS + 1
-        weights = 4 * kinships[::step] * step * (len(self._people) / len(rows)) ** 2
-        return rows[pairs[::step, 0]], rows[pairs[::step, 1]], weights
-
-    def _excess(self, scores: Singles, scales: Floats, noise: Singles, echoes: Singles) -> Floats:
-        """What close relatives add to a null variant's variance by being more alike than V says.
-
-        They are when the markers are few for the cohort's size. `echoes` are V^-1 `noise`.
-        """
-        first, second, weights = self._relatives
-        if not len(weights):
-            return np.zeros(len(scales))
-        products = scores[first] * scores[second]
-        expected = weights @ (noise[first] * echoes[second] + noise[second] * echoes[first]) / 2
-        excess = weights @ products - scales * expected.mean()
-        error = weights**2 @ products**2
-        plausible = (PLAUSIBLE_EXCESS * dots(scores, scores)) ** 2
-        shrunk = excess.clip(0) * plausible / (plausible + error)
-        return np.asarray(np.where(excess > 3 * np.sqrt(error), excess, shrunk))

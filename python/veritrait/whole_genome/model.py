@@ -1,6 +1,7 @@
 """A cohort's markers, and the choice between the two ways of fitting the mixed model."""
 
 from functools import cached_property
+from math import inf
 
 from veritrait._core import InputError
 from veritrait.aliases import Flags, Floats
@@ -19,8 +20,8 @@ ALWAYS_EXACT = 2_000
 """People."""
 LARGEST_RANK = 10_000
 """Of a kinship to decompose. With more people than this, the markers are thinned to as many."""
-SMALL_SPREADS = 0.02, 0.03
-"""Up to `LARGEST_RANK` people, and beyond, where being exact costs markers as well as time."""
+SMALL_SPREADS = {ALWAYS_EXACT: 0.05, LARGEST_RANK: 0.02, inf: 0.03}
+"""By the most people. Chance adds more among few; among many, being exact costs markers too."""
 FEW_SEGMENTS = 500
 """With fewer, as in a cross, one chromosome or locus holds enough of the variance to move h2."""
 
@@ -53,10 +54,7 @@ class WholeGenome:
     def iterative(self) -> IterativeModel:
         return IterativeModel(self._genome, self._people, self._called)
 
-    def exact(self, design: Floats) -> ExactModel | None:
-        """None where the iterative model is as good."""
-        if not self._needs_exact(design):
-            return None
+    def exact(self) -> ExactModel:
         count = len(self._people)
         variants = thin(self._common, LARGEST_RANK) if count > LARGEST_RANK else self._common
         rank = min(count, len(variants))
@@ -68,15 +66,14 @@ class WholeGenome:
             )
         return ExactModel(self._genome, self._people, self.among, variants)
 
-    def _needs_exact(self, design: Floats) -> bool:
-        if len(design) <= ALWAYS_EXACT:
-            return True
-        is_large = len(design) > LARGEST_RANK
+    def suits_iterative(self, design: Floats) -> bool:
+        """As outbred people do, and crosses and panels do not."""
         # The iterative model draws missing calls at random, which blurs the kinship.
-        if not is_large and not is_well_called(self._genome, self._called):
-            return True
+        if len(design) <= LARGEST_RANK and not is_well_called(self._genome, self._called):
+            return False
         survey = self.iterative.survey(design)
-        return survey.spread > SMALL_SPREADS[is_large] or survey.linkage > 1 / FEW_SEGMENTS
+        small = next(spread for most, spread in SMALL_SPREADS.items() if len(design) <= most)
+        return survey.spread <= small and survey.linkage <= 1 / FEW_SEGMENTS
 
 
 def exact_bytes(people: int) -> float:
