@@ -17,6 +17,7 @@ from crosses import (
 )
 from oracles import assert_calibrated, chi2_of, disagreement, gemma_scan
 from pedigrees import as_genotypes, families
+from scipy.stats import binom
 from veritrait.whole_genome import model
 
 CHROMOSOMES = 5
@@ -116,6 +117,16 @@ def test_siblings_who_are_more_alike_than_few_markers_say_inflate_nothing(notes)
     found = vt.scan(as_genotypes(calls), shared + rng.normal(size=1_600), mixed=True)
     assert "is exact" in notes.text
     assert_calibrated(chi2_of(found))
+
+
+def test_a_rare_disease_of_inbred_lines_has_the_right_tails():
+    rng = np.random.default_rng(9)
+    genome = on_chromosomes(inbred_lines(rng, 500, CHROMOSOMES, 24, families=10), CHROMOSOMES)
+    nulls = 2 * (rng.random((500, 3_000)) < 0.04).astype(np.int8)
+    cases = rng.permuted(np.tile(np.arange(500)[:, None] < 10, 12), axis=0).astype(float)
+    unlinked = vt.from_array(nulls, variants=pl.DataFrame({"CHR": [22] * 3_000}))
+    found = vt.scan(unlinked, cases, model_genotypes=genome)
+    assert 0 < (found["P"] < 1e-3).sum() <= binom.isf(1e-3, len(found), 1e-3)
 
 
 def test_too_little_memory_for_the_decomposition_is_an_error():

@@ -118,7 +118,10 @@ def calibrated(
     if tails is None and risk is None:
         return fit
     # One copy coded as 2 is as skewed as two copies of an allele half as common.
-    maf = np.minimum(fit.eaf, 1 - fit.eaf) / (2 if chromosome in ("X", "Y", "MT") else 1)
+    # So are the genotypes of inbred lines, which show it by a variance of twice 2 p q.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        inbreeding = np.fmax(fit.spread / (2 * fit.n * fit.eaf * (1 - fit.eaf)), 1)
+    maf = np.minimum(fit.eaf, 1 - fit.eaf) / (2 if chromosome in ("X", "Y", "MT") else inbreeding)
     factor = risk.factor(fit.beta, fit.eaf) if risk else 1.0
     ratio = tails.ratio(fit.z, maf) if tails else 1.0
     return fit.with_effect(factor * fit.beta, factor * fit.se / ratio)

@@ -42,7 +42,9 @@ class Relatives:
     weights: Floats
 
     @classmethod
-    def find(cls, selection: Selection, people: Indices, variants: pl.DataFrame) -> Relatives | None:
+    def find(
+        cls, selection: Selection, people: Indices, variants: pl.DataFrame
+    ) -> Relatives | None:
         def among(count: int) -> Relatives:
             rows = np.sort(np.random.default_rng(0).permutation(len(people))[:count])
             matrix = hold(selection, thin(variants, PAIRED_MARKERS), people[rows]).matrix
