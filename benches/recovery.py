@@ -38,7 +38,7 @@ def main() -> None:
                 row["SCAN"].capitalize(),
                 f"{row['RECOVERED']:.0f} of {row['FULL_LOCI']:.0f}",
                 f"{row['LOCI']:.0f} ({row['UNSUPPORTED']:.0f})",
-                f"{row['SLOPE']:.2f} ({row['SLOPE_SE']:.2f})",
+                f"{row['SLOPE']:.2f} ({row['SLOPE_SE']:.2f})".removesuffix(" (nan)"),
                 f"{row['SIGNAL']:.0%}",
             ]
             print("|", " | ".join(cells), "|", flush=True)

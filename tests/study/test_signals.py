@@ -166,3 +166,19 @@ def test_a_tag_that_nobody_can_test_beside_the_leads_is_no_further_locus():
     # Two arrays, with one copy of the causal variant on each.
     g[:3000, 0] = g[3000:, 1] = np.nan
     assert places(study(rng, g, y, noisy(rng, y)).loci) == [0, 1]
+
+
+def test_a_proxy_that_is_set_aside_leaves_the_observed_signals_and_no_specific_ones():
+    rng = np.random.default_rng(0)
+    g = unlinked(rng, 6000, 400)
+    alleles = rng.random((2, len(g))) < 0.3
+    g[:, :20] = tags(rng, alleles, 20, 0.6)
+    y = noisy(rng, 0.8 * alleles.sum(axis=0))
+    y[3000:] = np.nan
+    # It was fitted to the labelled, and has variants of its own in the rest.
+    proxy = np.where(np.isnan(y), noisy(rng, g[:, 100:110].sum(axis=1) / 2), y)
+    found = study(rng, g, y, proxy, labelled=1)
+    foreign = found.loci.filter(CHR="3")
+    assert set(foreign["REASON"]) == {"the proxy was set aside"}
+    assert found.signals["corrected"]["SNP"].equals(found.signals["observed"]["SNP"])
+    assert found.verdicts()["proxy-specific"] == 0

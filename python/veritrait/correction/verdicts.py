@@ -33,7 +33,7 @@ def judge(loci: pl.DataFrame, fdr: float, *, set_aside: bool, driven: bool) -> p
             whether the corrected and observed scans are SIGNIFICANT and OBSERVED_SIGNIFICANT
             genome-wide; and DOUBT, any reason not to trust the locus.
         set_aside: Whether the proxy is, so that it implies nothing about the target.
-        driven: Whether inputs drive the labelling, which can bias the observed scan.
+        driven: Whether something drives the labelling, which can bias the observed scan.
     """
     from scipy.special import ndtr
 

@@ -48,6 +48,7 @@ def conclude(
             "members",
             scanned.selection.resources.threads,
         )
+    noise = error_correlations(fitted, tables)["proxy"]
     inputs = describe_inputs(fitted, tables["corrected"], proxies, stages)
     tried = [*fitted.rejected, (fitted.method.describe(), fitted.check)]
     checks = [(name, *vars(check).values()) for name, check in tried]
@@ -66,7 +67,7 @@ def conclude(
         checks=pl.DataFrame(checks, dict(zip(CHECK_COLUMNS, types, strict=True)), orient="row"),
         gain=_gain(fitted, scans),
         genetic_correlation=genetic_correlation(
-            z_of(tables["corrected"]), z_of(tables["proxy"]), error_correlations(fitted)["proxy"]
+            z_of(tables["corrected"]), z_of(tables["proxy"]), noise
         ),
         lambdas={name: _inflation(table) for name, table in tables.items()},
         distant_ld=fitted.population.distant_ld,

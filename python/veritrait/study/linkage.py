@@ -21,11 +21,13 @@ ROUNDS = 3
 
 def plain_traits(analyses: Analyses) -> dict[str, Floats]:
     """By scan, a trait whose plain scan is close to it."""
+    influence = analyses.estimator.influence
+    borrows = influence[np.isnan(analyses.target.values)].any()
     return {
         "observed": analyses.target.values,
         "proxy": analyses.proxy,
         "filled": analyses.filled,
-        "corrected": analyses.estimator.influence,
+        "corrected": influence if borrows else analyses.target.values,
     }
 
 

@@ -22,7 +22,7 @@ LEVEL = 0.01
 """For the checks at the leads, shared among them."""
 
 
-def error_correlations(fitted: Fitted) -> dict[str, float]:
+def error_correlations(fitted: Fitted, tables: dict[str, pl.DataFrame]) -> dict[str, float]:
     """Of each scan with the corrected one."""
     design = fitted.population.scanned.basis
     correlations = {}
@@ -30,6 +30,10 @@ def error_correlations(fitted: Fitted) -> dict[str, float]:
         known = ~np.isnan(values)
         errors = known * residualise(np.nan_to_num(values), design, 1.0 * known)
         correlations[name] = cosine(fitted.analyses.estimator.influence, errors)
+    if fitted.population.scanned.mixed and (implied := fitted.analyses.estimator.implied):
+        # The model reweights the people. The scans share only what is borrowed, as the SEs show.
+        ratios = (tables["proxy"]["SE"] / tables["corrected"]["SE"]).to_numpy()
+        correlations["proxy"] = implied * float(np.nanmedian(ratios))
     return correlations
 
 
@@ -60,7 +64,7 @@ def judged_loci(
         .when(pl.col("BETA").is_null())
         .then(pl.lit("the variant cannot be fitted in the labelled"))
     )
-    noise = error_correlations(fitted)
+    noise = error_correlations(fitted, tables)
     loci = pl.concat([tables["corrected"][found["ROW"]], found, *evidence], how="horizontal")
     loci = loci.with_columns(
         DOUBT=doubt,
@@ -71,5 +75,5 @@ def judged_loci(
         IMBALANCE_Z=checks.imbalance_z,
     )
     set_aside = fitted.method.inputs == "none"
-    driven = bool(fitted.method.labelling.drivers)
+    driven = bool(fitted.method.labelling.drivers) or not fitted.check.passed
     return judge(loci, fdr, set_aside=set_aside, driven=driven).select(COLUMNS)
