@@ -6,6 +6,7 @@ import pytest
 import veritrait as vt
 from designs import assert_valid, cohorts, model, pooled_chi2, run
 from oracles import assert_calibrated
+from scipy.stats import binom
 
 
 def with_leak(cohort, leak):
@@ -27,12 +28,15 @@ def test_an_outside_proxy_that_was_fitted_to_the_labelled_is_set_aside(leak):
         assert "set aside" in trial.study.summary[1]
 
 
-def test_an_input_that_leaks_the_target_in_the_labelled_brings_no_false_locus():
+def test_an_input_that_leaks_the_target_in_the_labelled_is_set_aside():
     cohort = vt.simulate(model(biomarker_variants=60))
     with pytest.warns(vt.InputWarning, match="derived from the target"):
         trial = run(cohort, with_leak(cohort, 0.5))
     assert not trial.study.checks["PASSED"][0]
-    assert "confirmed" not in trial.among(trial.study.loci, "biomarkers")["VERDICT"]
+    assert trial.study.checks["METHOD"][-1] == "the observed scan"
+    confirmed = trial.study.loci.filter(VERDICT="confirmed")
+    assert len(confirmed) > 10
+    assert len(trial.among(confirmed, "null")) <= binom.isf(0.001, len(confirmed), 0.05)
 
 
 def with_unequal_gaps(cohort):

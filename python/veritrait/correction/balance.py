@@ -25,20 +25,21 @@ class Balance:
         estimator: Estimator,
     ) -> None:
         labelled = ~np.isnan(target)
-        self.imbalance = labelled - labelling.chances
+        imbalance = labelled - labelling.chances
         free = _apart_from_drivers(proxy, design, labelling, labelled)
-        self.contrast = self.imbalance * free
+        contrast = imbalance * free
         self.leverage = abs(estimator.slope) * float(
-            np.nanstd(self.contrast) / estimator.influence.std()
+            np.nanstd(contrast) / estimator.influence.std()
         )
         """The standard errors of bias that the contrast brings, for each unit of its z."""
-        self.traits = {"imbalance": self.imbalance}
+        noise = np.nan_to_num(np.sqrt(labelling.chances * (1 - labelling.chances)))
+        self.spreads = {"imbalance": noise, "contrast": noise * np.abs(np.nan_to_num(free))}
+        """Each person's standard deviation of each trait, over who might have been labelled."""
+        self.traits = {"imbalance": imbalance}
         self.weights = Weights()
         if self.leverage:
-            self.traits["contrast"] = self.contrast
-            self.weights = Weights(
-                squared={"contrast": self.contrast**2 / np.nanmean(self.contrast**2)}
-            )
+            self.traits["contrast"] = contrast
+            self.weights = Weights(squared={"contrast": contrast**2 / np.nanmean(contrast**2)})
         if labelling.index is not None:
             self.traits["drivers"] = labelling.index
         self._tails = {
@@ -46,7 +47,7 @@ class Balance:
         }
         self._enrichment = 0.0
         if isinstance(estimator, Observed):
-            enrichment = cosine(self.imbalance, free)
+            enrichment = cosine(imbalance, free)
             if abs(enrichment) * len(free) ** 0.5 > ENRICHED_Z:
                 self._enrichment = enrichment * cosine(estimator.influence, free)
 

@@ -61,8 +61,8 @@ def check(scanned: Scanned, balance: Balance, scans: Scans) -> Check:
     genotypes = residualise(standardised.astype(float), scanned.basis)
     direction = np.nan_to_num(z_of(leads.table("proxy")))
     tests = [
-        (leads.contrast_z, balance.contrast, balance.leverage),
-        (leads.imbalance_z, balance.imbalance, IMBALANCE_LEVERAGE),
+        (leads.contrast_z, balance.spreads["contrast"], balance.leverage),
+        (leads.imbalance_z, balance.spreads["imbalance"], IMBALANCE_LEVERAGE),
     ]
     passed = not any(_biases(*test, genotypes, direction) for test in tests)
     contrast_chi2, imbalance_chi2 = (float(np.mean(z**2)) for z, _, _ in tests)
@@ -70,16 +70,16 @@ def check(scanned: Scanned, balance: Balance, scans: Scans) -> Check:
 
 
 def _biases(
-    z: Floats, trait: Floats, leverage: float, genotypes: Floats, direction: Floats
+    z: Floats, spreads: Floats, leverage: float, genotypes: Floats, direction: Floats
 ) -> bool:
-    """Whether `z`, from a scan of `trait` that should be null, is too large at these loci.
+    """Whether `z`, from a scan that should be null, is too large at these loci.
 
     A bias is often in proportion to the effect on the proxy, so that `direction` has a test of its
     own. Both tests allow for the loci's correlation, which in a cross spans whole chromosomes.
     """
     from scipy.special import chdtrc
 
-    terms = genotypes * np.nan_to_num(trait)[:, None]
+    terms = genotypes * spreads[:, None]
     products = terms.T @ terms
     lengths = np.sqrt(np.diag(products))
     if not leverage or not lengths.all():
