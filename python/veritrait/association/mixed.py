@@ -47,11 +47,12 @@ class Mixed:
         else:
             log.note(f"The mixed model uses {self._genome.iterative.markers:,} variants.")
 
-    def design(self, traits: list[Column]) -> Design:
+    def design(self, traits: list[Column], rough: bool = False) -> Design:
+        """If `rough`, the exact model keeps one h2 for all variants, which is much quicker."""
         advance = self._selection.resources.stage("Fitting the mixed model", len(traits))
         tests = []
         for trait in traits:
-            tests.append(self._test(trait))
+            tests.append(self._test(trait, rough))
             advance(1)
         return Design(traits, self._covariates, tests)
 
@@ -98,7 +99,7 @@ class Mixed:
         varies = residualise(values, design).std() > 1e-8 * values.std() > 0
         return bool(varies and len(values) >= design.shape[1] + 3)
 
-    def _test(self, trait: Column) -> Test:
+    def _test(self, trait: Column, rough: bool) -> Test:
         known = self._among & ~np.isnan(trait.values)
         if not self._can_fit(trait.values, known):
             # The plain scan says why.
@@ -111,17 +112,19 @@ class Mixed:
             binary = _Binary.of(values, design, ancestry)
             values = binary.residuals
         if self._exact:
-            heritability, test = self._exact_test(self._exact, known, values, design)
+            heritability, test = self._exact_test(self._exact, known, values, design, rough)
         else:
             heritability, test = self._iterative_test(known, values, design)
         self.heritabilities[trait.name] = heritability
         return partial(binary.request, test, known) if binary else test
 
     def _exact_test(
-        self, model: ExactModel, known: Flags, values: Floats, design: Floats
+        self, model: ExactModel, known: Flags, values: Floats, design: Floats, rough: bool
     ) -> tuple[float, Test]:
-        kinship = model.kinship_for(known)
-        log_ratio = ExactFit(kinship.whole, known, values, design).log_ratio()
+        kinship = model.kinship_for(known, rough)
+        whole = ExactFit(kinship.whole, known, values, design)
+        log_ratio = STEP * whole.best_node if rough else whole.log_ratio()
+        node = round(log_ratio / STEP)
         understatement = self._understatement(known, values, design)
         males = (self._selection.people["SEX"] == MALE).to_numpy().astype(float)
 
@@ -131,11 +134,14 @@ class Mixed:
             if not residualise(values, adjusted).std() > 1e-8 * values.std():
                 return Request(column)
             fitted = ExactFit(kinship.without(chromosome), known, values, adjusted)
-            first = best_window(fitted.deviance, round(log_ratio / STEP))
+            if rough:
+                retest = partial(fitted.rough_wald, node=node)
+            else:
+                retest = partial(fitted.wald, first=best_window(fitted.deviance, node))
             freedom = len(values) - adjusted.shape[1] - 1.0
             return Request(
                 column,
-                retest=partial(fitted.wald, first=first),
+                retest=retest,
                 finish=lambda fit, _: fit.with_effect(
                     fit.beta, fit.se * understatement, np.full(len(fit.n), freedom)
                 ),

@@ -38,10 +38,10 @@ class Scanned:
     def basis(self) -> Floats:
         return basis(self.covariates.values(), self.among)
 
-    def design(self, traits: list[Column]) -> Design:
-        """From columns that cover the study's people only."""
+    def design(self, traits: list[Column], rough: bool = False) -> Design:
+        """From columns that cover the study's people only. `rough` is as for `Mixed.design`."""
         traits = [replace(trait, values=scatter(trait.values, self.among)) for trait in traits]
-        return self.mixed().design(traits) if self.mixed else Design(traits, self.covariates)
+        return self.mixed().design(traits, rough) if self.mixed else Design(traits, self.covariates)
 
     def error_correlation(self, first: Floats, second: Floats) -> float:
         """Between the scans of two traits, which may have gaps, at a null variant."""

@@ -94,7 +94,8 @@ def genetics(
     if not traits:
         return pl.DataFrame(schema=GENETICS)
     hits = corrected.filter(pl.col("LOG10P") >= log10_threshold(INSTRUMENTS.p1))["PLACE"]
-    found = scan_significant(scanned.selection, scanned.design(traits), INSTRUMENTS.p1, hits)
+    design = scanned.design(traits, rough=True)
+    found = scan_significant(scanned.selection, design, INSTRUMENTS.p1, hits)
     target = corrected.filter(pl.col("PLACE").is_in(found.tables[0]["PLACE"].implode()))
     noise = error_correlations([influence, *(trait.values for trait in traits)], scanned.basis)
     named = {trait.name: table for trait, table in zip(traits, found.tables, strict=True)}

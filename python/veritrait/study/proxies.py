@@ -84,7 +84,7 @@ class Proxies:
             y = standardised(outcome.values)
             inputs.sort(key=lambda column: -abs(cosine(standardised(column.values), y)))
             with log.quietly():
-                design = scanned.design([outcome, *inputs[: most_scanned(scanned)]])
+                design = scanned.design([outcome, *inputs[: most_scanned(scanned)]], rough=True)
                 called = sort_biomarkers(scanned.selection, design, INSTRUMENTS, self.seed)
             return called.filter(DIRECTION="upstream").select(FOLD=fold, INPUT="BIOMARKER")
 

@@ -22,6 +22,8 @@ from veritrait.whole_genome.spectrum import Covariance, Rotated, Spectrum, squar
 
 FEW_GAPS = 0.12
 """Up to this share of the rank, a covariate for each gap costs less than a decomposition."""
+ROUGH_GAPS = 0.4
+"""The same for a trait that is tested at only one node."""
 LOW_RANK = 0.6
 """Likewise for an update by a chromosome's markers."""
 VANISHED = 1e-5
@@ -44,9 +46,10 @@ class ExactModel:
         self._kinships: WeakValueDictionary[bytes, Kinship] = WeakValueDictionary()
         self._rank = min(len(people), len(variants))
 
-    def kinship_for(self, has: Flags) -> Kinship:
+    def kinship_for(self, has: Flags, rough: bool = False) -> Kinship:
         """One that covers the people who have a trait."""
-        covered = self._among if (self._among & ~has).sum() <= FEW_GAPS * self._rank else has
+        most_gaps = (ROUGH_GAPS if rough else FEW_GAPS) * self._rank
+        covered = self._among if (self._among & ~has).sum() <= most_gaps else has
 
         def read(variants: pl.DataFrame) -> Iterator[Floats]:
             for dosages in self._read(variants):
@@ -192,22 +195,29 @@ class ExactFit:
 
     def wald(self, tile: Tile, first: int) -> Floats:
         """BETA and SE by variant, each at its own h2, starting from the window at `first`."""
+        return self._effects(at_minimum(partial(self._terms, tile), first))
+
+    def rough_wald(self, tile: Tile, node: int) -> Floats:
+        """The same, with every variant at one node's h2."""
+        return self._effects(self._terms(tile, node))
+
+    def _terms(self, tile: Tile, node: int) -> Floats:
+        """The deviance, BETA and log SE^2 of each variant."""
         null = self._null
         rotated = null.background.rotate(tile)
         freedom = null.freedom - 1
+        genotypes = null.background.whiten(tile, node)
+        explained, information = tile.once(
+            (null, node), lambda: null.project(rotated, genotypes, node)
+        )
+        trait, trait_explained, total = self._at(node)
+        score = trait @ genotypes.T + self._trait.rest_products(rotated)
+        beta = (score - trait_explained.T @ explained)[0] / information
+        left = total - beta**2 * information
+        left = np.where(left > VANISHED * total, left, np.nan)
+        deviance = null.log_determinant(node) + np.log(information) + freedom * np.log(left)
+        return np.array([deviance, beta, np.log(left / freedom / information)])
 
-        def terms(node: int) -> Floats:
-            genotypes = null.background.whiten(tile, node)
-            explained, information = tile.once(
-                (null, node), lambda: null.project(rotated, genotypes, node)
-            )
-            trait, trait_explained, total = self._at(node)
-            score = trait @ genotypes.T + self._trait.rest_products(rotated)
-            beta = (score - trait_explained.T @ explained)[0] / information
-            left = total - beta**2 * information
-            left = np.where(left > VANISHED * total, left, np.nan)
-            deviance = null.log_determinant(node) + np.log(information) + freedom * np.log(left)
-            return np.array([deviance, beta, np.log(left / freedom / information)])
-
-        _, beta, log_variance = at_minimum(terms, first)
+    def _effects(self, terms: Floats) -> Floats:
+        _, beta, log_variance = terms
         return np.asarray(self._scale * np.array([beta, np.exp(log_variance / 2)]))
