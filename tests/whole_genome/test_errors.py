@@ -12,19 +12,23 @@ from veritrait.whole_genome.model import WholeGenome
 
 FAMILIES = 250
 CHILDREN = 4
-MARKERS = 600
+MARKERS = 1_000
 NULLS = 4_000
 TOLERANCE = 3 * np.sqrt(1 / NULLS + 0.5 / (FAMILIES * CHILDREN))
 """Sampling errors: over the null variants, and over the kinship that the markers do not show."""
 
 
-@pytest.fixture(scope="module")
-def sibships():
-    calls = families(np.random.default_rng(0), FAMILIES, CHILDREN, MARKERS + NULLS)[0]
+def model_of(calls):
     genome = as_genotypes(calls[:, :MARKERS])
     selection = Selection(genome, vt.Filters(), Resources(1))
     mixed = Mixed(selection, WholeGenome(selection, selection, selection.kept), {})
-    return calls, genome, mixed
+    return genome, mixed
+
+
+@pytest.fixture(scope="module")
+def sibships():
+    calls = families(np.random.default_rng(0), FAMILIES, CHILDREN, MARKERS + NULLS)[0]
+    return calls, *model_of(calls)
 
 
 def pair(calls, genetic, environmental):
@@ -63,6 +67,17 @@ def test_the_slope_leaves_errors_uncorrelated_with_the_proxys(sibships, genetic,
     assert abs(realised(calls, genome, left, proxy)) < TOLERANCE
 
 
+def test_an_environment_that_siblings_share_counts_though_few_markers_miss_it():
+    rng = np.random.default_rng(3)
+    calls, family, _ = families(rng, 2 * FAMILIES, CHILDREN, MARKERS + NULLS)
+    genome, mixed = model_of(calls)
+    shared = rng.normal(size=2 * FAMILIES)[family]
+    noise = rng.normal(size=len(calls))
+    expected = realised(calls, genome, shared + noise, shared - noise)
+    found = mixed.error_correlation(shared + noise, shared - noise)
+    assert found == pytest.approx(expected, abs=TOLERANCE)
+
+
 def test_a_trait_is_its_own_perfect_proxy_and_a_constant_is_none(sibships):
     calls, _, mixed = sibships
     trait = pair(calls, 0, 0)[0]
@@ -71,3 +86,15 @@ def test_a_trait_is_its_own_perfect_proxy_and_a_constant_is_none(sibships):
     assert mixed.uncorrelated_slope(3 * trait, trait) == pytest.approx(3)
     assert mixed.error_correlation(trait, constant) == 0
     assert mixed.uncorrelated_slope(trait, constant) == 0
+
+
+def test_the_iterative_model_finds_a_high_h2(sibships):
+    calls, genome, _ = sibships
+    rng = np.random.default_rng(4)
+    value = calls[:, :MARKERS] @ (rng.normal(size=MARKERS) / calls[:, :MARKERS].std(axis=0))
+    trait = 0.87**0.5 * value / value.std() + 0.13**0.5 * rng.normal(size=len(calls))
+    selection = Selection(genome, vt.Filters(), Resources(1))
+    model = WholeGenome(selection, selection, selection.kept).iterative
+    assert model.whiten(trait, np.ones((len(calls), 1))).heritability == pytest.approx(
+        0.87, abs=0.05
+    )

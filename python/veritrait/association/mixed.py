@@ -21,6 +21,7 @@ from veritrait.whole_genome.errors import Errors
 from veritrait.whole_genome.exact import ExactFit, ExactModel
 from veritrait.whole_genome.model import ALWAYS_EXACT, WholeGenome
 from veritrait.whole_genome.profile import STEP, best_window
+from veritrait.whole_genome.relatives import Relatives
 
 UNCORRELATED = 0.01
 SLOPE_ROUNDS = 4
@@ -85,8 +86,15 @@ class Mixed:
         key = digest(known, trait[known])
         if key not in self._errors and self._can_fit(trait, known):
             design = self._basis(known)
-            self._errors[key] = self._genome.iterative.errors(trait[self._among], design)
+            self._errors[key] = self._genome.iterative.errors(
+                trait[self._among], design, self._relatives
+            )
         return self._errors.get(key)
+
+    @property
+    def _relatives(self) -> Relatives | None:
+        """In a cross or a panel everyone is one, and the model is left as it is."""
+        return self._genome.iterative.relatives if self._is_outbred else None
 
     def _basis(self, known: Flags, *others: Floats) -> Floats:
         return basis([*self._covariates.values(), *others], known)
@@ -150,8 +158,8 @@ class Mixed:
         return float(1 / (1 + np.exp(-log_ratio))), request
 
     def _understatement(self, known: Flags, values: Floats, design: Floats) -> float:
-        """Of the exact SE, in outbred families with few markers. Elsewhere it is left as it is."""
-        if not (self._is_outbred and self._genome.iterative.relatives):
+        """Of the exact SE, in outbred families with few markers."""
+        if not self._relatives:
             return 1.0
         fitted = self._genome.iterative.whiten(scatter(values, known)[self._among], design)
         return float(fitted.understatements.mean())

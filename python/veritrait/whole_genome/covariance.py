@@ -10,6 +10,7 @@ from veritrait.whole_genome.reml import Operator, restricted_likelihood, solve
 
 NO_GROUP = -1
 """Leaves no marker out."""
+HIGH = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ class Projected:
     def heritability(self, trait: Singles, noise: Singles) -> float:
         """By REML. `noise` has columns of random signs."""
         sides = np.hstack([trait, self.project(noise)])
-        return restricted_likelihood(self._times(0.5, np.full(sides.shape[1], NO_GROUP)), sides)
+        whole = np.full(sides.shape[1], NO_GROUP)
+        h2 = restricted_likelihood(self._times(0.5, whole), 0.5, sides)
+        # A high h2 turns on K's smallest eigenvalues, which take more steps to find.
+        return h2 if h2 < HIGH else restricted_likelihood(self._times(0.9, whole), 0.9, sides)
 
     def solve(self, h2: float, sides: Singles, left_out: Indices, tolerances: Floats) -> Singles:
         """P times each of the projected `sides`, with a group of markers `left_out` for each."""

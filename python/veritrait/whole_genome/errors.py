@@ -3,9 +3,11 @@
 The scans' own results cannot say, as true effects are correlated too. Nor can the products of the
 whitened traits with the markers, which the model has fitted. So the traits' covariance is split
 into a genetic and a residual part, e I + g K, by the moments of u = P y. A variant t that is not
-in K then has scores with the covariance (P1 t)'(e I + g K)(P2 t).
+in K then has scores with the covariance (P1 t)'(e I + g K)(P2 t), and more if close
+relatives are more alike than that says.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +16,7 @@ import numpy as np
 from veritrait.aliases import Floats, Singles
 from veritrait.statistics.regression import cosine
 from veritrait.whole_genome.covariance import NO_GROUP, Projected, signs
+from veritrait.whole_genome.relatives import Relatives
 from veritrait.whole_genome.reml import dots
 
 
@@ -27,9 +30,10 @@ class Errors:
     """Of the same, so that their products are under K."""
     information: float
     """The mean of t'P t, which turns a score into BETA."""
+    relatives: Relatives | None
 
     @classmethod
-    def of(cls, covariance: Projected, residuals: Floats) -> Self:
+    def of(cls, covariance: Projected, residuals: Floats, relatives: Relatives | None) -> Self:
         genome = covariance.genome
         people = len(covariance.has)
         probes = int(np.clip(60_000 // people, 4, 24))
@@ -47,7 +51,7 @@ class Errors:
         loadings = genome.loadings(solved) * (kept / np.sqrt(kept.mean(axis=0), dtype=np.float32))
         cuts = 1 + probes * np.arange(3)
         information = float(dots(sides, solved)[-probes:].mean())
-        return cls(np.hsplit(solved, cuts), np.hsplit(loadings, cuts), information)
+        return cls(np.hsplit(solved, cuts), np.hsplit(loadings, cuts), information, relatives)
 
     def covariance(self, other: Errors) -> float:
         """Of the two scans' BETA, at a standardised variant."""
@@ -56,7 +60,11 @@ class Errors:
         )
         observed, expected, at_variant = moments[:, 0], moments[:, 1:3], moments[:, 3]
         parts = np.linalg.lstsq(expected, observed)[0]
-        return float(parts @ at_variant) / (self.information * other.information)
+        total = float(parts @ at_variant)
+        if self.relatives:
+            paired = _moments(self.solved, other.solved, self.relatives.dots)
+            total += paired[0] - float(parts @ paired[1:3])
+        return total / (self.information * other.information)
 
     def slope_on(self, other: Errors) -> float:
         """Of this scan's errors on the other's."""
@@ -70,10 +78,12 @@ class Errors:
         return cosine(self.loadings[0][:, 0].astype(float), other.loadings[0][:, 0].astype(float))
 
 
-def _moments(first: list[Singles], second: list[Singles]) -> list[float]:
+def _moments(
+    first: list[Singles], second: list[Singles], times: Callable[[Singles, Singles], Floats] = dots
+) -> list[float]:
     """The traits' product; what e = 1 and g = 1 add to its mean; and the markers' product."""
 
     def product(left: int, right: int) -> float:
-        return float(dots(first[left], second[right]).mean())
+        return float(times(first[left], second[right]).mean())
 
     return [product(0, 0), product(1, 1), (product(1, 2) + product(2, 1)) / 2, product(3, 3)]

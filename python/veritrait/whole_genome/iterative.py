@@ -116,9 +116,11 @@ class IterativeModel:
         linkage = (dots(loadings, loadings).sum() / rest.sum() - 1) / len(design)
         return Survey(float(np.std(exact[varies] / assumed[varies])), float(linkage))
 
-    def errors(self, trait: Floats, design: Floats) -> Errors:
+    def errors(self, trait: Floats, design: Floats, relatives: Relatives | None) -> Errors:
         has = ~np.isnan(trait)
-        return Errors.of(Projected(self._genome, has, design), residualise(trait[has], design))
+        return Errors.of(
+            Projected(self._genome, has, design), residualise(trait[has], design), relatives
+        )
 
     def whiten(self, trait: Floats, design: Floats) -> Whitened:
         """`design` is a `basis` for the people who have the trait."""

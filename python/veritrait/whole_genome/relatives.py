@@ -64,13 +64,16 @@ class Relatives:
         found = among(PAIRED_SAMPLES)
         return found if len(found.weights) else None
 
+    def dots(self, x: Singles, y: Singles) -> Floats:
+        """For each column, what the pairs add to the covariance of g'x and g'y."""
+        products = x[self.first] * y[self.second] + x[self.second] * y[self.first]
+        return np.asarray(self.weights @ products / 2)
+
     def excess(self, scores: Singles, scales: Floats, noise: Singles, echoes: Singles) -> Excess:
         """`scores` are columns of P y, `scales` their y'P y / n, and `echoes` P `noise`."""
-        first, second, weights = self.first, self.second, self.weights
-        products = scores[first] * scores[second]
-        expected = weights @ (noise[first] * echoes[second] + noise[second] * echoes[first]) / 2
-        excess = weights @ products - scales * expected.mean()
-        error = weights**2 @ products**2
+        products = scores[self.first] * scores[self.second]
+        excess = self.weights @ products - scales * self.dots(noise, echoes).mean()
+        error = self.weights**2 @ products**2
         plausible = (PLAUSIBLE_EXCESS * dots(scores, scores)) ** 2
         shrunk = np.maximum(excess, 0) * plausible / (plausible + error)
         is_certain = excess > 3 * np.sqrt(error)

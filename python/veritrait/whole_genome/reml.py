@@ -49,19 +49,19 @@ def solve(multiply: Operator, sides: Singles, tolerances: Floats) -> tuple[Singl
     raise InputError(f"the mixed model did not converge in {MAX_STEPS} steps; adjust for `pca`")
 
 
-def restricted_likelihood(half: Operator, sides: Singles) -> float:
+def restricted_likelihood(times: Operator, h2: float, sides: Singles) -> float:
     """The heritability, by stochastic Lanczos quadrature (Border and Becker 2019).
 
-    `half` is V at a heritability of 0.5, and `sides` the trait and then random signs. Conjugate
-    gradients reveal each one's spectrum under K, which gives the likelihood at any heritability.
+    `times` is V at `h2`, and `sides` the trait and then random signs. Conjugate gradients reveal
+    each one's spectrum under K, which gives the likelihood at any heritability not far above `h2`.
     """
     spectra = []
-    for steps in solve(half, sides, np.full(sides.shape[1], 1e-2))[1]:
+    for steps in solve(times, sides, np.full(sides.shape[1], 1e-2))[1]:
         lengths, ratios = np.array(steps).T
         diagonal = 1 / lengths + np.append(0, (ratios / lengths)[:-1])
         below = (np.sqrt(ratios) / lengths)[:-1]
         values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(below, -1))
-        variances = 1 + np.outer(HERITABILITIES, (2 * values - 1).clip(0) - 1)
+        variances = 1 + np.outer(HERITABILITIES, np.maximum(values - 1 + h2, 0) / h2 - 1)
         spectra.append((variances, vectors[0] ** 2))
     (variances, weights), *probes = spectra
     determinant = np.mean([np.log(nodes) @ shares for nodes, shares in probes], axis=0)
