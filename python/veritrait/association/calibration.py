@@ -1,7 +1,6 @@
 """From a linear scan of a skewed trait, such as a binary one's residual, to a calibrated test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -83,36 +82,22 @@ class UnevenVariance:
         return np.asarray(fit.se * np.sqrt(1 + believed * (ratio - 1)))
 
 
-@dataclass(frozen=True)
-class Tails:
-    """How much heavier a score's tails are than those of a normal trait, which a scan assumes."""
-
-    actual: Saddlepoint
-    normal: Saddlepoint
-
-    def ratio(self, z: Floats, maf: Floats) -> Floats:
-        return self.actual.ratio(z, maf) / self.normal.ratio(z, maf)
-
-
-def tails_of(residuals: Floats, groups: Sequence[Flags] = ()) -> Tails | None:
+def tails_of(residuals: Floats, groups: Sequence[Flags] = ()) -> Saddlepoint | None:
     """None if the residuals are normal enough in each of the `groups` that is scanned apart."""
-    from scipy.special import ndtri
-
     parts = [residuals[group] for group in groups or [~np.isnan(residuals)] if group.any()]
     parts = [part - part.mean() for part in parts]
     actual = np.concatenate(parts)
-    normal = np.concatenate([x.std() * ndtri((np.arange(len(x)) + 0.5) / len(x)) for x in parts])
     if not actual.any():
         return None
     skewness = (actual**3).mean() / actual.std() ** 3
-    kurtosis = (actual**4).mean() / (normal**4).mean() - 1
+    kurtosis = (actual**4).sum() / sum(3 * len(part) * part.var() ** 2 for part in parts) - 1
     if abs(skewness) < NORMAL_SKEWNESS and kurtosis < NORMAL_KURTOSIS:
         return None
-    return Tails(Saddlepoint(actual), Saddlepoint(normal))
+    return Saddlepoint(*parts)
 
 
 def calibrated(
-    fit: Fit, tails: Tails | Saddlepoint | None, chromosome: str, risk: Risk | None = None
+    fit: Fit, tails: Saddlepoint | None, chromosome: str, risk: Risk | None = None
 ) -> Fit:
     """With BETA / SE a normal deviate and, given `risk`, BETA a log odds ratio."""
     if tails is None and risk is None:

@@ -95,10 +95,10 @@ class Rescaled(Estimator):
             beta = beta + borrowed.beta / divisor
             se = np.sqrt(se**2 + added**2 + 2 * self._correlation * se * added)
         freedom = None if self._freedom is None else np.fmax(residual.n - self._freedom, 1)
-        everyone = fits["proxy"]
-        spread = everyone.spread * residual.n / np.maximum(everyone.n, 1)
-        fit = replace(everyone, n=residual.n, spread=spread, status=residual.status)
-        return calibrated(fit.with_effect(beta, se, freedom), self._tails, chromosome, self._risk)
+        # The tails depend on the carriers among the labelled.
+        fit = residual.with_effect(beta, se, freedom)
+        fit = calibrated(fit, self._tails, chromosome, self._risk)
+        return replace(fit, eaf=fits["proxy"].eaf, info=fits["proxy"].info)
 
 
 class _Reweighting:

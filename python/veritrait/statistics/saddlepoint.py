@@ -1,7 +1,8 @@
 """Score tests of a skewed trait, whose tails the normal distribution gets badly wrong.
 
-The score is the sum of G R over people, with R fixed and G ~ Binomial(2, MAF). Its distribution
-depends on a variant only through MAF, so one table of saddlepoint tails serves a whole scan.
+The score is the sum of (G - 2 MAF) R over people. The genotypes are fixed at their Hardy-Weinberg
+counts, and each R is drawn from the trait's values. So a scan's z, which allows for the carriers
+that there are, depends on a variant only through MAF, and one table of tails serves a whole scan.
 """
 
 from dataclasses import dataclass
@@ -15,19 +16,15 @@ FREQUENCIES = 48
 SCORES = np.geomspace(1, 300, 160)
 """Below the first, where the approximation is poor and matters little, the ratio stays the same."""
 TILTS = np.geomspace(0.01, 80, 90)
-SATURATED = 100
 
 
 class Saddlepoint:
-    def __init__(self, values: Floats) -> None:
-        centred = values - values.mean()
-        bins = ((centred - centred.min()) * (BINS / max(np.ptp(centred), 1e-300))).astype(int)
-        counts = np.bincount(bins).astype(float)
-        means = np.bincount(bins, centred)[counts > 0] / counts[counts > 0]
-        counts = counts[counts > 0]
-        self._means = means / (float(np.sqrt(counts @ means**2)) or 1)
-        self._counts = counts
-        self._frequencies = np.geomspace(0.25 / len(values), 0.5, FREQUENCIES)
+    def __init__(self, *groups: Floats) -> None:
+        """Each of the `groups` of values is centred on its own, and has its own carriers."""
+        centred = [values - values.mean() for values in groups]
+        scale = float(np.sqrt(sum(values @ values for values in centred))) or 1
+        self._groups = [_binned(values / scale) for values in centred]
+        self._frequencies = np.geomspace(0.25 / sum(map(len, groups)), 0.5, FREQUENCIES)
         self._ratios = np.zeros((FREQUENCIES, len(SCORES)))
         self._unfilled = FREQUENCIES
         """How many of the rarest rows no variant has needed yet."""
@@ -46,7 +43,7 @@ class Saddlepoint:
     def _row(self, maf: float) -> Floats:
         from scipy.special import log_ndtr, ndtri_exp
 
-        tails = (log_ndtr(-_deviates(side * self._means, self._counts, maf)) for side in (1, -1))
+        tails = (log_ndtr(-_deviates(self._groups, side, maf)) for side in (1, -1))
         deviates = -ndtri_exp(np.minimum(np.logaddexp(*tails), -0.01) - np.log(2))
         return np.asarray(np.maximum.accumulate(deviates) / SCORES)
 
@@ -56,21 +53,41 @@ def _places(values: Floats, grid: Floats) -> Floats:
     return np.asarray(np.interp(logs, np.log(grid), np.arange(len(grid))))
 
 
-def _deviates(values: Floats, counts: Floats, maf: float) -> Floats:
-    """Barndorff-Nielsen's r* for the upper tail at each of `SCORES`.
+def _binned(values: Floats) -> tuple[Floats, Floats]:
+    """The mean and the count of each bin that holds any."""
+    bins = ((values - values.min()) * (BINS / max(np.ptp(values), 1e-300))).astype(int)
+    counts = np.bincount(bins).astype(float)
+    return np.bincount(bins, values)[counts > 0] / counts[counts > 0], counts[counts > 0]
+
+
+def _cumulants(terms: Floats, counts: Floats) -> Floats:
+    """The cumulant function and two derivatives at `TILTS`, for the sum of that many draws."""
+    exponents = np.outer(TILTS, terms)
+    largest = exponents.max(axis=1)
+    tilted = np.exp(exponents - largest[:, None]) * (counts / counts.sum())
+    total = tilted.sum(axis=1)
+    mean = tilted @ terms / total
+    variance = np.vecdot(tilted, (terms - mean[:, None]) ** 2) / total
+    return np.asarray(counts.sum() * np.array([largest + np.log(total), mean, variance]))
+
+
+def _deviates(groups: list[tuple[Floats, Floats]], side: int, maf: float) -> Floats:
+    """Barndorff-Nielsen's r* for one tail at each of `SCORES`.
 
     Going through the tilts, rather than solving for each score's, needs no root finding.
     """
-    scaled = values / np.sqrt(2 * maf * (1 - maf))
-    exponents = np.outer(TILTS, scaled)
-    # Far beyond this the reference allele adds nothing, and the exponential would overflow.
-    alt = maf * np.exp(exponents.clip(-SATURATED, SATURATED))
-    cumulant = np.log(1 - maf + alt) + (exponents - SATURATED).clip(0)
-    tilted = alt / (1 - maf + alt)
-    scores = 2 * tilted @ (counts * scaled)
-    variances = 2 * (tilted * (1 - tilted)) @ (counts * scaled**2)
+    genotypes = side * (np.arange(3) - 2 * maf) / np.sqrt(2 * maf * (1 - maf))
+    shares = [(1 - maf) ** 2, 2 * maf * (1 - maf), maf**2]
+    cumulant, scores, variances = np.sum(
+        [
+            _cumulants(genotype * values, share * counts)
+            for values, counts in groups
+            for genotype, share in zip(genotypes, shares, strict=True)
+        ],
+        axis=0,
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
-        root = np.sqrt(2 * (TILTS * scores - 2 * cumulant @ counts))
+        root = np.sqrt(2 * (TILTS * scores - cumulant))
         deviates = root + np.log(TILTS * np.sqrt(variances) / root) / root
     # Near the largest possible score the approximation turns back, and is no longer used.
     end = max(int(np.argmax(np.nan_to_num(deviates, nan=-np.inf))), 1)
