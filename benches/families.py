@@ -28,7 +28,7 @@ DESIGNS = {
     "The same, 16,000 people and 1,500 markers": (4000, 4, 1500, 0),
     "Admixed, Fst 0.1": (6000, 1, 5000, 0.1),
     "Admixed sibships, Fst 0.05": (1500, 4, 5000, 0.05),
-    "Sibships of 20": (100, 20, 5000, 0),
+    "Sibships of 20, 2,000 people, exact": (100, 20, 5000, 0),
 }
 
 
