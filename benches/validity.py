@@ -48,7 +48,7 @@ def best_proxy(cohort: vt.Cohort, table: pl.DataFrame, design: Design) -> np.nda
         inputs = np.column_stack([cohort.complete["age"], biomarkers[:, pattern]])
         rows = (known == pattern).all(axis=1)
         if "prevalence" in design.target:
-            fit = LogisticRegression(C=1e6).fit(inputs, target)
+            fit = LogisticRegression(alpha=1e-6).fit(inputs, target)
             proxy[rows] = fit.predict_proba(inputs[rows])[:, 1]
         else:
             proxy[rows] = LinearRegression().fit(inputs, target).predict(inputs[rows])
