@@ -123,3 +123,12 @@ def test_a_proxy_of_another_spread_in_the_unlabelled_leaves_the_effects_their_si
     observed = trial.among(trial.study.observed, "target")["BETA"]
     corrected = trial.among(trial.study.corrected, "target")["BETA"]
     assert corrected.dot(observed) / observed.dot(observed) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("target", [{}, {"prevalence": 0.2}], ids=["quantitative", "binary"])
+def test_inputs_that_many_of_the_unlabelled_lack_bring_no_bias(target):
+    gaps = [{"traits": ["Y", "B"], "share": 0.4}]
+    designed = cohorts(target=target, labelling={"share": 0.5}, gaps=gaps, biomarker_variants=200)
+    trials = [run(cohort) for cohort in designed]
+    assert_valid(trials)
+    assert all(precision(trial.study) > 1.02 for trial in trials)

@@ -20,9 +20,16 @@ from veritrait.correction.labelling import Labelling, linear_terms
 from veritrait.correction.target import Target
 from veritrait.dataset.columns import Kind
 from veritrait.statistics.curve import Curve
-from veritrait.statistics.regression import least_squares, logistic, residualise
+from veritrait.statistics.regression import (
+    cosine,
+    least_squares,
+    logistic,
+    residualise,
+    standardised,
+)
 
 GAP_DRAWS = 8
+SPREAD_Z = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Outcome:
 
     predicted: Floats
     """B."""
+    expected: Floats
+    """The target's mean. It is B, unless B has to be a straight line."""
     rescaling: float
     """k."""
     offset: Floats
@@ -43,7 +52,11 @@ def fit_outcome(target: Target, proxy: Floats, design: Floats, labelling: Labell
     binary = target.column.kind == Kind.BINARY
     if not labelling.drivers:
         curve = Curve.fit(y, design[labelled], proxy[labelled], binary, proxy)
-        return Outcome(curve.values(design, proxy), 1.0, np.zeros(len(proxy)))
+        predicted = expected = curve.values(design, proxy)
+        if _spreads_differ(proxy, design, labelled - labelling.share):
+            line = np.column_stack([design, (proxy - proxy.mean()) / proxy.std()])
+            predicted = line @ least_squares(y, line[labelled])
+        return Outcome(predicted, expected, 1.0, np.zeros(len(proxy)))
 
     drivers = np.column_stack([restored(x.scores, labelled) for x in labelling.drivers])
     sources = np.column_stack([drivers, _linearised(proxy, target, design, labelling)])
@@ -68,7 +81,15 @@ def fit_outcome(target: Target, proxy: Floats, design: Floats, labelling: Labell
         residuals += (target.column.values[shown] - predicted) / draws
     residuals = residualise(residuals, design[shown])
     biases = [(residuals * driver.pull[shown]).mean() for driver in labelling.drivers]
-    return Outcome(curve.values(design, index), float(rescaling), -rescaling * drivers @ biases)
+    predicted = curve.values(design, index)
+    return Outcome(predicted, predicted, float(rescaling), -rescaling * drivers @ biases)
+
+
+def _spreads_differ(proxy: Floats, design: Floats, surplus: Floats) -> bool:
+    """As when one group lacks more inputs. A variant still has one effect on the proxy in both
+    groups, but not on a curve of it."""
+    squares = standardised(residualise(proxy, design) ** 2)
+    return bool(abs(cosine(surplus, squares)) * len(proxy) ** 0.5 > SPREAD_Z)
 
 
 def restored(scores: Floats, labelled: Flags) -> Floats:

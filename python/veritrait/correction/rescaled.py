@@ -52,7 +52,7 @@ class Rescaled(Estimator):
         borrowed = predicted + centred(outcome.offset, design, share)
         variances = np.ones(len(proxy))
         if binary:
-            variances = outcome.predicted * (1 - outcome.predicted)
+            variances = outcome.expected * (1 - outcome.expected)
         variances = variances * (residual @ residual) / variances[labelled].sum()
         if labelling.drivers and labelling.used.sum() == labelled.sum():
             weighted, rest = _remainder(proxy, borrowed, residual, design, labelling)
@@ -65,7 +65,7 @@ class Rescaled(Estimator):
         self._freedom = None if self._tails else float(design.shape[1] + 2)
         self._risk = None
         if binary:
-            chances = expit(design @ logistic(design, outcome.predicted, share)[0])
+            chances = expit(design @ logistic(design, outcome.expected, share)[0])
             self._risk = Risk.of(chances, share)
         self.slope = slope(borrowed * share**0.5, centred(proxy, design, share) * share**0.5)
         self.implied = self.slope / (self._risk.variance if self._risk else 1)
