@@ -61,7 +61,7 @@ def test_slurms_memory_is_that_of_all_the_tasks_cpus(variables, mebibytes, monke
 @pytest.fixture(scope="module")
 def client():
     """One worker of two threads, in this process so that it can be watched."""
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
     with (
         LocalCluster(
             n_workers=1, threads_per_worker=2, processes=False, protocol="tcp://", **settings
