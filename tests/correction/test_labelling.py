@@ -10,6 +10,7 @@ from scipy.special import expit
 from veritrait.correction.analyses import Analyses, plan_scans, scan_together
 from veritrait.correction.balance import Balance
 from veritrait.correction.labelling import Labelling, fit_labelling
+from veritrait.correction.pieces import Pieces
 from veritrait.correction.rescaled import Rescaled
 from veritrait.correction.scanned import Scanned
 from veritrait.correction.target import Target
@@ -64,7 +65,7 @@ def unchecked_scan(calls, values, biomarker):
     target = Target(Column("y", Kind.QUANTITATIVE, values), False, inputs, [], folds)
     at_random = Labelling.at_random(target.labelled, scanned.basis)
     labelling = fit_labelling(at_random, scanned.basis, inputs)
-    estimator = Rescaled(target, biomarker, scanned, labelling)
+    estimator = Rescaled(Pieces.of(target, biomarker, scanned, labelling), scanned)
     balance = Balance(values, biomarker, scanned.basis, labelling, estimator)
     analyses = Analyses(target.column, biomarker, biomarker, balance, estimator)
     [([scans], _)] = scan_together(selection, plan_scans(scanned, [analyses]), counted=False)

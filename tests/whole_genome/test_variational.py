@@ -11,7 +11,7 @@ from veritrait.association.scanner import whole_tables
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
 from veritrait.runtime.resources import Resources
-from veritrait.whole_genome import priors
+from veritrait.whole_genome import screening
 from veritrait.whole_genome.model import WholeGenome
 
 PEOPLE = 4_000
@@ -24,19 +24,26 @@ def strangers():
     return calls, as_genotypes(calls)
 
 
-def trait_of(calls, causal, h2, seed):
+def trait_of(calls, causal, h2, seed, among=MARKERS):
     """The trait, and each variant's effect."""
     rng = np.random.default_rng(seed)
     effects = np.zeros(MARKERS)
-    effects[rng.choice(MARKERS, causal, replace=False)] = rng.normal(size=causal)
+    effects[rng.choice(among, causal, replace=False)] = rng.normal(size=causal)
     effects /= calls.std(axis=0)
     effects *= h2**0.5 / (calls @ effects).std()
     return calls @ effects + (1 - h2) ** 0.5 * rng.normal(size=PEOPLE), effects
 
 
-def model_of(genotypes, threads=1, room=None):
+def model_of(genotypes, threads=1, **options):
     selection = Selection(genotypes, vt.Filters(), Resources(threads))
-    return Mixed(selection, WholeGenome(selection, selection, selection.kept, room=room), {})
+    return Mixed(selection, WholeGenome(selection, selection, selection.kept, **options), {})
+
+
+def scanned(genotypes, values, treatment=Treatment(), **options):
+    """BETA and SE."""
+    design = model_of(genotypes, **options).design([column(values)], [treatment])
+    selection = Selection(genotypes, vt.Filters(), Resources(1))
+    return whole_tables(selection, design)[0]["BETA", "SE"].to_numpy().T
 
 
 def column(values):
@@ -45,8 +52,8 @@ def column(values):
 
 def test_the_infinitesimal_fit_is_the_textbook_mixed_model(strangers, monkeypatch):
     calls, genotypes = strangers
-    monkeypatch.setattr(priors, "POWERS", (0.0,))
-    monkeypatch.setattr(priors, "MIXTURES", [(0.5, 0.5)])
+    monkeypatch.setattr(screening, "POWERS", (0.0,))
+    monkeypatch.setattr(screening, "MIXTURES", [(0.5, 0.5)])
     y = trait_of(calls, MARKERS, 0.5, 1)[0]
     found = model_of(genotypes).modelled(column(y))
     z = ((calls - calls.mean(axis=0)) / calls.std(axis=0))[:, 200:]
@@ -88,27 +95,55 @@ def test_h2_is_within_its_standard_error_of_the_truth(strangers):
     assert found[-1].se == pytest.approx((2 * MARKERS) ** 0.5 / PEOPLE, rel=0.25)
 
 
-def test_a_fit_does_not_depend_on_the_memory_the_threads_or_the_other_traits(strangers):
+def test_a_trait_from_part_of_the_genome_gains_by_the_regions(strangers, monkeypatch):
+    calls, genotypes = strangers
+    y, effects = trait_of(calls, 700, 0.5, 8, among=750)
+    beta, se = scanned(genotypes, y)
+    assert_calibrated(((beta - effects) / se) ** 2)
+    monkeypatch.setattr(screening, "LEAST_REGION", MARKERS)
+    assert np.median(scanned(genotypes, y)[1] / se) ** 2 > 1.02
+
+
+@pytest.mark.parametrize("causal", [20, 1_000])
+def test_adding_a_chromosome_back_is_like_fitting_without_it(strangers, causal):
+    calls, genotypes = strangers
+    y, effects = trait_of(calls, causal, 0.5, 9)
+    beta, se = scanned(genotypes, y, quick=True)
+    assert_calibrated(((beta - effects) / se) ** 2)
+    refitted, refitted_se = scanned(genotypes, y)
+    assert not np.array_equal(beta, refitted)
+    assert beta @ refitted / (refitted @ refitted) == pytest.approx(1, abs=0.01)
+    assert np.median(se / refitted_se) == pytest.approx(1, abs=0.01)
+    assert ((beta - refitted) / se).std() < 0.1
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_fit_does_not_depend_on_the_memory_the_threads_or_the_other_traits(strangers, quick):
     calls, _ = strangers
     rng = np.random.default_rng(2)
     genotypes = as_genotypes(np.where(rng.random(calls.shape) < 0.03, -1, calls).astype(np.int8))
     y = trait_of(calls, 50, 0.5, 3)[0]
     y[rng.random(PEOPLE) < 0.3] = np.nan
-    alone = model_of(genotypes).modelled(column(y)).test
-    other = column(trait_of(calls, 50, 0.5, 4)[0])
-    streamed = model_of(genotypes, threads=2, room=1).design([other, column(y)]).tests[1]
-    np.testing.assert_array_equal(alone("3").values, streamed("3").values)
+    alone = model_of(genotypes, quick=quick).modelled(column(y)).test
+    others = [trait_of(calls, 50 * at, 0.2 * at, 4)[0] for at in (1, 2, 3)]
+    traits = [*map(column, [others[0], others[1] + 0 * y, others[2] + 0 * y, y])]
+    for room in (1, None):
+        together = model_of(genotypes, threads=2, room=room, quick=quick).design(traits).tests[-1]
+        np.testing.assert_array_equal(alone("3").values, together("3").values)
 
 
-def test_a_helpers_prediction_takes_none_of_the_tested_variants_effect(strangers):
+@pytest.mark.parametrize("quick", [False, True])
+@pytest.mark.parametrize("follows", [False, True])
+def test_a_helpers_prediction_takes_none_of_the_tested_variants_effect(strangers, quick, follows):
     calls, genotypes = strangers
     proxy, effects = trait_of(calls, 40, 0.6, 5)
     follower = np.where(np.arange(PEOPLE) % 2, proxy, np.nan)
-    treatment = Treatment(proxy=proxy, follows_proxy=True)
-    model = model_of(genotypes)
-    design = model.design([column(follower)], [treatment])
-    selection = Selection(genotypes, vt.Filters(), Resources(1))
-    beta, se = whole_tables(selection, design)[0]["BETA", "SE"].to_numpy().T
+    if not follows:
+        own, own_effects = trait_of(calls, 20, 0.7, 10)
+        follower += own
+        effects += own_effects
+    treatment = Treatment(proxy=proxy, follows_proxy=follows)
+    beta, se = scanned(genotypes, follower, treatment, quick=quick)
     assert_calibrated(((beta - effects) / se) ** 2)
     assert np.median(vt.scan(genotypes, follower)["SE"].to_numpy() / se) ** 2 > 1.8
 

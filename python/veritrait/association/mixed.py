@@ -21,8 +21,8 @@ from veritrait.runtime.digests import digest
 from veritrait.statistics.regression import basis, residualise, scatter
 from veritrait.whole_genome.errors import Errors
 from veritrait.whole_genome.exact import ExactFit
+from veritrait.whole_genome.fitted import Fitted
 from veritrait.whole_genome.heritability import Heritability
-from veritrait.whole_genome.leaving_out import Fitted
 from veritrait.whole_genome.model import Regime, WholeGenome
 from veritrait.whole_genome.profile import STEP
 from veritrait.whole_genome.relatives import Relatives

@@ -10,9 +10,8 @@ import numpy as np
 
 from veritrait.aliases import Flags, Floats
 from veritrait.correction.combination import Combination, combinations
-from veritrait.correction.estimator import Estimator, Observed
 from veritrait.correction.labelling import Labelling, fit_labelling, gaps_are_telling
-from veritrait.correction.rescaled import Rescaled
+from veritrait.correction.pieces import Pieces
 from veritrait.correction.scanned import Scanned
 from veritrait.correction.target import Target
 from veritrait.dataset.columns import Column
@@ -46,14 +45,15 @@ class Method:
         drivers = ", ".join(self.labelling.driver_names)
         return source[self.inputs] + (f", allowing for labelling by {drivers}" if drivers else "")
 
-    def estimator(self, target: Target, scanned: Scanned) -> Estimator:
+    def pieces(self, target: Target, scanned: Scanned) -> Pieces | None:
+        """None for the observed scan, which takes the target whole."""
         if self.is_observed:
-            return Observed(target.column.values, scanned.basis)
+            return None
         if self.inputs == "none":
-            return Rescaled(replace(target, inputs=[]), 0 * self.proxy, scanned, self.labelling)
+            return Pieces.of(replace(target, inputs=[]), 0 * self.proxy, scanned, self.labelling)
         if self.inputs == "complete":
             target = replace(target, inputs=target.complete_inputs)
-        return Rescaled(target, self.proxy, scanned, self.labelling)
+        return Pieces.of(target, self.proxy, scanned, self.labelling)
 
 
 def methods(target: Target, strata: Floats, make_proxy: MakeProxy) -> Iterator[Method]:

@@ -9,7 +9,7 @@ from veritrait.aliases import Flags, Floats, Singles
 from veritrait.association.mixed import Mixed, Wanted
 from veritrait.dataset.columns import Column
 from veritrait.statistics.regression import cosine, least_squares, residualise
-from veritrait.whole_genome.leaving_out import Fitted
+from veritrait.whole_genome.fitted import Fitted
 from veritrait.whole_genome.reml import dots
 
 UNCORRELATED = 0.01

@@ -2,7 +2,7 @@
 
     BETA = k b(Y - B | L) + b(B | all)
 
-`outcome.py` gives B and k. With labelling at random k is 1, and this is SynSurr (McCaw et al.
+`pieces.py` gives the two traits. With labelling at random k is 1, and this is SynSurr (McCaw et al.
 2024). The second scan weights people by p, their chance of being labelled given the covariates, so
 it borrows only from people like the labelled.
 
@@ -30,58 +30,41 @@ from veritrait.association.design import Weights
 from veritrait.association.fits import Fit, Sums
 from veritrait.association.mixed import Treatment
 from veritrait.correction.estimator import Estimator
-from veritrait.correction.labelling import Labelling
-from veritrait.correction.outcome import false_effect, fit_outcome
+from veritrait.correction.outcome import false_effect
+from veritrait.correction.pieces import Pieces
 from veritrait.correction.scanned import Scanned
-from veritrait.correction.target import Target
 from veritrait.dataset.columns import Kind
-from veritrait.statistics.regression import centred, expit, logistic, residualise, slope
+from veritrait.statistics.regression import centred, expit, logistic, slope
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
-
-LEAST_CHANCE = 0.01
-"""Of being labelled, over the labelled's mean. Nothing is borrowed from people below it."""
 
 
 @storable
 class Rescaled(Estimator):
-    def __init__(
-        self, target: Target, proxy: Floats, scanned: Scanned, labelling: Labelling
-    ) -> None:
+    def __init__(self, pieces: Pieces, scanned: Scanned) -> None:
         design = scanned.basis
-        labelled = target.labelled
-        binary = target.column.kind == Kind.BINARY
-        eligible = labelled | (labelling.share > LEAST_CHANCE * labelling.share[labelled].mean())
-        share = eligible * labelling.share
-        outcome = fit_outcome(target, proxy, design, labelling)
-        predicted = centred(outcome.predicted, design, share)
-        driven = bool(labelling.drivers)
-        predicted *= scanned.uncorrelating_factor(target.column, predicted, proxy, driven=driven)
-        missed = np.nan_to_num(target.column.values - predicted)
-        residual = outcome.rescaling * labelled * residualise(missed, design, 1.0 * labelled)
-        borrowed = predicted + centred(outcome.offset, design, share)
-        variances = np.ones(len(proxy))
-        if binary:
-            variances = outcome.expected * (1 - outcome.expected)
-        variances = variances * (residual @ residual) / variances[labelled].sum()
-        if labelling.drivers and labelling.used.sum() == labelled.sum():
-            weighted, rest = _remainder(proxy, borrowed, residual, design, labelling)
-            residual -= weighted
-            borrowed += rest
-            variances += weighted**2
+        proxy = pieces.proxy
+        labelling = pieces.labelling
+        labelled = pieces.target.labelled
+        binary = pieces.target.column.kind == Kind.BINARY
+        share = pieces.share
+        eligible = pieces.eligible
+        residual = pieces.residual
+        borrowed = pieces.borrowed
 
-        self.traits = {"residual": np.where(labelled, residual, np.nan)}
-        self.treatments = {"residual": Treatment(proxy=proxy)}
-        polygenic = scanned.prediction(self.traits["residual"], self.treatments["residual"])
-        if driven and polygenic.any():
+        values, treatment = pieces.to_model
+        self.traits = {"residual": values}
+        self.treatments = {"residual": treatment}
+        polygenic = scanned.prediction(values, treatment)
+        if labelling.drivers and polygenic.any():
             # In the labelled, a driver's variants are correlated with the other chromosomes too.
             faked = false_effect(polygenic[labelling.used], design, labelling, labelled)
-            borrowed += centred(faked, design, share)
+            borrowed = borrowed + centred(faked, design, share)
 
         unpredicted = residual - polygenic
         self.influence = residual + share * borrowed
         self._risk = None
         if binary:
-            chances = expit(design @ logistic(design, outcome.expected, share)[0])
+            chances = expit(design @ logistic(design, pieces.expected, share)[0])
             self._risk = Risk.of(chances, share)
         self.slope = slope(borrowed * share**0.5, centred(proxy, design, share) * share**0.5)
         self.implied = self.slope / (self._risk.variance if self._risk else 1)
@@ -100,7 +83,7 @@ class Rescaled(Estimator):
         self._rare_tails = self._tails or Saddlepoint(unpredicted[labelled], errors - unpredicted)
         self._freedom = None if self._tails else float(design.shape[1] + 2)
         spreads = relative**2 * (borrowed**2 if binary else 1)
-        self._residual_variance = UnevenVariance("residual", variances, labelled, design)
+        self._residual_variance = UnevenVariance("residual", pieces.variances, labelled, design)
         self._borrowed_variance = UnevenVariance("borrowed", spreads, eligible, design)
         self._like_labelled = _Reweighting(relative, eligible, design)
         self.weights = self._residual_variance.weights
@@ -142,18 +125,3 @@ class _Reweighting:
 
     def divisor(self, fit: Fit, sums: Sums) -> Floats | float:
         return self._variance.of(sums) * self._freedom / fit.spread if self._variance else 1.0
-
-
-def _remainder(
-    proxy: Floats, borrowed: Floats, residual: Floats, design: Floats, labelling: Labelling
-) -> tuple[Floats, Floats]:
-    """What to take from the residual, and to borrow, of the proxy's part that B leaves out.
-
-    That part need not follow one index, so it is borrowed through the weights p / q, which hold
-    for any shape. Its slope minimises the variance, and so falls to 0 as the weights grow wild.
-    """
-    model = np.column_stack([design, borrowed / (borrowed.std() or 1)])
-    rest = centred(proxy, model, labelling.share)
-    weighted = labelling.weights * residualise(rest, design, labelling.weights)
-    factor = slope(residual + labelling.share * borrowed, weighted - labelling.share * rest)
-    return factor * weighted, factor * rest

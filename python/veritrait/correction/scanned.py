@@ -93,11 +93,11 @@ class Scanned:
         return replace(trait, values=scatter(trait.values, self.among)), treatment
 
 
-def fit_together(traits: Iterable[tuple[Scanned, Column]]) -> None:
+def fit_together(traits: Iterable[tuple[Scanned, Column, Treatment]]) -> None:
     """Fits the model to traits of any targets in the same passes. Later calls find them done."""
     prepare(
-        (scanned.mixed(), scanned._wanted(trait, FULL))
-        for scanned, trait in traits
+        (scanned.mixed(), scanned._wanted(trait, treatment))
+        for scanned, trait, treatment in traits
         if scanned.mixed
     )
 

@@ -145,7 +145,9 @@ class _Fitter:
         prepared = self.prepared[name]
         given = Scanned(self._selection, prepared.among, prepared.covariates)
         room = self._model_room(prepared) if self._memory else None
-        genome = WholeGenome(self._selection, self._genome, prepared.among, self._memory, room)
+        genome = WholeGenome(
+            self._selection, self._genome, prepared.among, self._memory, room, quick=True
+        )
         return Ancestry(given, genome, self._settings.mixed, self._stages)
 
     def _model_room(self, prepared: Prepared) -> float:

@@ -10,7 +10,7 @@ from veritrait.archive import storable
 from veritrait.correction.analyses import Analyses
 from veritrait.correction.scanned import Scanned
 from veritrait.statistics.regression import least_squares
-from veritrait.whole_genome.leaving_out import Fitted
+from veritrait.whole_genome.fitted import Fitted
 
 
 @storable

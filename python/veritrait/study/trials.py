@@ -10,10 +10,14 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import Floats
+from veritrait.association.mixed import FULL
 from veritrait.correction.analyses import Analyses, ScanPlan, Scans, plan_scans, scan_together
 from veritrait.correction.balance import Balance
 from veritrait.correction.checks import Check, as_reported, check, suggestive
 from veritrait.correction.choice import MakeProxy, Method, methods
+from veritrait.correction.estimator import Observed
+from veritrait.correction.pieces import Pieces
+from veritrait.correction.rescaled import Rescaled
 from veritrait.correction.scanned import Scanned, fit_together, quantitative
 from veritrait.correction.target import Target
 from veritrait.dataset.selection import Selection
@@ -85,11 +89,11 @@ class Search:
             return None
         return next((x for x in self._methods if x.is_observed or not passed), None)
 
-    def analyses(self, method: Method) -> Analyses:
+    def analyses(self, method: Method, pieces: Pieces | None) -> Analyses:
         target = self.target
         scanned = self.population.scanned
         values = target.column.values
-        estimator = method.estimator(target, scanned)
+        estimator = Rescaled(pieces, scanned) if pieces else Observed(values, scanned.basis)
         balance = Balance(values, method.proxy, scanned.basis, method.labelling, estimator)
         guesses = _on_scale_of(target, method.proxy) if method.outside else method.proxy
         filled = np.where(target.labelled, values, guesses)
@@ -145,21 +149,38 @@ def settle(searches: Sequence[Search]) -> None:
                     proposed[search] = method
                 else:
                     search.note_choice()
-        # A target that cannot be fitted fails again below, on its own account.
-        with suppress(InputError):
-            fit_together(
-                (search.population.scanned, trait)
-                for search, method in proposed.items()
-                for trait in (search.target.column, quantitative(method.proxy))
-            )
         by_people: dict[int, _Proposals] = defaultdict(dict)
-        for search, method in proposed.items():
+        for search, pieces in _split(proposed).items():
             with search.account.opened():
-                proposal = method, search.analyses(method)
+                proposal = proposed[search], search.analyses(proposed[search], pieces)
                 by_people[id(search.population.scanned)][search] = proposal
         for proposals in by_people.values():
             _try(proposals)
         searches = [x for group in by_people.values() for x in group if not x.account.failure]
+
+
+def _split(proposed: dict[Search, Method]) -> dict[Search, Pieces | None]:
+    """The whole-genome model is fitted before the split and after it, to all targets at once.
+
+    A target that it cannot be fitted to fails again later, on its own account.
+    """
+    with suppress(InputError):
+        fit_together(
+            (search.population.scanned, trait, FULL)
+            for search, method in proposed.items()
+            for trait in (search.target.column, quantitative(method.proxy))
+        )
+    split = {}
+    for search, method in proposed.items():
+        with search.account.opened():
+            split[search] = method.pieces(search.target, search.population.scanned)
+    residuals = {search: pieces.to_model for search, pieces in split.items() if pieces}
+    with suppress(InputError):
+        fit_together(
+            (search.population.scanned, quantitative(values), treatment)
+            for search, (values, treatment) in residuals.items()
+        )
+    return split
 
 
 def _try(proposals: _Proposals) -> None:

@@ -1,50 +1,22 @@
 """The last fit of a trait: without each chromosome in turn, and with probes that calibrate it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from veritrait.aliases import Flags, Floats, Indices, Singles
+from veritrait.aliases import Floats, Indices, Singles
+from veritrait.whole_genome.adding_back import kept_shares
 from veritrait.whole_genome.covariance import signs
-from veritrait.whole_genome.heritability import Heritability
-from veritrait.whole_genome.priors import NUDGE, Prior
+from veritrait.whole_genome.fitted import Fitted, response_of
+from veritrait.whole_genome.priors import Prior
 from veritrait.whole_genome.reml import dots
+from veritrait.whole_genome.ridge import NUDGE
 from veritrait.whole_genome.sample import Structure, evenly
-from veritrait.whole_genome.sweeps import Cohort, Problem, Solution
+from veritrait.whole_genome.sweeps import LANES, TOLERANCE, Cohort, Problem, Solution
 from veritrait.whole_genome.whitened import Whitened
 
-TOLERANCE = 5e-4
-LANES = 16
-"""Columns cost the same up to a multiple of this."""
 PROBED_PEOPLE = 40_000
 """People times probes, for a response that errs by about 0.2%."""
-
-
-@dataclass(frozen=True)
-class Fitted:
-    has: Flags
-    free: Singles
-    """The trait after covariates."""
-    whitened: Whitened
-    effects: Singles
-    """For each allele of each marker."""
-    heritability: Heritability | None = None
-    responses: Singles | None = None
-    """Each person's part in the response, and in the sum that divides it. None without a fit."""
-
-    def predictions(self, among: Flags) -> Singles:
-        """People by groups. A variant that is left out has no effect on them."""
-        rows = among[self.has]
-        factor = 1.0
-        if self.responses is not None:
-            # The fit follows some people more than others, such as those of a rare ancestry.
-            factor = _share(self.responses) / _share(self.responses[rows])
-        return np.asarray(self.free[rows, None] - factor * self.whitened.columns()[rows])
-
-
-def _share(parts: Singles) -> float:
-    numerator, denominator = parts.sum(axis=0, dtype=float)
-    return float(numerator / denominator)
 
 
 class LeavingOut:
@@ -70,8 +42,7 @@ class LeavingOut:
         self._scale = float(start.whitened.whole.std())
         self._weights = prior.weights(cohort)
         self._count = len(start.whitened.units)
-        shares = self._weights * cohort.markers.free_shares()
-        self._kept = 1 - np.bincount(marker_groups, shares, self._count)
+        self._kept = kept_shares(self._weights, cohort, marker_groups, self._count)
 
         people = len(start.free)
         kinds = 2 if structure else 1
@@ -92,9 +63,9 @@ class LeavingOut:
         left_out = np.concatenate([np.roll(np.arange(self._count), 1), self._probed])
         traits = self._start.whitened.columns()[:, left_out] / self._scale
         traits[:, self._count :] += NUDGE * self._probes
-        traits = np.ascontiguousarray(self._cohort.people.project(traits))
+        traits = self._cohort.people.project(traits)
         weights = self._weights[:, None] * (self._marker_groups[:, None] != left_out)
-        priors = [self._prior.terms(kept) for kept in self._kept[left_out]]
+        priors = [self._prior.terms(1 - self._prior.h2 * kept) for kept in self._kept[left_out]]
         return Problem(self._cohort, traits, weights, priors, TOLERANCE)
 
     def fitted(self, solution: Solution) -> Fitted:
@@ -105,13 +76,13 @@ class LeavingOut:
         parts = np.column_stack([products, np.vecdot(self._variants, self._variants)])
         # What the fit takes up is nearly in proportion to the markers that it has.
         kept = self._kept / self._kept[self._probed].mean().clip(1e-6)
-        responses = _share(parts) ** kept
+        responses = response_of(parts) ** kept
         factors = np.ones(self._count)
         if self._structure:
-            factors = self._variance_factors(residuals, echoes[:, :probes], _share(parts))
+            factors = self._variance_factors(residuals, echoes[:, :probes], response_of(parts))
         columns = residuals * (self._scale / responses).astype(np.float32)
         before = self._start.whitened
-        effects = self._scale * solution.effects * self._cohort.markers.scales()
+        effects = self._scale * solution.effects[:, 0] * self._cohort.scales
         return replace(
             self._start,
             whitened=Whitened.of(before.groups, columns, np.sqrt(factors), before.axes),

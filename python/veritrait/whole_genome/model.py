@@ -56,7 +56,8 @@ class Regime:
 class WholeGenome:
     """The markers that `genome` has for the people `among` a selection's.
 
-    `memory` is in MiB, and `room` is the bytes of it that the variational fit may use.
+    `memory` is in MiB, and `room` is the bytes of it that the variational fit may use. A
+    `quick` fit gives up about 1% of chi2, and takes a fraction of the time for each further trait.
     """
 
     def __init__(
@@ -66,7 +67,10 @@ class WholeGenome:
         among: Flags,
         memory: float | None = None,
         room: float | None = None,
+        *,
+        quick: bool = False,
     ) -> None:
+        self._quick = quick
         self.among = among
         self.people = selection.rows_in(genome, among)
         self._memory = memory or available_mebibytes()
@@ -141,7 +145,7 @@ class WholeGenome:
     @cached_property
     def variational(self) -> VariationalModel:
         sweeps = Sweeps(self.selection, self.people, self.variants, self._room)
-        return VariationalModel(sweeps, self.variants, self._groups)
+        return VariationalModel(sweeps, self.variants, self._groups, self._quick)
 
     @cached_property
     def exact(self) -> ExactModel:

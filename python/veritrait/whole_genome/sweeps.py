@@ -1,8 +1,10 @@
 """Passes of the variational fit over markers that stream from their files, within some memory."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
@@ -14,6 +16,13 @@ from veritrait.dataset.selection import Selection
 from veritrait.runtime.digests import digest
 from veritrait.whole_genome.reml import dots
 
+type Terms = tuple[float, float, float, float]
+"""A prior's small and large variances over the noise's, its chance of the large, and the noise."""
+
+LANES = 16
+"""Columns cost the same up to a multiple of this."""
+TOLERANCE = 5e-4
+"""For a fit whose residuals are scanned."""
 MOST_PASSES = 30
 SPARE_COHORTS = 2
 """Kept from earlier fits: a study goes back and forth between the labelled and everyone."""
@@ -37,12 +46,12 @@ class People:
         return digest(self.has, self.basis)
 
     def project(self, columns: Floats | Singles) -> Singles:
-        singles = columns.astype(np.float32)
+        singles = columns.astype(np.float32, order="C")
         singles -= self.basis @ (self.basis.T @ singles)
         return singles
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cohort:
     """The markers, as some people have them."""
 
@@ -50,8 +59,18 @@ class Cohort:
     markers: _core.MarkerCohort
     held_bytes: int
 
+    @cached_property
+    def scales(self) -> Singles:
+        """One over each marker's standard deviation, or zero."""
+        return self.markers.scales()
 
-@dataclass(frozen=True)
+    @cached_property
+    def free_shares(self) -> Singles:
+        """The share of each marker's variance that the covariates leave."""
+        return self.markers.free_shares()
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     """Regressions on all markers, one a column."""
 
@@ -60,7 +79,7 @@ class Problem:
     """Free of the covariates, with a variance of about 1."""
     weights: Singles
     """Markers by columns: what multiplies the prior's variances."""
-    priors: Sequence[tuple[float, float, float, float]]
+    priors: Sequence[Terms]
     tolerance: float
     """It is solved when a pass moves no column's residuals by this mean square."""
 
@@ -69,7 +88,43 @@ class Problem:
 class Solution:
     residuals: Singles
     effects: Singles
-    """Of the standardised markers, in the first column."""
+    """Of the standardised markers."""
+    scores: Singles
+    """Their products with the residuals."""
+
+
+class _Running:
+    """The unsolved problems of one cohort, side by side as the columns of one fit."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        traits = np.ascontiguousarray(np.hstack([x.traits for x in problems]))
+        weights = np.ascontiguousarray(np.hstack([x.weights for x in problems]))
+        priors = [terms for x in problems for terms in x.priors]
+        self.fit = _core.VariationalFit(problems[0].cohort.markers, traits, weights, priors)
+        self.latest = {problem: problem.traits for problem in problems}
+
+    def take_solved(self, *, is_last: bool) -> dict[Problem, Solution]:
+        residuals = self.fit.residuals()
+        edges = accumulate((len(problem.priors) for problem in self.latest), initial=0)
+        finished = {}
+        kept: list[int] = []
+        for problem, (start, end) in zip([*self.latest], pairwise([*edges]), strict=True):
+            latest = problem.cohort.people.project(residuals[:, start:end])
+            change = latest - self.latest[problem]
+            self.latest[problem] = latest
+            if is_last or dots(change, change).max() < problem.tolerance * len(change):
+                finished[problem] = slice(start, end)
+            else:
+                kept += range(start, end)
+        if not finished:
+            return {}
+        effects = self.fit.effects()
+        scores = self.fit.scores()
+        self.fit.keep(kept)
+        return {
+            problem: Solution(self.latest.pop(problem), effects[:, at].copy(), scores[:, at].copy())
+            for problem, at in finished.items()
+        }
 
 
 class Sweeps:
@@ -80,6 +135,7 @@ class Sweeps:
     ) -> None:
         self._pieces = pieces_of(selection, variants, people)
         self._resources = selection.resources
+        self.threads = selection.resources.threads
         self._markers = len(variants)
         self._room = room
         self._cohorts: dict[str, Cohort] = {}
@@ -98,27 +154,26 @@ class Sweeps:
     def release(self) -> None:
         self._cohorts.clear()
 
-    def solve(self, problems: Sequence[Problem]) -> list[Solution]:
+    def solve(self, problems: Iterable[Problem]) -> dict[Problem, Solution]:
         """Each stops by its own progress, so its result does not depend on the others."""
-        fits = [
-            _core.VariationalFit(x.cohort.markers, x.traits, x.weights, x.priors) for x in problems
-        ]
-        residuals = [problem.traits for problem in problems]
-        running = set(range(len(problems)))
-        for _ in range(MOST_PASSES):
-            if not running:
+        by_cohort = defaultdict(list)
+        for problem in dict.fromkeys(problems):
+            by_cohort[problem.cohort].append(problem)
+        running = [*map(_Running, by_cohort.values())]
+        solved: dict[Problem, Solution] = {}
+        for passes in range(1, MOST_PASSES + 1):
+            if not (running := [x for x in running if x.latest]):
                 break
             advance = self._resources.stage("Fitting the whole-genome model", self._markers)
-            unfinished = [fits[at] for at in running]
-            _core.VariationalFit.sweep(self._pieces, unfinished, self._resources.threads, advance)
-            for at in list(running):
-                latest = problems[at].cohort.people.project(fits[at].residuals())
-                change = latest - residuals[at]
-                residuals[at] = latest
-                if dots(change, change).max() < problems[at].tolerance * len(change):
-                    running.remove(at)
-        effects = (fit.effects()[:, 0].copy() for fit in fits)
-        return list(map(Solution, residuals, effects, strict=True))
+            fits = [x.fit for x in running]
+            _core.VariationalFit.sweep(self._pieces, fits, self.threads, advance)
+            for together in running:
+                solved |= together.take_solved(is_last=passes == MOST_PASSES)
+        return solved
+
+    def predict(self, cohort: Cohort, effects: Singles) -> Singles:
+        """Before covariates. Only the chunks that have effects are read."""
+        return cohort.markers.predict(self._pieces, effects, self.threads)
 
     def _needs(self, batch: Sequence[People]) -> float:
         shapes = {people.key: people.basis.shape for people in batch}
@@ -151,9 +206,7 @@ class Sweeps:
         if fresh:
             advance = self._resources.stage("Reading the model's variants", self._markers)
             chosen = [(x.has, x.basis, held) for x, held in zip(fresh.values(), rooms, strict=True)]
-            made = _core.MarkerCohort.prepare(
-                self._pieces, chosen, self._resources.threads, advance
-            )
+            made = _core.MarkerCohort.prepare(self._pieces, chosen, self.threads, advance)
             cohorts = map(Cohort, fresh.values(), made, rooms, strict=True)
             self._cohorts.update(zip(fresh, cohorts, strict=True))
         for key in wanted:

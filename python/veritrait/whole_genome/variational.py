@@ -1,10 +1,11 @@
 """The whole-genome model of outbred people: a regression on all markers, with a mixture prior.
 
-The trait is fitted once for each chromosome, without it, and the residuals r are scanned. In
-strangers a null variant is independent of r, so a plain scan of r is exact. The fit also takes up
-part of the tested variant's effect, so r is divided by the fit's response (see `priors.py`).
+Each chromosome's scan is of the residuals r of a fit without it. In strangers a null variant is
+independent of r, so a plain scan of r is right. The fit also takes up part of the tested variant's
+effect, so r is divided by the fit's response (see `ridge.py`).
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +15,10 @@ import polars as pl
 
 from veritrait.aliases import Flags, Floats, Singles
 from veritrait.statistics.regression import residualise, slope
-from veritrait.whole_genome.leaving_out import Fitted, LeavingOut
-from veritrait.whole_genome.priors import choose
+from veritrait.whole_genome import adding_back
+from veritrait.whole_genome.choice import choose
+from veritrait.whole_genome.fitted import Fitted
+from veritrait.whole_genome.leaving_out import LeavingOut
 from veritrait.whole_genome.sample import Structure, new_axes
 from veritrait.whole_genome.sweeps import Cohort, People, Sweeps
 from veritrait.whole_genome.whitened import Whitened
@@ -48,13 +51,16 @@ class Trait:
 
 
 class VariationalModel:
-    """`groups` number the chromosomes."""
+    """`groups` number the chromosomes. If `quick`, strangers are not fitted without each."""
 
-    def __init__(self, sweeps: Sweeps, variants: pl.DataFrame, groups: dict[str, int]) -> None:
+    def __init__(
+        self, sweeps: Sweeps, variants: pl.DataFrame, groups: dict[str, int], quick: bool
+    ) -> None:
         self.sweeps = sweeps
         self._groups = groups
         self._marker_groups = variants["CHR"].replace_strict(groups).to_numpy()
         self._count = max(groups.values()) + 2
+        self._adds_back = quick and adding_back.suits(self._marker_groups)
 
     def fit(self, traits: Sequence[Trait]) -> list[Fitted]:
         """All in the same passes, as far as the memory allows."""
@@ -73,20 +79,24 @@ class VariationalModel:
         wholes = [start.whitened.whole / start.whitened.whole.std() for start in starts]
         rough = [trait.rough for trait in traits]
         choices = choose(self.sweeps, [*zip(cohorts, wholes, rough, strict=True)])
-        runs = {
-            at: LeavingOut(
-                cohorts[at], starts[at], choice.prior, trait.structure, self._marker_groups
-            )
-            for at, (trait, choice) in enumerate(zip(traits, choices, strict=True))
-            if choice.helps or trait.structure
-        }
-        solutions = self.sweeps.solve([run.problem() for run in runs.values()])
-        for (at, run), solution in zip(runs.items(), solutions, strict=True):
-            starts[at] = run.fitted(solution)
-        return [
-            replace(fitted, heritability=choice.heritability)
-            for fitted, choice in zip(starts, choices, strict=True)
-        ]
+        groups = self._marker_groups
+        refits = {}
+        strangers = defaultdict(list)
+        for at, (trait, choice) in enumerate(zip(traits, choices, strict=True)):
+            if trait.structure or (choice.helps and not self._adds_back):
+                refit = LeavingOut(cohorts[at], starts[at], choice.prior, trait.structure, groups)
+                refits[refit.problem()] = at, refit
+            elif choice.helps:
+                strangers[cohorts[at]].append(at)
+        fitted = dict(enumerate(starts))
+        for problem, solution in self.sweeps.solve(refits).items():
+            at, refit = refits[problem]
+            fitted[at] = refit.fitted(solution)
+        for cohort, places in strangers.items():
+            fits = [(starts[at], choices[at]) for at in places]
+            added = adding_back.add_back(self.sweeps, cohort, fits, groups)
+            fitted.update(zip(places, added, strict=True))
+        return [replace(fitted[at], heritability=x.heritability) for at, x in enumerate(choices)]
 
     def _unfitted(self, trait: Trait) -> Fitted:
         """With only the covariates and the helper's prediction taken out."""

@@ -8,10 +8,12 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use veritrait_core::variational::{self, People, Prior};
+use veritrait_core::variational::{self, People, Prior, Table};
 
+use crate::runtime::run;
 use crate::structure::{Given, row_major, with_pieces};
 
+type Matrix<'py> = Bound<'py, PyArray2<f32>>;
 type Chosen<'py> = (PyReadonlyArray1<'py, bool>, PyReadonlyArray2<'py, f32>, usize);
 
 #[pyclass(frozen, module = "veritrait._core")]
@@ -46,17 +48,67 @@ impl MarkerCohort {
     fn free_shares<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f32>> {
         self.0.free_shares().into_pyarray(py)
     }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        pieces: Vec<Given<'_>>,
+        effects: PyReadonlyArray2<'_, f32>,
+        threads: usize,
+    ) -> PyResult<Matrix<'py>> {
+        let effects = table(&effects, self.0.variants())?;
+        let predicted = with_pieces(py, &pieces, threads, None, |pieces, progress| {
+            variational::predict(pieces, &self.0, effects, progress)
+        })?;
+        matrix(py, predicted, effects.columns)
+    }
+
+    fn fit_chunks<'py>(
+        &self,
+        py: Python<'py>,
+        scores: PyReadonlyArray2<'_, f32>,
+        weights: PyReadonlyArray2<'_, f32>,
+        priors: Vec<[f32; 4]>,
+        threads: usize,
+    ) -> PyResult<Matrix<'py>> {
+        let scores = table(&scores, self.0.variants())?;
+        let weights = table(&weights, self.0.variants())?;
+        let priors = priors_of([scores, weights], priors)?;
+        let fit = |_: &_| Ok(variational::fit_chunks(&self.0, scores, weights, &priors));
+        matrix(py, run(py, threads, None, fit)?, scores.columns)
+    }
+
+    fn linked<'py>(
+        &self,
+        py: Python<'py>,
+        effects: PyReadonlyArray2<'_, f32>,
+        threads: usize,
+    ) -> PyResult<Matrix<'py>> {
+        let effects = table(&effects, self.0.variants())?;
+        let linked = run(py, threads, None, |_| Ok(variational::linked(&self.0, effects)))?;
+        matrix(py, linked, effects.columns)
+    }
+}
+
+fn table<'a>(values: &'a PyReadonlyArray2<'_, f32>, rows: usize) -> PyResult<Table<'a>> {
+    Ok(Table { values: row_major(values, rows)?, columns: values.shape()[1] })
+}
+
+fn matrix(py: Python<'_>, values: Vec<f32>, columns: usize) -> PyResult<Matrix<'_>> {
+    let shape = [values.len() / columns, columns];
+    values.into_pyarray(py).reshape(shape)
+}
+
+fn priors_of(tables: [Table; 2], terms: Vec<[f32; 4]>) -> PyResult<Vec<Prior>> {
+    if tables.iter().any(|table| table.columns != terms.len()) {
+        return Err(PyValueError::new_err("each column needs a trait, weights and a prior"));
+    }
+    let prior = |[small, large, chance, noise]: [f32; 4]| Prior { small, large, chance, noise };
+    Ok(terms.into_iter().map(prior).collect())
 }
 
 #[pyclass(module = "veritrait._core")]
 pub struct VariationalFit(variational::Fit);
-
-impl VariationalFit {
-    fn table<'py>(&self, py: Python<'py>, values: Vec<f32>) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        let shape = [values.len() / self.0.columns(), self.0.columns()];
-        values.into_pyarray(py).reshape(shape)
-    }
-}
 
 #[pymethods]
 impl VariationalFit {
@@ -67,16 +119,10 @@ impl VariationalFit {
         weights: PyReadonlyArray2<'_, f32>,
         priors: Vec<[f32; 4]>,
     ) -> PyResult<Self> {
-        if traits.shape()[1] != priors.len() || weights.shape()[1] != priors.len() {
-            return Err(PyValueError::new_err("each column needs a trait, weights and a prior"));
-        }
-        let prior = |[small, large, chance, noise]: [f32; 4]| Prior { small, large, chance, noise };
-        Ok(Self(variational::Fit::new(
-            Arc::clone(&cohort.0),
-            row_major(&traits, cohort.0.samples())?,
-            row_major(&weights, cohort.0.variants())?,
-            &priors.into_iter().map(prior).collect::<Vec<_>>(),
-        )))
+        let traits = table(&traits, cohort.0.samples())?;
+        let weights = table(&weights, cohort.0.variants())?;
+        let priors = priors_of([traits, weights], priors)?;
+        Ok(Self(variational::Fit::new(Arc::clone(&cohort.0), traits, weights, priors)))
     }
 
     #[staticmethod]
@@ -93,11 +139,19 @@ impl VariationalFit {
         })
     }
 
-    fn residuals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.table(py, self.0.residuals())
+    fn keep(&mut self, columns: Vec<usize>) {
+        self.0.keep(&columns);
     }
 
-    fn effects<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        self.table(py, self.0.effects())
+    fn residuals<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        matrix(py, self.0.residuals(), self.0.columns())
+    }
+
+    fn effects<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        matrix(py, self.0.effects(), self.0.columns())
+    }
+
+    fn scores<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        matrix(py, self.0.scores(), self.0.columns())
     }
 }

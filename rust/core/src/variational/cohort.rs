@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::columns::Table;
 use super::stream::{Calls, Stream, Tiles};
 use crate::genotypes::{Subset, Tally};
 use crate::kernel::tiles::{SIDE, Tile};
@@ -9,7 +10,7 @@ use crate::structure::{Factor, GROUP, Piece, Planes, distances};
 use crate::{Progress, Result};
 
 /// A correlation of 1.
-pub(super) const WHOLE: f32 = i16::MAX as f32;
+const WHOLE: f32 = i16::MAX as f32;
 
 pub struct People<'a> {
     /// Among the pieces' samples.
@@ -38,6 +39,8 @@ pub(super) struct Chunk {
     /// Z'Z after covariates, over the samples, in parts of [`WHOLE`]. It only steers the steps, so
     /// its rounding does not move the point where they end.
     pub ld: Vec<[i16; SIDE]>,
+    /// Turns `ld` into sums of products.
+    pub ld_unit: f32,
     pub held: Option<Tiles>,
 }
 
@@ -59,6 +62,20 @@ impl Cohort {
     pub fn free_shares(&self) -> Vec<f32> {
         let rows = self.chunks.iter().flat_map(|chunk| chunk.ld.iter().enumerate());
         rows.map(|(at, row)| f32::from(row[at]) / WHOLE).collect()
+    }
+
+    /// `calls` are what [`Stream::read_for`] gave for this cohort's chunk.
+    pub(super) fn with_tiles(
+        &self,
+        chunk: usize,
+        calls: Option<&Calls>,
+        work: impl FnOnce(&Tiles),
+    ) {
+        match (&self.chunks[chunk].held, calls) {
+            (Some(tiles), _) => work(tiles),
+            (None, Some(calls)) => work(&calls.among(&self.subset, Calls::tiles)),
+            (None, None) => unreachable!("a chunk that is not held was read"),
+        }
     }
 }
 
@@ -95,6 +112,12 @@ impl Chunk {
         &self.loadings[marker * covariates..][..covariates]
     }
 
+    /// Its own rows of a `table` of all markers.
+    pub fn rows_of<'a>(&self, table: Table<'a>) -> Table<'a> {
+        let values = &table.values[self.first * table.columns..];
+        Table { values: &values[..self.means.len() * table.columns], ..table }
+    }
+
     fn new(
         first: usize,
         calls: &Calls,
@@ -113,6 +136,7 @@ impl Chunk {
             first,
             means: tallies.iter().map(|tally| tally.mean() as f32).collect(),
             ld: linkage(calls, &tallies, &scales, &loadings),
+            ld_unit: tallies[0].called as f32 / WHOLE,
             scales: scales.iter().map(|scale| *scale as f32).collect(),
             loadings,
             held: hold.then(|| calls.tiles()),

@@ -1,123 +1,108 @@
 //! Coordinate ascent over the markers, for the columns of any number of fits.
 
-use std::array::from_fn;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::cohort::Cohort;
-use super::prior::{Prior, Priors};
+use super::columns::{Table, flatten, pick};
+use super::prior::Prior;
+use super::residuals::Residuals;
 use super::stream::{Stream, Tiles};
 use super::update::{Group, update};
 use crate::kernel::lanes::{LANES, Lanes};
-use crate::kernel::tiles::{Rows, SIDE, add_over_samples, subtract_over_variants};
 use crate::structure::Piece;
 use crate::{Progress, Result};
 
-/// Tiles whose scores one task adds up. It is fixed, so that threads do not change the rounding.
-const RUN: usize = 4;
-
-/// Some columns, each with its own trait and prior.
+/// Some columns, each with its own trait and prior. None affects another.
 pub struct Fit {
     cohort: Arc<Cohort>,
-    columns: usize,
+    priors: Vec<Prior>,
     groups: Vec<Group>,
-    /// By tile and then by group. The covariates are not taken out of what the markers predict.
-    residuals: Vec<Rows>,
+    /// The covariates are not taken out of what the markers predict.
+    residuals: Residuals,
 }
 
 impl Fit {
     /// `traits` are samples by columns, and free of the covariates. `weights` are markers by
     /// columns: each multiplies the prior's variances, and 0 leaves a marker out.
-    pub fn new(cohort: Arc<Cohort>, traits: &[f32], weights: &[f32], priors: &[Prior]) -> Self {
-        let columns = priors.len();
-        let lanes = |values: &[f32], row: usize, group: usize| {
-            let row = values.get(row * columns..(row + 1) * columns).unwrap_or_default();
-            Lanes(from_fn(|lane| row.get(group * LANES + lane).copied().unwrap_or(0.0)))
-        };
-        let group = |(at, priors): (usize, &[Prior])| Group {
-            priors: Priors::new(priors),
-            weights: (0..cohort.variants()).map(|marker| lanes(weights, marker, at)).collect(),
-            effects: vec![Lanes::default(); cohort.variants()],
+    pub fn new(cohort: Arc<Cohort>, traits: Table, weights: Table, priors: Vec<Prior>) -> Self {
+        let markers = cohort.variants();
+        let group = |at| Group {
+            weights: (0..markers).map(|marker| weights.lanes(marker, at)).collect(),
+            effects: vec![Lanes::default(); markers],
+            scores: vec![Lanes::default(); markers],
             explained: vec![Lanes::default(); cohort.covariates],
         };
-        let groups: Vec<Group> = priors.chunks(LANES).enumerate().map(group).collect();
-        let rows = |at: usize| {
-            from_fn(|row| lanes(traits, at / groups.len() * SIDE + row, at % groups.len()))
-        };
-        let residuals = (0..cohort.samples().div_ceil(SIDE) * groups.len()).map(rows).collect();
-        Self { cohort, columns, groups, residuals }
+        let groups = (0..weights.groups()).map(group).collect();
+        Self { residuals: Residuals::new(cohort.samples(), traits), cohort, priors, groups }
     }
 
     pub fn columns(&self) -> usize {
-        self.columns
+        self.priors.len()
     }
 
     /// Samples by columns.
     pub fn residuals(&self) -> Vec<f32> {
-        let tile = |sample: usize| sample / SIDE * self.groups.len();
-        self.table(self.cohort.samples(), |at, group| self.residuals[tile(at) + group][at % SIDE])
+        self.residuals.values()
     }
 
     /// Of the standardised markers, by columns.
     pub fn effects(&self) -> Vec<f32> {
-        self.table(self.cohort.variants(), |marker, group| self.groups[group].effects[marker])
+        self.by_marker(|group| &group.effects)
     }
 
-    fn table(&self, rows: usize, lanes: impl Fn(usize, usize) -> Lanes) -> Vec<f32> {
-        let mut values = vec![0.0; rows * self.columns];
-        for (at, row) in values.chunks_exact_mut(self.columns).enumerate() {
-            for (group, part) in row.chunks_mut(LANES).enumerate() {
-                part.copy_from_slice(&lanes(at, group).0[..part.len()]);
+    /// Z'r by columns, as each chunk's last visit left it.
+    pub fn scores(&self) -> Vec<f32> {
+        self.by_marker(|group| &group.scores)
+    }
+
+    fn by_marker(&self, field: fn(&Group) -> &[Lanes]) -> Vec<f32> {
+        let lanes = |marker: usize, group: usize| field(&self.groups[group])[marker];
+        flatten(self.cohort.variants(), self.columns(), lanes)
+    }
+
+    /// Drops the other columns, so that passes are not spent on them.
+    pub fn keep(&mut self, columns: &[usize]) {
+        let group = |kept| {
+            let picked = |field: fn(&Group) -> &[Lanes]| {
+                let rows = 0..field(&self.groups[0]).len();
+                rows.map(|row| pick(kept, |group| &field(&self.groups[group])[row])).collect()
+            };
+            Group {
+                weights: picked(|group| &group.weights),
+                effects: picked(|group| &group.effects),
+                scores: picked(|group| &group.scores),
+                explained: picked(|group| &group.explained),
             }
-        }
-        values
+        };
+        self.groups = columns.chunks(LANES).map(group).collect();
+        self.priors = columns.iter().map(|at| self.priors[*at]).collect();
+        self.residuals.keep(columns);
     }
 
     fn visit(&mut self, chunk: usize, tiles: &Tiles) {
         let chunk = &self.cohort.chunks[chunk];
-        let samples = self.cohort.samples();
-        let width = self.groups.len();
-        let score_run = |(tiles, residuals): (&[Box<_>], &[Rows])| {
-            let mut sums = vec![[Lanes::default(); SIDE]; width];
-            let mut totals = vec![Lanes::default(); width];
-            for (tile, residuals) in tiles.iter().zip(residuals.chunks_exact(width)) {
-                add_over_samples(tile, residuals, &mut sums, &mut totals);
-            }
-            (sums, totals)
-        };
-        let runs = tiles.par_chunks(RUN).zip(self.residuals.par_chunks(RUN * width));
-        let runs: Vec<_> = runs.map(score_run).collect();
-        let step = |(at, group): (usize, &mut Group)| {
+        let runs = self.residuals.scores(tiles);
+        let step = |(at, (group, priors)): (usize, (&mut Group, &[Prior]))| {
             let parts: Vec<_> = runs.iter().map(|(sums, totals)| (&sums[at], totals[at])).collect();
-            update(group, chunk, &parts, samples as f32)
+            update(group, priors, chunk, &parts)
         };
-        let steps: Vec<_> = self.groups.par_iter_mut().enumerate().map(step).collect();
-        let by_tile = tiles.par_iter().zip(self.residuals.par_chunks_mut(width));
-        by_tile.for_each(|(tile, rows)| subtract_over_variants(tile, &steps, rows));
-        // The last tile's spare rows are nobody's.
-        for rows in self.residuals.iter_mut().rev().take(width) {
-            rows[(samples - 1) % SIDE + 1..].fill(Lanes::default());
-        }
+        let groups = self.groups.par_iter_mut().zip(self.priors.par_chunks(LANES));
+        let steps: Vec<_> = groups.enumerate().map(step).collect();
+        self.residuals.subtract(tiles, &steps);
     }
 }
 
 /// One pass over the markers for all of the `fits`, whose cohorts were prepared from `pieces`.
 pub fn sweep(pieces: &[Piece], fits: &mut [&mut Fit], progress: &Progress) -> Result<()> {
     let stream = Stream::new(pieces);
-    fits.sort_by_key(|fit| Arc::as_ptr(&fit.cohort));
     for (at, (_, variants)) in stream.chunks.iter().enumerate() {
-        let all_held = fits.iter().all(|fit| fit.cohort.chunks[at].held.is_some());
-        let calls = if all_held { None } else { Some(stream.read(at)?) };
-        for alike in fits.chunk_by_mut(|a, b| Arc::ptr_eq(&a.cohort, &b.cohort)) {
-            let cohort = Arc::clone(&alike[0].cohort);
-            let tiles = match (&cohort.chunks[at].held, &calls) {
-                (Some(tiles), _) => tiles,
-                (None, Some(calls)) => &calls.among(&cohort.subset, |calls| calls.tiles()),
-                (None, None) => unreachable!("a chunk that is not held was read"),
-            };
-            alike.par_iter_mut().for_each(|fit| fit.visit(at, tiles));
-        }
+        let cohorts: Vec<_> = fits.iter().map(|fit| Arc::clone(&fit.cohort)).collect();
+        let calls = stream.read_for(at, cohorts.iter().map(Arc::as_ref))?;
+        fits.par_iter_mut().zip(&cohorts).for_each(|(fit, cohort)| {
+            cohort.with_tiles(at, calls.as_ref(), |tiles| fit.visit(at, tiles));
+        });
         progress.advance(variants.len())?;
     }
     Ok(())

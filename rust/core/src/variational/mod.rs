@@ -5,13 +5,20 @@
 //! and the genotypes can stream from their files.
 
 mod cohort;
+mod columns;
 mod fit;
+mod local;
+mod predict;
 mod prior;
+mod residuals;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod update;
 
 pub use cohort::{Cohort, People, prepare};
+pub use columns::Table;
 pub use fit::{Fit, sweep};
+pub use local::{fit_chunks, linked};
+pub use predict::predict;
 pub use prior::Prior;

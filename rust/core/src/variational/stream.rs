@@ -4,6 +4,7 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
+use super::cohort::Cohort;
 use crate::Result;
 use crate::genotypes::{Block, Row, Subset};
 use crate::kernel::tiles::{SIDE, Tile, pack};
@@ -25,6 +26,16 @@ impl<'a> Stream<'a> {
             subsets: pieces.iter().map(Piece::as_subset).collect(),
             chunks: chunks.collect(),
         }
+    }
+
+    /// None if all of the `cohorts` hold the chunk.
+    pub fn read_for<'c>(
+        &self,
+        chunk: usize,
+        cohorts: impl IntoIterator<Item = &'c Cohort>,
+    ) -> Result<Option<Calls>> {
+        let is_needed = cohorts.into_iter().any(|cohort| cohort.chunks[chunk].held.is_none());
+        is_needed.then(|| self.read(chunk)).transpose()
     }
 
     /// A missing call is drawn from its variant's frequency.

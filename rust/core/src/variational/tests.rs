@@ -27,6 +27,10 @@ impl Source for Held {
     }
 }
 
+fn column(values: &[f32]) -> Table<'_> {
+    Table { values, columns: 1 }
+}
+
 /// At the solution of a ridge regression, each marker's score is its effect times the penalty.
 #[test]
 fn a_ridge_fit_solves_the_normal_equations_whether_held_or_streamed() {
@@ -46,15 +50,20 @@ fn a_ridge_fit_solves_the_normal_equations_whether_held_or_streamed() {
     let progress = Progress::default();
     let people =
         [0, usize::MAX].map(|room| People { chosen: &[true; SAMPLES], basis: &basis, room });
-    let mut cohorts = prepare(&pieces, &people, &progress).unwrap().into_iter().map(Arc::new);
-    let [mut streamed, mut held] =
-        [0, 1].map(|_| Fit::new(cohorts.next().unwrap(), &y, &[1.0; VARIANTS], &[prior]));
+    let cohorts: Vec<_> =
+        prepare(&pieces, &people, &progress).unwrap().into_iter().map(Arc::new).collect();
+    let fit = |at| Fit::new(Arc::clone(at), column(&y), column(&[1.0; VARIANTS]), vec![prior]);
+    let [mut streamed, mut held] = [&cohorts[0], &cohorts[1]].map(fit);
     for _ in 0..20 {
         sweep(&pieces, &mut [&mut streamed, &mut held], &progress).unwrap();
     }
     assert_eq!(streamed.residuals(), held.residuals());
 
     let residuals = held.residuals();
+    let predicted = predict(&pieces, &cohorts[0], column(&held.effects()), &progress).unwrap();
+    for ((y, residual), predicted) in y.iter().zip(&residuals).zip(predicted) {
+        assert!((y - residual - predicted).abs() < 1e-4);
+    }
     for (calls, effect) in counts.chunks(SAMPLES).zip(held.effects()) {
         let mean = calls.iter().map(|call| f32::from(*call)).sum::<f32>() / SAMPLES as f32;
         let centred: Vec<f32> = calls.iter().map(|call| f32::from(*call) - mean).collect();

@@ -1,7 +1,7 @@
 //! New effects for one chunk's markers, from their scores and their LD.
 
-use super::cohort::{Chunk, WHOLE};
-use super::prior::{Priors, Shrinkage};
+use super::cohort::Chunk;
+use super::prior::{Prior, Priors, Shrinkage};
 use crate::kernel::lanes::Lanes;
 use crate::kernel::multiversion;
 use crate::kernel::tiles::{Quantised, Rows, SIDE};
@@ -11,32 +11,55 @@ const ROUNDS: usize = 3;
 
 /// Sixteen columns.
 pub(super) struct Group {
-    pub priors: Priors,
     /// By marker.
     pub weights: Vec<Lanes>,
     pub effects: Vec<Lanes>,
+    pub scores: Vec<Lanes>,
     /// Q'r, by covariate.
     pub explained: Vec<Lanes>,
 }
 
 multiversion! {
-    /// Moves the effects, given the parts of G'r and of r's total. Returns the move for each allele,
-    /// and what it adds to the mean.
-    pub(super) fn update(group: &mut Group, chunk: &Chunk, parts: &[(&Rows, Lanes)], samples: f32) -> (Quantised, Lanes) {
+    /// Moves the effects, given the parts of G'r and of r's total. Returns as `round_moves` does.
+    pub(super) fn update(group: &mut Group, priors: &[Prior], chunk: &Chunk, parts: &[(&Rows, Lanes)]) -> (Quantised, Lanes) {
+        let first = chunk.first;
         let scores = scores::<BITS>(group, chunk, parts);
-        let moves = ascend(group, chunk, &scores, samples / WHOLE);
+        let (weights, effects) = (&group.weights[first..], &group.effects[first..]);
+        let mut moves = ascend::<BITS>(chunk, priors, weights, effects, &scores, ROUNDS);
+        let mut left = moves;
+        let rounded = round_moves(chunk, &mut left);
         // The effects take the moves as they are rounded, so the residuals always agree with them.
-        let mut rounded = [Lanes::<BITS>::default(); SIDE];
-        let quantised = Quantised::new(&moves, #[inline(always)] |marker, value| rounded[marker] = value);
-        let mut centre = Lanes::<BITS>::default();
-        for (marker, scale) in chunk.scales.iter().enumerate().filter(|pair| *pair.1 > 0.0) {
-            centre = centre + rounded[marker] * chunk.means[marker];
-            let step = rounded[marker] / *scale;
-            let effect = &mut group.effects[chunk.first + marker];
+        for marker in 0..chunk.means.len() {
+            let step = moves[marker].to::<BITS>() - left[marker].to();
+            moves[marker] = step.to();
+            let effect = &mut group.effects[first + marker];
             *effect = (step + effect.to()).to();
             for (explained, loading) in group.explained.iter_mut().zip(chunk.loadings_of(marker)) {
                 *explained = (explained.to() - step * *loading).to();
             }
+        }
+        let taken = times_ld::<BITS>(chunk, &moves);
+        for marker in 0..chunk.means.len() {
+            group.scores[first + marker] = (scores[marker].to::<BITS>() - taken[marker].to()).to();
+        }
+        rounded
+    }
+}
+
+multiversion! {
+    /// The move for each allele as a byte, and what it adds to the mean. `moves` are of the
+    /// standardised markers, and keep what the bytes miss.
+    pub(super) fn round_moves(chunk: &Chunk, moves: &mut Rows) -> (Quantised, Lanes) {
+        let mut by_allele = [Lanes::default(); SIDE];
+        for ((by_allele, step), scale) in by_allele.iter_mut().zip(&*moves).zip(&chunk.scales) {
+            *by_allele = (step.to::<BITS>() * *scale).to();
+        }
+        let mut rounded = [Lanes::<BITS>::default(); SIDE];
+        let quantised = Quantised::new(&by_allele, #[inline(always)] |marker, value| rounded[marker] = value);
+        let mut centre = Lanes::<BITS>::default();
+        for (marker, scale) in chunk.scales.iter().enumerate().filter(|pair| *pair.1 > 0.0) {
+            centre = centre + rounded[marker] * chunk.means[marker];
+            moves[marker] = (moves[marker].to() - rounded[marker] / *scale).to();
         }
         (quantised, centre.to())
     }
@@ -44,58 +67,64 @@ multiversion! {
 
 /// Z'r, after covariates.
 #[inline(always)]
-fn scores<const BITS: usize>(
-    group: &Group,
-    chunk: &Chunk,
-    parts: &[(&Rows, Lanes)],
-) -> [Lanes<BITS>; SIDE] {
-    let mut scores = [Lanes::default(); SIDE];
+fn scores<const BITS: usize>(group: &Group, chunk: &Chunk, parts: &[(&Rows, Lanes)]) -> Rows {
+    let mut scores: Rows = [Lanes::default(); SIDE];
     for (sums, total) in parts {
         for ((score, sum), mean) in scores.iter_mut().zip(*sums).zip(&chunk.means) {
-            *score = *score + (sum.to() - total.to::<BITS>() * *mean);
+            *score = (score.to() + (sum.to() - total.to::<BITS>() * *mean)).to();
         }
     }
     for (marker, (score, scale)) in scores.iter_mut().zip(&chunk.scales).enumerate() {
-        *score = *score * *scale;
+        let mut free = score.to::<BITS>() * *scale;
         for (explained, loading) in group.explained.iter().zip(chunk.loadings_of(marker)) {
-            *score = *score - explained.to::<BITS>() * *loading;
+            free = free - explained.to::<BITS>() * *loading;
         }
+        *score = free.to();
     }
     scores
 }
 
-/// The moves for each allele. `unit` turns the chunk's LD into sums of products.
+/// How far the `effects` move. The slices start at the chunk's first marker.
 #[inline(always)]
-fn ascend<const BITS: usize>(
-    group: &Group,
+pub(super) fn ascend<const BITS: usize>(
     chunk: &Chunk,
-    scores: &[Lanes<BITS>; SIDE],
-    unit: f32,
+    priors: &[Prior],
+    weights: &[Lanes],
+    effects: &[Lanes],
+    scores: &Rows,
+    rounds: usize,
 ) -> Rows {
-    let mut shrinkages = [Shrinkage::default(); SIDE];
+    let priors = Priors::new(priors);
+    let mut shrinkages = [Shrinkage::<BITS>::default(); SIDE];
     for (marker, ld) in chunk.ld.iter().enumerate() {
-        let weight = group.weights[chunk.first + marker].to();
-        shrinkages[marker] = group.priors.shrinkage(weight, f32::from(ld[marker]) * unit);
+        let squares = f32::from(ld[marker]) * chunk.ld_unit;
+        shrinkages[marker] = priors.shrinkage(weights[marker].to(), squares);
     }
-    let mut moves = [Lanes::<BITS>::default(); SIDE];
-    for _ in 0..ROUNDS {
+    let mut moves: Rows = [Lanes::default(); SIDE];
+    for _ in 0..rounds {
         for (marker, ld) in chunk.ld.iter().enumerate() {
-            let effect = group.effects[chunk.first + marker].to();
-            let own = (moves[marker] + effect) * f32::from(ld[marker]);
-            let score = scores[marker] + (own - combine(&moves, ld)) * unit;
-            moves[marker] = shrinkages[marker].mean(score) - effect;
+            let effect = effects[marker].to();
+            let own = (moves[marker].to() + effect) * f32::from(ld[marker]);
+            let score = scores[marker].to() + (own - combine(&moves, ld)) * chunk.ld_unit;
+            moves[marker] = (shrinkages[marker].mean(score) - effect).to();
         }
     }
-    let mut by_allele = [Lanes::default(); SIDE];
-    for ((by_allele, step), scale) in by_allele.iter_mut().zip(&moves).zip(&chunk.scales) {
-        *by_allele = (*step * *scale).to();
+    moves
+}
+
+/// Z'Z times `rows`, after covariates.
+#[inline(always)]
+pub(super) fn times_ld<const BITS: usize>(chunk: &Chunk, rows: &Rows) -> Rows {
+    let mut products = [Lanes::default(); SIDE];
+    for (product, ld) in products.iter_mut().zip(&chunk.ld) {
+        *product = (combine::<BITS>(rows, ld) * chunk.ld_unit).to();
     }
-    by_allele
+    products
 }
 
 /// The sum of the rows, each times its weight.
 #[inline(always)]
-fn combine<const BITS: usize>(rows: &[Lanes<BITS>; SIDE], weights: &[i16; SIDE]) -> Lanes<BITS> {
+fn combine<const BITS: usize>(rows: &Rows, weights: &[i16; SIDE]) -> Lanes<BITS> {
     let mut floats = [0.0; SIDE];
     for (float, weight) in floats.iter_mut().zip(weights) {
         *float = f32::from(*weight);
@@ -103,7 +132,7 @@ fn combine<const BITS: usize>(rows: &[Lanes<BITS>; SIDE], weights: &[i16; SIDE])
     let mut sums = [Lanes::default(); 4];
     for (rows, weights) in rows.as_chunks::<4>().0.iter().zip(floats.as_chunks::<4>().0) {
         for at in 0..4 {
-            sums[at] = sums[at] + rows[at] * weights[at];
+            sums[at] = sums[at] + rows[at].to() * weights[at];
         }
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
