@@ -333,6 +333,13 @@ def locus_over_samples(
 def locus_over_variants(
     matrix: NDArray[np.int8], weights: NDArray[np.float32], threads: int
 ) -> NDArray[np.float32]: ...
+def susie(
+    z: NDArray[np.float64],
+    ld: NDArray[np.float64] | Callable[[NDArray[np.float64]], NDArray[np.float64]],
+    most: int,
+) -> tuple[list[tuple[NDArray[np.float64], float, NDArray[np.float64]]], bool]:
+    """Each effect's z, prior variance and shadow; and whether the fit converged."""
+
 def overlapping(
     loci: list[_Locus], others: list[_Locus], by_span: bool, threads: int
 ) -> list[bool]: ...

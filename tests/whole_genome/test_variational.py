@@ -6,7 +6,7 @@ import pytest
 import veritrait as vt
 from oracles import assert_calibrated, chi2_of
 from pedigrees import as_genotypes, families
-from veritrait.association.mixed import Mixed, Treatment
+from veritrait.association.mixed import FULL, Mixed, Treatment
 from veritrait.association.scanner import whole_tables
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
@@ -39,7 +39,7 @@ def model_of(genotypes, threads=1, **options):
     return Mixed(selection, WholeGenome(selection, selection, selection.kept, **options), {})
 
 
-def scanned(genotypes, values, treatment=Treatment(), **options):
+def scanned(genotypes, values, treatment=FULL, **options):
     """BETA and SE."""
     design = model_of(genotypes, **options).design([column(values)], [treatment])
     selection = Selection(genotypes, vt.Filters(), Resources(1))

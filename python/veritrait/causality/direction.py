@@ -140,22 +140,22 @@ def _cause_together(
     """Whether the first of `group` has an effect of its own, in a group that is upstream."""
     traits = [0, *group]
 
-    def fit(z: Floats) -> tuple[Floats, Floats]:
-        counts = resamples(len(z), REPLICATES, rng)
+    def fit(z: Floats, replicates: int) -> tuple[Floats, Floats]:
+        counts = resamples(len(z), replicates, rng)
         return fit_jointly(z[:, traits], noise[np.ix_(traits, traits)], counts)
 
-    forward, slopes = fit(at_loci[group[0]])
-    reverse, _ = fit(at_loci[0])
+    # Most fail here, before the cost of the bootstrap.
+    if fit(at_loci[group[0]], 0)[0][0] <= TOGETHER:
+        return False
+    forward, slopes = fit(at_loci[group[0]], REPLICATES)
+    reverse, _ = fit(at_loci[0], REPLICATES)
     holds = (forward > PROPORTIONAL) & (forward > reverse + MARGIN)
-    return bool(
-        forward[0] > TOGETHER
-        and holds[1:].mean() >= CONFIDENCE
-        and abs(slopes[0]) > OWN_Z * slopes[1:].std()
-    )
+    return bool(holds[1:].mean() >= CONFIDENCE and abs(slopes[0]) > OWN_Z * slopes[1:].std())
 
 
 def standard_residual(values: Floats, design: Floats) -> Floats:
     """Of length 1, with 0 in the gaps. Two such give the correlation of their scans' errors."""
     known = ~np.isnan(values)
-    residuals = known * residualise(np.nan_to_num(values), design, 1.0 * known)
+    weights = None if known.all() else 1.0 * known
+    residuals = known * residualise(np.where(known, values, 0), design, weights)
     return residuals / max(float(np.linalg.norm(residuals)), 1e-300)

@@ -19,7 +19,8 @@ OWN_Z = 3.0
 
 def resamples(count: int, replicates: int, rng: np.random.Generator) -> Floats:
     """How often each locus counts: once, and then in each bootstrap replicate."""
-    drawn = rng.multinomial(count, np.full(count, 1 / count), replicates)
+    cells = rng.integers(count, size=(replicates, count)) + count * np.arange(replicates)[:, None]
+    drawn = np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape)
     return np.vstack([np.ones(count), drawn])
 
 

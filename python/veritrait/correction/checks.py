@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from veritrait.aliases import Flags, Floats
+from veritrait.aliases import Flags, Floats, Singles
 from veritrait.association.fits import z_of
 from veritrait.correction.analyses import Scans
 from veritrait.correction.balance import Balance
@@ -18,8 +18,8 @@ from veritrait.correction.verdicts import GENOME_WIDE_Z
 from veritrait.dataset.matrix import hold
 from veritrait.dataset.panel import Panel
 from veritrait.loci.clump import INSTRUMENTS, find_clumps, log10_threshold
-from veritrait.loci.conditioning import LINKING_SAMPLES
-from veritrait.statistics.regression import residualise
+from veritrait.loci.conditioning import LINKING_SAMPLES, axes_of, without
+from veritrait.statistics.regression import spaced
 
 GROUPS_DIFFER = "groups_differ"
 SUGGESTIVE = 1e-5
@@ -62,10 +62,10 @@ def check(scanned: Scanned, balance: Balance, strong: Scans) -> Check:
     clumps = find_clumps(panel, stats, replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0)).head(MOST_LOCI)
     leads = strong.rows(clumps["ROW"].sort())
     variants = panel.variants[clumps["ROW"].sort()]
-    sample = slice(None, None, -(-len(scanned.basis) // LINKING_SAMPLES))
+    sample = spaced(len(scanned.basis), LINKING_SAMPLES)
     matrix = hold(scanned.selection, variants, np.flatnonzero(scanned.among)[sample].copy()).matrix
     standardised = matrix.over_variants(np.eye(len(variants), dtype=np.float32))
-    genotypes = residualise(standardised.astype(float), scanned.basis[sample])
+    genotypes = without(axes_of(scanned.basis[sample]), standardised.T)
     direction = np.nan_to_num(z_of(leads.table("proxy")))
     tests = [
         (leads.contrast_z, balance.spreads["contrast"][sample], balance.leverage),
@@ -77,7 +77,7 @@ def check(scanned: Scanned, balance: Balance, strong: Scans) -> Check:
 
 
 def _biases(
-    z: Floats, spreads: Floats, leverage: float, genotypes: Floats, direction: Floats
+    z: Floats, spreads: Floats, leverage: float, genotypes: Singles, direction: Floats
 ) -> bool:
     """Whether `z`, from a scan that should be null, is too large at these loci.
 
@@ -86,8 +86,8 @@ def _biases(
     """
     from scipy.special import chdtrc
 
-    terms = genotypes * spreads[:, None]
-    products = terms.T @ terms
+    terms = genotypes * (spreads / (spreads.max() or 1)).astype(np.float32)
+    products = (terms @ terms.T).astype(float)
     lengths = np.sqrt(np.diag(products))
     if not leverage or not lengths.any():
         return False

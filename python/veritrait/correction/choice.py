@@ -1,6 +1,6 @@
 """The methods that a study may use, from the most powerful to the one that assumes least."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
@@ -56,20 +56,42 @@ class Method:
         return Pieces.of(target, self.proxy, scanned, self.labelling)
 
 
-def methods(target: Target, strata: Floats, make_proxy: MakeProxy) -> Iterator[Method]:
-    """Each is worked out only if the one before fails. `strata` is a basis of the covariates.
+class Labellings:
+    """The traits of a panel are measured in the same people, and so share their labelling."""
+
+    def __init__(self, strata: Floats) -> None:
+        self.strata = strata
+        """A basis of the covariates and any strong ancestry, which being labelled may depend on."""
+        self._latest: tuple[Flags, Sequence[Column], Labelling, Labelling] | None = None
+
+    def of(self, target: Target) -> tuple[Labelling, Labelling]:
+        """Given the strata, and given all of its inputs too."""
+        if self._latest:
+            labelled, inputs, at_random, driven = self._latest
+            has_same_inputs = [*map(id, inputs)] == [*map(id, target.inputs)]
+            if has_same_inputs and np.array_equal(labelled, target.labelled):
+                return at_random, driven
+        at_random = Labelling.at_random(target.labelled, self.strata)
+        driven = fit_labelling(at_random, self.strata, target.inputs)
+        self._latest = target.labelled, target.inputs, at_random, driven
+        return at_random, driven
+
+
+def methods(target: Target, labellings: Labellings, make_proxy: MakeProxy) -> Iterator[Method]:
+    """Each is worked out only if the one before fails.
 
     A column that means something else in the labelled looks like a driver, and is none: a proxy
     that was fitted to them, or an input whose gaps depend on its value in one group. So a driver
     that is in doubt is believed only after the methods without it have failed.
     """
-    at_random = Labelling.at_random(target.labelled, strata)
+    strata = labellings.strata
+    at_random, by_inputs = labellings.of(target)
     complete = target.complete_inputs
     cautious = cache(lambda: fit_labelling(at_random, strata, complete))
 
     def borrowing_from(combination: Combination) -> Iterator[Method]:
         outside = combination.outside
-        driven = fit_labelling(at_random, strata, target.inputs, outside)
+        driven = fit_labelling(at_random, strata, target.inputs, outside) if outside else by_inputs
         in_doubt = gaps_are_telling(driven, target.inputs, target.labelled)
         method = _using(combination, driven)
         yield replace(method, labelling=cautious()) if in_doubt else method

@@ -50,8 +50,10 @@ def read_panel(selection: Selection, variants: pl.DataFrame, people: Indices) ->
         places = segment.places_of(people, len(selection.people))
         for block in group.iter_slices(BLOCK):
             rows = block["SOURCE_ROW"].to_numpy()
-            dosages = segment.part.source.read(rows, selection.resources.threads).take(places, 1)
-            dosages[:, places < 0] = np.nan
+            dosages = segment.part.source.read(rows, selection.resources.threads)
+            if not np.array_equal(places, np.arange(dosages.shape[1])):
+                dosages = dosages.take(places, 1)
+                dosages[:, places < 0] = np.nan
             yield dosages
 
 

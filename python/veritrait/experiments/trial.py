@@ -9,6 +9,7 @@ import polars as pl
 from veritrait import _core
 from veritrait.aliases import Flags, Floats
 from veritrait.correction.analyses import scan_together
+from veritrait.correction.choice import Labellings
 from veritrait.correction.scanned import Scanned
 from veritrait.correction.target import Target
 from veritrait.dataset.columns import Column, Kind
@@ -57,7 +58,7 @@ def trial(
         selection = Selection(made.genotypes, Filters(), resources)
         scanned = Scanned(selection, selection.kept, covariates)
         folds = deal_folds([column], proxy_seed)
-        population = Population(scanned, scanned.basis, None)
+        population = Population(scanned, Labellings(scanned.basis), None)
         account = Account(target, is_alone=True)
         search = Search(Target(column, False, inputs, [], folds), population, make_proxy, account)
         settle([search])

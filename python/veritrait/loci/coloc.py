@@ -5,6 +5,7 @@ and so look like sharing. Given that correlation, the Bayes factors come from th
 of both scans. At a correlation of 0 they are the published ones.
 """
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ class Hypotheses(NamedTuple):
 def colocalise(first: Effect, second: Effect, ld: Correlations, correlation: float) -> Hypotheses:
     """Over the variants that both scans have. `correlation` is that of their errors."""
     common = ~np.isnan(first.z + second.z)
-    first, second = (Effect(np.where(common, x.z, np.nan), x.variance) for x in (first, second))
+    if not common.all():
+        first, second = (Effect(np.where(common, x.z, np.nan), x.variance) for x in (first, second))
     joint = _Joint(first, second, float(np.clip(correlation, -MOST_CORRELATION, MOST_CORRELATION)))
     distinct = _log_distinct(first.log_factors, second.log_factors)
     if correlation and np.isfinite(distinct):
@@ -71,19 +73,19 @@ class _Joint:
 
     def both(self, first: Floats, second: Floats, r: Floats | float) -> Floats:
         """For the scores of the two traits at variants whose LD is `r`."""
-        variances = np.array([effect.variance for effect in self._effects])
-        diagonal = self._precision + 1 / variances
+        variances = [effect.variance for effect in self._effects]
+        diagonal = [self._precision + 1 / variance for variance in variances]
         cross = -self._precision * self._correlation * r
-        determinant = diagonal.prod() - cross**2
+        determinant = prod(diagonal) - cross**2
         form = diagonal[1] * first**2 - 2 * cross * first * second + diagonal[0] * second**2
-        return np.asarray((form / determinant - np.log(determinant * variances.prod())) / 2)
+        return np.asarray((form / determinant - np.log(determinant * prod(variances))) / 2)
 
     def change_in_distinct(self, ld: Correlations) -> float:
         """From independent errors to these, among the variants that hold the posteriors."""
         first, second = self._effects
         likely = [x.likeliest(CANDIDATE_COVERAGE)[:MOST_CANDIDATES] for x in self._effects]
         # Where both effects are surely on one variant, the rivals are its runners-up.
-        likely += [np.argsort(-x.log_factors, kind="stable")[:10] for x in self._effects]
+        likely += [x.ranking[:10] for x in self._effects]
         rows = np.unique(np.concatenate(likely))
         rows = rows[~np.isnan(first.z[rows])]
         pairs = self.both(self.scores[0, rows, None], self.scores[1, rows], ld.among(rows))

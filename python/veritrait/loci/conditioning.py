@@ -17,6 +17,7 @@ import polars as pl
 from veritrait.aliases import Flags, Floats, Indices, Singles
 from veritrait.dataset.selection import Selection
 from veritrait.dataset.tiles import centred, read_panel
+from veritrait.statistics.regression import spaced
 
 LINKING_SAMPLES = 50_000
 LINKED_Z = 4
@@ -52,8 +53,24 @@ class Regression:
         """Who has each trait, as a key under which scans of the same people share their work."""
         return {scan: (~np.isnan(values)).tobytes() for scan, values in self.traits.items()}
 
-    def read(self, variants: pl.DataFrame, step: int = 1) -> Singles:
-        blocks = read_panel(self.selection, variants, self.people[::step])
+    def freeing(self, chromosome: str, people: Flags) -> Callable[[Floats | Singles], Singles]:
+        """Takes the covariates out of rows that cover those `people`. Gaps get their means."""
+        design = self.design(chromosome)
+        key = people.tobytes()
+        known, axes = self._axes.get(key, (None, None))
+        if axes is None or known is not design:
+            axes = axes_of(design[people])
+            # Most groups lack some variant's calls, and are not met again.
+            if key in self.known.values():
+                self._axes[key] = design, axes
+        return partial(without, axes)
+
+    @cached_property
+    def _axes(self) -> dict[bytes, tuple[Floats, Singles]]:
+        return {}
+
+    def read(self, variants: pl.DataFrame, among: slice = slice(None)) -> Singles:
+        blocks = read_panel(self.selection, variants, self.people[among])
         return np.concatenate([block.astype(np.float32) for block in blocks])
 
 
@@ -154,9 +171,10 @@ class Region:
     def _multiply(self, people: Flags) -> _Products:
         regression = self._regression
         chromosome = self._variants["CHR"][0]
-        free = _freeing(regression.design(chromosome)[people])
+        free = regression.freeing(chromosome, people)
         genotypes = free(self._dosages.compress(people, axis=1))
-        traits = free(np.array([x[people] for x in regression.traits_on(chromosome).values()]))
+        traits = np.array([*regression.traits_on(chromosome).values()], np.float32)
+        traits = free(traits.compress(people, axis=1))
         traits = _unit(traits) * np.sqrt(people.sum(), dtype=np.float32)
         labelled = regression.labelled[people]
         in_labelled = genotypes.compress(labelled, axis=1)
@@ -172,23 +190,20 @@ def regions(regression: Regression, variants: pl.DataFrame) -> Iterator[Region]:
     """`variants` are rows of a `Panel` in its order, with a ROW and a column of z for each scan."""
     from scipy.sparse.csgraph import connected_components
 
-    step = -(-len(regression.people) // LINKING_SAMPLES)
+    sample = spaced(len(regression.people), LINKING_SAMPLES)
+    sampled = np.zeros(len(regression.people), bool)
+    sampled[sample] = True
     for (chromosome,), group in variants.partition_by("CHR", as_dict=True).items():
         r = np.ones((1, 1))
         if len(group) > 1:
-            design = regression.design(str(chromosome))[::step]
-            genotypes = _unit(_freeing(design)(regression.read(group, step)))
+            free = regression.freeing(str(chromosome), sampled)
+            genotypes = _unit(free(regression.read(group, sample)))
             r = (genotypes @ genotypes.T).astype(float)
-            r[np.abs(r) < LINKED_Z / np.sqrt(len(design))] = 0
+            r[np.abs(r) < LINKED_Z / np.sqrt(sampled.sum())] = 0
         count, labels = connected_components(r, directed=False)
         for label in range(count):
             members = np.flatnonzero(labels == label)
             yield Region(regression, group[members], r[np.ix_(members, members)])
-
-
-def _freeing(design: Floats) -> Callable[[Floats | Singles], Singles]:
-    """Takes the covariates out of rows, whose gaps get their means."""
-    return partial(_without, axes_of(design))
 
 
 def axes_of(design: Floats) -> Singles:
@@ -198,8 +213,12 @@ def axes_of(design: Floats) -> Singles:
     return np.asarray(design @ (vectors[:, kept] / np.sqrt(values[kept])), np.float32)
 
 
-def _without(axes: Singles, rows: Floats | Singles) -> Singles:
-    free = np.array([centred(row[None])[0] for row in rows], np.float32)
+def without(axes: Singles, rows: Floats | Singles) -> Singles:
+    """The `rows` less their means and the `axes`. Gaps get the means."""
+    means = rows.mean(axis=1, keepdims=True)
+    free = np.asarray(rows - means, np.float32)
+    for at in np.flatnonzero(np.isnan(means)):
+        free[at] = centred(rows[at, None].astype(float))[0]
     free -= free @ axes @ axes.T
     return free
 

@@ -4,7 +4,9 @@ Forming it takes variants^2 x people, which pays only for a small locus. Fine-ma
 some dozens of products with it, at variants x people each, and a few small blocks of it.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -18,14 +20,16 @@ from veritrait.loci.conditioning import axes_of
 MOST_GENOTYPES = 2**30
 """Bytes. A larger locus is held for only every so many people."""
 GENOTYPES_FOR_A_THREAD = 2**22
-FLOATS_AT_ONCE = 2**21
+FLOATS_AT_ONCE = 2**18
+"""So few stay in the cache."""
+LEAST_RUN = 256
 MOST_FORMED = 300
 NEGLIGIBLE = 1e-8
 LEAST_LEFT = 1e-4
 """A variant with a smaller share of its variance left after the covariates has no LD."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reference:
     """The people whose LD is used, as rows of `selection.people`."""
 
@@ -37,6 +41,25 @@ class Reference:
     @classmethod
     def of(cls, selection: Selection, people: Indices, design: Floats) -> Self:
         return cls(selection, people, axes_of(design - design.mean(axis=0)))
+
+    @cached_property
+    def places_in(self) -> Callable[[int], tuple[_core.Source, Indices]]:
+        """From a segment's number to its file, and the people's places there or -1."""
+        selection = self.selection
+        people = self.people
+
+        @lru_cache(1)
+        def find(number: int) -> tuple[_core.Source, Indices]:
+            segment = selection.segments[number]
+            places = segment.places_of(people, len(selection.people))
+            return segment.part.source, np.where(segment.kept[places], places, -1)
+
+        return find
+
+    def free(self, traits: Floats) -> Singles:
+        """Columns that cover the people, less their means and the covariates."""
+        centred = traits - traits.mean(axis=0)
+        return np.asarray(centred - self.axes @ (self.axes.T @ centred), np.float32)
 
     def thinned(self, most: int) -> Self:
         """Every so many of the people, if there are more than `most`."""
@@ -57,11 +80,9 @@ class Correlations:
         self._threads = min(
             selection.resources.threads, 1 + self._bytes.size // GENOTYPES_FOR_A_THREAD
         )
-        segment = selection.segments[variants["SEGMENT"][0]]
-        places = segment.places_of(reference.people, len(selection.people))
-        places[~segment.kept[places]] = -1
+        source, places = reference.places_in(variants["SEGMENT"][0])
         rows = variants["SOURCE_ROW"].to_numpy()
-        spreads = _core.fill_locus(self._bytes, segment.part.source, rows, places, self._threads)
+        spreads = _core.fill_locus(self._bytes, source, rows, places, self._threads)
         self._loadings = self._project()
         left = spreads - np.vecdot(self._loadings, self._loadings)
         self.varies = left > LEAST_LEFT * spreads
@@ -77,11 +98,22 @@ class Correlations:
 
     def _project(self) -> Floats:
         loadings = np.zeros((len(self._bytes), self._axes.shape[1]))
-        size = max(FLOATS_AT_ONCE // self.people, 32)
-        for start in range(0, len(loadings) if loadings.size else 0, size):
-            block = slice(start, start + size)
-            loadings[block] = self._bytes[block].astype(np.float32) @ self._axes
+        if loadings.size:
+            for people, block in self._blocks(slice(None), len(loadings)):
+                loadings += block @ self._axes[people]
         return loadings
+
+    def _blocks(self, rows: Indices | slice, count: int) -> Iterator[tuple[slice, Singles]]:
+        """Some `rows` as floats, a run of people at a time."""
+        size = max(FLOATS_AT_ONCE // max(count, 1), LEAST_RUN)
+        for start in range(0, self.people, size):
+            people = slice(start, start + size)
+            yield people, self._bytes[rows, people].astype(np.float32)
+
+    @property
+    def for_rust(self) -> Floats | Callable[[Floats], Floats]:
+        """The matrix if it has been formed, and otherwise `times`."""
+        return self.times if self._formed is None else self._formed
 
     def times(self, effects: Floats) -> Floats:
         """The z that joint `effects`, on the scale of z, give each variant."""
@@ -95,12 +127,9 @@ class Correlations:
         products = _core.locus_over_samples(self._bytes, values, self._threads)
         return np.asarray((products - self._loadings @ (weights @ self._loadings)) * self._scales)
 
-    def scores(self, traits: Floats) -> Floats:
-        """The products of each variant, scaled to length 1, with columns that cover the people."""
-        traits = traits - traits.mean(axis=0)
-        products = self._bytes.astype(np.float32) @ traits.astype(np.float32)
-        free = products - self._loadings @ (self._axes.T @ traits)
-        return np.asarray(free * self._scales[:, None])
+    def scores(self, traits: Singles) -> Floats:
+        """The products of each variant, scaled to length 1, with columns from `Reference.free`."""
+        return np.asarray(self._bytes.astype(np.float32) @ traits * self._scales[:, None])
 
     def among(self, rows: Indices) -> Floats:
         if self._formed is not None:
@@ -109,11 +138,9 @@ class Correlations:
             return np.full((len(rows), len(rows)), float(self.varies[0]))
         products = np.zeros((len(rows), len(rows)))
         sums = np.zeros(len(rows))
-        size = FLOATS_AT_ONCE // max(len(rows), 1)
-        for start in range(0, self.people, size):
-            block = self._bytes[rows, start : start + size].astype(np.float32)
+        for _, block in self._blocks(rows, len(rows)):
             products += block @ block.T
-            sums += block.sum(axis=1)
+            sums += block @ np.ones(block.shape[1], np.float32)
         loadings = self._loadings[rows]
         products -= np.outer(sums, sums) / self.people + loadings @ loadings.T
         scales = self._scales[rows]

@@ -3,21 +3,16 @@
 z is Normal(R b, R), and b is a sum of effects, each of which sits on exactly one variant.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 
+from veritrait import _core
 from veritrait.aliases import Floats, Indices
 from veritrait.loci.correlations import Correlations
 
-MOST_ROUNDS = 100
-TOLERANCE = 1e-3
-"""Of the evidence lower bound."""
-VARIANCES = np.array([0, 0.25, 0.5, 1, 2, 4, 8, 16, 32, np.inf])
-"""Between these, the search for the best prior variance starts."""
-NEWTON_STEPS = 20
 LEAST_PURITY = 0.5
 GLANCE = 12
 MOST_COMPARED = 200
@@ -31,11 +26,6 @@ class Effect:
     variance: float
     """Of its prior, on the scale of z."""
 
-    @classmethod
-    def best(cls, z: Floats) -> Self:
-        """With the prior variance that is likeliest."""
-        return cls(z, _best_variance(z[~np.isnan(z)] ** 2))
-
     @property
     def shrinkage(self) -> float:
         return self.variance / (1 + self.variance)
@@ -47,15 +37,15 @@ class Effect:
         return np.where(np.isnan(factors), -np.inf, factors)
 
     @cached_property
-    def log_factor(self) -> float:
-        """For an effect anywhere, against none."""
-        return log_sum(self.log_factors) - float(np.log(np.isfinite(self.log_factors).sum()))
-
-    @cached_property
     def chances(self) -> Floats:
         """That it sits on each variant."""
         weights = np.exp(self.log_factors - self.log_factors.max())
         return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def ranking(self) -> Indices:
+        """The variants, the likeliest first."""
+        return np.argsort(-self.log_factors, kind="stable")
 
     @property
     def lead(self) -> int:
@@ -67,7 +57,7 @@ class Effect:
 
     def likeliest(self, coverage: float) -> Indices:
         """The fewest variants whose chances add up to `coverage`, with any that tie the last."""
-        order = np.argsort(-self.chances, kind="stable")
+        order = self.ranking
         ranked = self.chances[order]
         last = min(int(np.searchsorted(ranked.cumsum(), coverage)), len(order) - 1)
         return np.asarray(order[ranked >= ranked[last] * (1 - 1e-6)])
@@ -112,78 +102,9 @@ class Susie:
 
 def susie(z: Floats, ld: Correlations, most: int) -> Susie:
     """Fits up to `most` effects, each in turn to what the others leave of `z`."""
-    z = np.where(ld.varies, z, np.nan)
-    known = np.nan_to_num(z)
-    count = min(most, int((~np.isnan(z)).sum()))
-    effects = [Effect(z, 0)] * count
-    shadows = np.zeros((count, len(z)))
-    bound = -np.inf
-    converged = False
-    for _ in range(MOST_ROUNDS):
-        follows_null = False
-        for at, old in enumerate(effects):
-            # A null effect would see just what the null one before it saw.
-            if follows_null and not old.variance:
-                continue
-            new = effects[at] = Effect.best(z - (shadows.sum(axis=0) - shadows[at]))
-            follows_null = not new.variance
-            if follows_null:
-                shadows[at] = 0
-            elif not old.variance or new.z.tobytes() != old.z.tobytes():
-                shadows[at] = ld.times(new.mean)
-        previous = bound
-        bound = _lower_bound(known, effects, shadows)
-        if converged := bound - previous < TOLERANCE:
-            break
-    found = [at for at, effect in enumerate(effects) if effect.variance]
-    found.sort(key=lambda at: -effects[at].log_factor)
-    return Susie([effects[at] for at in found], [shadows[at] for at in found], converged)
-
-
-def _lower_bound(z: Floats, effects: list[Effect], shadows: Floats) -> float:
-    explained = shadows.sum(axis=0)
-    bound = 0.0
-    for effect, shadow in zip(effects, shadows, strict=True):
-        if effect.variance:
-            slope = z - np.where(np.isnan(effect.z), 0, effect.z) - (explained - shadow) / 2
-            bound += effect.log_factor + effect.mean @ slope
-    return bound
-
-
-def _best_variance(chi2: Floats) -> float:
-    """The likelihood rises with V while V + 1 is under the posterior mean of chi2."""
-    top = float(chi2.max(initial=0))
-    if top <= 1 or len(chi2) == 1:
-        return max(top - 1, 0.0)
-    below = chi2 - top
-    powers = np.array([np.ones(len(below)), below, below**2])
-
-    def evaluate(variances: Any) -> tuple[Any, Any, Any]:
-        """At one variance or many: the log likelihood, the excess of that mean, and its slope."""
-        shrinkage = variances / (1 + variances)
-        weights = np.exp(np.maximum(np.multiply.outer(below, shrinkage / 2), -60))
-        total, first, second = powers @ weights
-        mean = first / total
-        spread = second / total - mean**2
-        likelihood = np.log(total / len(chi2)) + (shrinkage * top - np.log1p(variances)) / 2
-        return likelihood, top + mean - 1 - variances, spread / 2 / (1 + variances) ** 2 - 1
-
-    grid = np.minimum(VARIANCES, top)
-    likelihoods, excesses, _ = evaluate(grid)
-    peaks = np.flatnonzero((excesses[:-1] > 0) & (excesses[1:] <= 0))
-    if not len(peaks):
-        return 0.0
-    peak = peaks[np.maximum(likelihoods[peaks], likelihoods[peaks + 1]).argmax()]
-    low = grid[peak]
-    high = variance = grid[peak + 1]
-    for _ in range(NEWTON_STEPS):
-        likelihood, excess, slope = evaluate(variance)
-        if abs(excess) < 1e-6 * variance:
-            break
-        low, high = (variance, high) if excess > 0 else (low, variance)
-        trial = variance - excess / slope if slope < 0 else low
-        variance = trial if low < trial < high else (low + high) / 2
-    return float(variance) if likelihood > 0 else 0.0
+    found, converged = _core.susie(np.where(ld.varies, z, np.nan), ld.for_rust, most)
+    effects = [Effect(left, variance) for left, variance, _ in found]
+    return Susie(effects, [shadow for *_, shadow in found], converged)
 
 
 def _purity(members: Indices, ld: Correlations) -> float:
@@ -198,4 +119,4 @@ def _purity(members: Indices, ld: Correlations) -> float:
 
 def log_sum(logs: Floats) -> float:
     top = float(logs.max(initial=-np.inf))
-    return top + float(np.log(np.exp(logs - top).sum())) if np.isfinite(top) else top
+    return top + math.log(np.exp(logs - top).sum()) if math.isfinite(top) else top

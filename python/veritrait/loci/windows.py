@@ -6,7 +6,7 @@ So a window grows for as long as its leads account for associations beyond it.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,11 +43,12 @@ def find_windows(
     `notable` are its variants whose |Z| reaches `NOTABLE_Z`, and the leads. Each has its ROW, its
     Z, and whether it is a LEAD. `reference_for` is given a chromosome's name.
     """
+    thinned = lru_cache(1)(lambda reference: reference.thinned(PEOPLE))
     for chromosome in panel.chromosomes():
         spans = (pl.col("ROW").is_between(span.start, span.stop - 1) for span in chromosome.spans)
         here = notable.filter(pl.any_horizontal(spans))
         if here["LEAD"].any():
-            reference = reference_for(chromosome.name)
+            reference = thinned(reference_for(chromosome.name))
             yield from rows_in(chromosome, _on_chromosome(reference, here, kb))
 
 
@@ -84,7 +85,7 @@ class _Growth:
     """Of the windows of one chromosome."""
 
     def __init__(self, reference: Reference, notable: pl.DataFrame) -> None:
-        self._reference = reference.thinned(PEOPLE)
+        self._reference = reference
         self._notable = notable
         self._positions = notable["BP"].to_numpy()
         self._rows = notable["ROW"].to_numpy().astype(np.int64)

@@ -3,7 +3,7 @@
 import logging
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -83,6 +83,22 @@ def replay(said: dict[str, Any]) -> None:
 def thread_pool(threads: int) -> ThreadPoolExecutor:
     """Its threads write to this command's record."""
     return ThreadPoolExecutor(threads, initializer=_scope.set, initargs=(_current(),))
+
+
+@contextmanager
+def side_by_side[T, R](
+    work: Callable[[T], R], items: Sequence[T], threads: int
+) -> Iterator[Iterator[R]]:
+    """As `map`, with up to `threads` items under way."""
+    if min(threads, len(items)) < 2:
+        # Only the main thread hears Ctrl-C at once.
+        yield map(work, items)
+        return
+    pool = thread_pool(threads)
+    try:
+        yield pool.map(work, items, buffersize=threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def info(message: str) -> None:

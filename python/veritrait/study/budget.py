@@ -1,10 +1,11 @@
-"""How many targets are fitted or scanned at once. No result depends on it."""
+"""How many targets are fitted, scanned or concluded at once. No result depends on it."""
 
 from collections.abc import Mapping
 
 from veritrait.association.design import Design
 from veritrait.association.groups import fixed_bytes, spare_bytes
 from veritrait.dataset.selection import Selection
+from veritrait.runtime.resources import available_mebibytes
 
 TORCH = 500 * 2**20
 BYTES_PER_CELL = 32
@@ -15,6 +16,10 @@ TRAITS = 8
 """The most that one target needs scanned."""
 MIXED_BYTES = 40
 """For each person and trait."""
+LOCUS_BYTES = 2**29
+"""The genotypes of a large locus."""
+MOST_CONCLUDED = 4
+"""More threads would only wait for Python's lock."""
 
 
 def bytes_to_scan(design: Design) -> int:
@@ -26,6 +31,15 @@ def bytes_to_scan(design: Design) -> int:
 def bytes_to_fit(people: int, covariates: int, rows: int) -> int:
     """`rows` are those of its trial scans. Two methods may be held at once."""
     return 2 * (people * _bytes_per_person(TRAITS, covariates, covariates) + BYTES_PER_ROW * rows)
+
+
+def concluded_at_once(
+    scan_bytes: int, selection: Selection, covariates: int, memory: float | None
+) -> int:
+    """`scan_bytes` are those of the largest target."""
+    room = (memory or available_mebibytes() / 2) * 2**20 - fixed_bytes(selection, covariates)
+    fitting = int(room // (2 * scan_bytes + LOCUS_BYTES))
+    return max(min(fitting, selection.resources.threads, MOST_CONCLUDED), 1)
 
 
 def _bytes_per_person(traits: int, weights: int, covariates: int) -> int:

@@ -135,11 +135,12 @@ class Concluder:
     def _linkage(self, fitted: Fitted) -> Linkage:
         """Targets of the same people share one, as its components are slow to find."""
         key = self.study.entries[fitted.name].covariates, fitted.among.tobytes()
-        if key not in self._linkages:
+        linkage = self._linkages.get(key)
+        if linkage is None:
             self._linkages.clear()
             scanned = Scanned(self.selection, fitted.among, fitted.plan.design.covariates)
-            self._linkages[key] = Linkage(scanned, self.genome, fitted.related)
-        return self._linkages[key]
+            linkage = self._linkages[key] = Linkage(scanned, self.genome, fitted.related)
+        return linkage
 
     def _weights(self, fitted: Fitted) -> pl.DataFrame | None:
         """Targets with the same markers share those columns, so that many fit in memory."""

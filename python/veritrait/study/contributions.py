@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from veritrait.dataset.columns import Column, Kind
 from veritrait.heritability.moments import genetic_correlation
 from veritrait.loci.clump import INSTRUMENTS, log10_threshold
 from veritrait.runtime import log
-from veritrait.statistics.regression import rank_normal, residualise
+from veritrait.statistics.regression import rank_normal, residualise, spaced
 from veritrait.study.proxies import Proxies, most_scanned
 from veritrait.study.trials import Search, sampled
 
@@ -32,10 +33,8 @@ class InputScans:
 
     def __init__(self, searches: Sequence[Search]) -> None:
         self._scanned = scanned = sampled(searches[0].population.scanned)
-        self._shares = {
-            search: contributions(search.target.inputs, search.chosen.method.proxy, scanned.basis)
-            for search in searches
-        }
+        proxies = [(search.target.inputs, search.chosen.method.proxy) for search in searches]
+        self._shares = dict(zip(searches, contributions(proxies, scanned.basis), strict=True))
         wanted = {column.name: column for search in searches for column in self._ranked(search)}
         traits = [Column(x.name, Kind.QUANTITATIVE, rank_normal(x.values)) for x in wanted.values()]
         self._places = {name: at for at, name in enumerate(wanted)}
@@ -107,18 +106,29 @@ def _narrowed(table: pl.DataFrame, kept: list[str], reason: str) -> pl.DataFrame
     return table.with_columns(USED=pl.col("USED") & ~lost, REASON=reasons)
 
 
-def contributions(inputs: list[Column], proxy: Floats, design: Floats) -> Floats:
-    """Each input's share of the proxy's variance after covariates: its slope times its correlation.
+def contributions(proxies: Sequence[tuple[list[Column], Floats]], design: Floats) -> list[Floats]:
+    """Each input's share of a proxy's variance after covariates: its slope times its correlation.
 
     The shares (Pratt's) add up to the R2 of a linear fit, however correlated the inputs are. One
     that only cancels another's noise has a negative share.
     """
-    sample = slice(None, None, -(-len(proxy) // SAMPLES))
-    by_input = [linear_terms(replace(column, values=column.values[sample])) for column in inputs]
-    terms = [np.nan_to_num(term) for terms in by_input for term in terms]
-    free = residualise(np.column_stack([proxy[sample], *terms]), design[sample])
-    gram = free.T @ free
-    slopes = np.linalg.lstsq(gram[1:, 1:], gram[1:, 0], rcond=1e-10)[0]
-    owners = np.repeat(np.arange(len(inputs)), list(map(len, by_input)))
-    explained = np.bincount(owners, slopes * gram[1:, 0], len(inputs))
-    return np.asarray(explained / (gram[0, 0] or 1))
+    sample = spaced(len(design), SAMPLES)
+    columns = {column.name: column for inputs, _ in proxies for column in inputs}
+    terms = {
+        name: [*map(np.nan_to_num, linear_terms(replace(column, values=column.values[sample])))]
+        for name, column in columns.items()
+    }
+    shares = []
+    # Only the same product rounds the same way, whichever other targets there are.
+    for names, alike in groupby(proxies, lambda pair: [column.name for column in pair[0]]):
+        owners = np.repeat(np.arange(len(names)), [len(terms[name]) for name in names])
+        stacked = np.reshape([x for name in names for x in terms[name]], (-1, len(design[sample])))
+        free = residualise(stacked.T, design[sample])
+        gram = free.T @ free
+        for _, proxy in alike:
+            outcome = residualise(proxy[sample], design[sample])
+            products = outcome @ free
+            slopes = np.linalg.lstsq(gram, products, rcond=1e-10)[0]
+            explained = np.bincount(owners, slopes * products, len(names))
+            shares.append(explained / (outcome @ outcome or 1))
+    return shares

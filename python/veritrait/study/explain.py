@@ -18,6 +18,7 @@ from veritrait.loci.correlations import Reference
 from veritrait.loci.credible import numbered, unique_names
 from veritrait.loci.nearest import with_nearest
 from veritrait.loci.windows import NOTABLE_Z, find_windows
+from veritrait.statistics.regression import spaced
 from veritrait.study.causal import MappedWindow
 from veritrait.study.fitted import Fitted
 from veritrait.study.input_effects import InputScan, InputValues
@@ -51,7 +52,7 @@ class Explainer:
         self._fitted = fitted
         self._selection = regression.selection
         self._panel = Panel(regression.selection, screened=True)
-        sample = slice(None, None, -(-len(regression.people) // LINKING_SAMPLES))
+        sample = spaced(len(regression.people), LINKING_SAMPLES)
         people = regression.people[sample]
         self._values = InputValues(
             [trait.values[people] for trait in fitted.input_design.traits],
@@ -157,9 +158,10 @@ class Explainer:
     ) -> None:
         """Fills in the `evidence` of the window's loci, for the inputs that they move."""
         is_associated = evidence["LOG10P"][numbers] >= ASSOCIATED
+        z = scan.z_at(places)
         for input in np.flatnonzero(is_associated.any(axis=0)).tolist():
             correlation = float(self._values.error_correlations[input])
             loci = np.flatnonzero(is_associated[:, input])
-            for at, found in mapped.sharing(scan.z_at(input, places), correlation, loci).items():
+            for at, found in mapped.sharing(z[input], correlation, loci).items():
                 evidence["PP_SHARED"][numbers[at], input] = found.shared
                 evidence["PP_DISTINCT"][numbers[at], input] = found.distinct

@@ -1,7 +1,8 @@
 """What a study's loci do to the proxy's inputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -45,8 +46,8 @@ class InputScan:
                 at_leads[:, here, at] = fit.beta[lines], fit.se[lines], fit.log10p[lines]
         return cls(places, z, dict(zip(["BETA", "SE", "LOG10P"], at_leads, strict=True)))
 
-    def z_at(self, input: int, places: Indices) -> Floats:
-        return np.asarray(self.z[input, self.places.searchsorted(places)], float)
+    def z_at(self, places: Indices) -> Floats:
+        return np.asarray(self.z[:, self.places.searchsorted(places)], float)
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,12 @@ class InputValues:
         return np.array([errors @ standard_residual(x, self.covariates) for x in self.inputs])
 
     @cached_property
-    def _parts(self) -> Floats:
-        """The proxy, and then what each input adds to a linear fit of it."""
+    def _parts(self) -> Callable[[Reference], Singles]:
+        """The proxy, and then what each input adds to a linear fit of it, free of covariates."""
         terms = np.column_stack([*map(standardised, self.inputs)])
         slopes = least_squares(self.proxy, np.hstack([terms, self.covariates]))
-        return np.column_stack([self.proxy, terms * slopes[: len(self.inputs)]])
+        parts = np.column_stack([self.proxy, terms * slopes[: len(self.inputs)]])
+        return lru_cache(1)(lambda reference: reference.free(parts))
 
     def shares(self, reference: Reference, leads: pl.DataFrame) -> Floats:
         """By lead and input, the part of the lead's effect on the proxy that the input carries.
@@ -79,7 +81,7 @@ class InputValues:
         """
         ld = Correlations(reference, leads)
         inverse = np.linalg.inv(ld.among(np.arange(len(leads))) + RIDGE * np.eye(len(leads)))
-        effects = inverse @ ld.scores(self._parts)
+        effects = inverse @ ld.scores(self._parts(reference))
         on_proxy = effects[:, 0]
         is_clear = np.abs(on_proxy) > LEAST_PROXY_Z * self._spread * np.sqrt(inverse.diagonal())
         return np.asarray(effects[:, 1:] / np.where(is_clear, on_proxy, np.nan)[:, None])

@@ -10,6 +10,7 @@ import polars as pl
 
 from veritrait.aliases import Floats
 from veritrait.association.mixed import Mixed
+from veritrait.correction.choice import Labellings
 from veritrait.correction.scanned import Scanned
 from veritrait.correction.target import Target
 from veritrait.dataset.columns import Kind
@@ -26,8 +27,7 @@ from veritrait.whole_genome.model import Regime, UnfitMarkers, WholeGenome
 class Population:
     scanned: Scanned
     """Its covariates include the `components`."""
-    strata: Floats
-    """A basis of the covariates and any strong ancestry, which being labelled may depend on."""
+    labellings: Labellings
     distant_ld: DistantLd | None
     components: tuple[str, ...] = ()
     """The names of the principal components that were added."""
@@ -124,7 +124,7 @@ class Ancestry:
             model = cache(partial(self._context.run, self._model, covariates))
         strata = basis([*covariates.values(), *self._axes], among)
         scanned = Scanned(selection, among, covariates, model)
-        return Population(scanned, strata, self._distant_ld, tuple(added))
+        return Population(scanned, Labellings(strata), self._distant_ld, tuple(added))
 
 
 def _dependents(target: Target) -> Iterator[Floats]:

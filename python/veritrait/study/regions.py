@@ -45,12 +45,9 @@ def describe_regions(
     points = _points(loci, sets, scans.table("corrected"), scans.table("proxy"))
     points = points.hstack(panel.take(points["PLACE"].to_numpy(), ["SNP", *PLACING]))
 
-    @lru_cache(1)
-    def reference(chromosome: str) -> Reference:
-        return reference_for(chromosome).thinned(SAMPLES)
-
+    thinned = lru_cache(1)(lambda reference: reference.thinned(SAMPLES))
     r2 = [
-        r2_with(reference(region["CHR"][0]), region, region["IS_LEAD"].arg_true()[0])
+        r2_with(thinned(reference_for(region["CHR"][0])), region, region["IS_LEAD"].arg_true()[0])
         for region in points.partition_by("LOCUS")
     ]
     points = points.with_columns(R2=pl.Series(np.concatenate(r2), nan_to_null=True))

@@ -79,7 +79,7 @@ class Search:
         self.population = population
         self.account = account
         self.best: Trial | None = None
-        self._methods = methods(target, population.strata, make_proxy)
+        self._methods = methods(target, population.labellings, make_proxy)
         self._checks: list[tuple[Method, Check]] = []
 
     def propose(self) -> Method | None:

@@ -15,7 +15,7 @@ from veritrait.statistics.regression import expit
 from veritrait.whole_genome.heritability import Heritability
 from veritrait.whole_genome.priors import Prior
 from veritrait.whole_genome.reml import dots
-from veritrait.whole_genome.ridge import NUDGE, Noise, Ridge, ridges
+from veritrait.whole_genome.ridge import NUDGE, Noise, Ridge, probes_for, ridges
 from veritrait.whole_genome.screening import likeliest
 from veritrait.whole_genome.sweeps import LANES, TOLERANCE, Cohort, Problem, Solution, Sweeps
 
@@ -26,9 +26,6 @@ H2_STEP = 0.5
 """In log odds. The second ridge's h2 is rounded to it, so that traits can share its noise."""
 LEAST_NOISES = 9
 """Each is as one more trait, whose error adds to that of h2."""
-PROBED_PEOPLE = 60_000
-"""People times probes, for a response that errs by about 0.2%."""
-MOST_PROBES = 12
 CHANCE_GAIN = 0.5
 """Over the root of the number of people: a gain in precision that may be the measure's error."""
 
@@ -122,4 +119,4 @@ def _clipped(heritability: Heritability) -> float:
 
 
 def _probes(cohort: Cohort) -> int:
-    return min(-(-PROBED_PEOPLE // len(cohort.people.basis)), MOST_PROBES)
+    return probes_for(len(cohort.people.basis))

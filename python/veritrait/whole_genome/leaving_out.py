@@ -10,13 +10,10 @@ from veritrait.whole_genome.covariance import signs
 from veritrait.whole_genome.fitted import Fitted, response_of
 from veritrait.whole_genome.priors import Prior
 from veritrait.whole_genome.reml import dots
-from veritrait.whole_genome.ridge import NUDGE
+from veritrait.whole_genome.ridge import NUDGE, probes_for
 from veritrait.whole_genome.sample import Structure, evenly
 from veritrait.whole_genome.sweeps import LANES, TOLERANCE, Cohort, Problem, Solution
 from veritrait.whole_genome.whitened import Whitened
-
-PROBED_PEOPLE = 40_000
-"""People times probes, for a response that errs by about 0.2%."""
 
 
 class LeavingOut:
@@ -46,7 +43,7 @@ class LeavingOut:
 
         people = len(start.free)
         kinds = 2 if structure else 1
-        least = kinds * int(np.clip(PROBED_PEOPLE // people, 2 * kinds, 12))
+        least = kinds * max(probes_for(people), 2 * kinds)
         probes = (least + -(self._count + least) % LANES) // kinds
         self._noise = cohort.people.project(signs(np.random.default_rng(1), people, probes))
         if structure:

@@ -21,6 +21,14 @@ from veritrait.whole_genome.sweeps import Cohort, Problem, Solution
 
 NUDGE = 0.15
 """The standard deviation of the noise that measures the response of a fit that is not linear."""
+PROBED_PEOPLE = 40_000
+"""People times probes, for a response that errs by about 0.2%."""
+MOST_PROBES = 12
+
+
+def probes_for(people: int) -> int:
+    """How many columns of that noise."""
+    return int(np.clip(round(PROBED_PEOPLE / people), 1, MOST_PROBES))
 
 
 class Noise:

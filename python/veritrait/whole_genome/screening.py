@@ -19,11 +19,13 @@ from veritrait.whole_genome.sweeps import LANES
 
 POWERS = (0.0, 0.5, 1.0)
 MIXTURES = [
-    *[(0.5, 0.5), (0.3, 0.02), (0.15, 0.02), (0.06, 0.02), (0.02, 0.02), (0.004, 0.02)],
-    *[(0.08, 0.25), (0.015, 0.25), (0.002, 0.25)],
-    *[(0.02, 0.65), (0.002, 0.65), (0.0002, 0.5)],
+    *[(0.5, 0.5), (0.3, 0.02), (0.08, 0.25), (0.002, 0.65)],
+    *[(0.15, 0.02), (0.06, 0.02), (0.02, 0.02), (0.004, 0.02)],
+    *[(0.015, 0.25), (0.002, 0.25), (0.02, 0.65), (0.0002, 0.5)],
 ]
 """The chance of a large effect, and the share of h2 in the small ones."""
+DIFFUSE = 4
+"""The first so many are also tried with regions. The others find their own few loci."""
 PEOPLE_FOR_A_REGION = 500
 """An enrichment is learnt from the trait, which so many people make too slight to matter."""
 LEAST_REGION = 200
@@ -35,8 +37,9 @@ def likeliest(ridge: Ridge, h2: float, threads: int) -> Prior:
     """First the power is chosen, and then the mixture, with or without regions."""
     screen = _Screen(ridge, threads)
     flat = screen.best([Prior(h2, power) for power in POWERS])
-    shapes = dict.fromkeys([flat, replace(flat, enrichments=_enrichments(ridge))])
-    return screen.best([replace(x, chance=y, small_share=z) for x in shapes for y, z in MIXTURES])
+    priors = [replace(flat, chance=chance, small_share=share) for chance, share in MIXTURES]
+    enrichments = _enrichments(ridge)
+    return screen.best(priors + [replace(x, enrichments=enrichments) for x in priors[:DIFFUSE]])
 
 
 class _Screen:

@@ -33,12 +33,14 @@ from veritrait.runtime.resources import Resources
 from veritrait.runtime.scratch import Scratch
 from veritrait.runtime.shards import Shard, ShardLike
 from veritrait.runtime.stages import Stages
+from veritrait.study import budget
 from veritrait.study.account import Account, require_survivor
 from veritrait.study.conclude import Concluder
 from veritrait.study.fit import fit
 from veritrait.study.fitted import CONTENTS, FittedStudy
 from veritrait.study.overview import Studies
 from veritrait.study.preparation import Predictors, Prepared
+from veritrait.study.result import Study
 from veritrait.study.scan import RemoteScan, finished_shards, remove_other_shards, scan
 from veritrait.study.settings import Settings
 
@@ -166,7 +168,7 @@ def run(
         gene_spans=spans,
         has_report=out is not None,
     )
-    studies = _conclude(concluder, out, format)
+    studies = _conclude(concluder, out, format, memory)
     if scratch:
         # The results may need the scans for a while yet, but nobody's data.
         Stages(work / STAGES).remove_unused()
@@ -196,8 +198,10 @@ def _check_names(
         check_outputs(out, [path for paths in files for path in paths.values()])
 
 
-def _conclude(concluder: Concluder, out: FilePath | None, format: Format) -> Studies:
-    """Concludes and writes one target after another."""
+def _conclude(
+    concluder: Concluder, out: FilePath | None, format: Format, memory: float | None
+) -> Studies:
+    """Concludes a few targets at a time, and writes them in their order."""
     study = concluder.study
     resources = concluder.selection.resources
     record = log.record()
@@ -210,16 +214,26 @@ def _conclude(concluder: Concluder, out: FilePath | None, format: Format) -> Stu
     found = {}
     advance = resources.stage("Concluding", len(study.targets))
     attempt = partial(digest, concluder.shards.checksums, format)
-    with nullcontext() if out is None else Resumable(out, None, attempt) as outputs:
-        for name in study.targets:
-            account = Account(name, len(failures) == 1)
-            with account.opened():
-                concluded = concluder.conclude(name, opening)
-                page = "" if out is None else render(concluded)
-                found[name] = concluded
-            if outputs and name in found:
-                folder.write(found[name], page, outputs, resources.threads)
-            failures[name] = account.failure
+    accounts = [Account(name, len(failures) == 1) for name in study.targets]
+    largest = max(entry.cost for entry in study.entries.values())
+    threads = budget.concluded_at_once(largest, concluder.selection, study.covariates, memory)
+
+    def conclude(account: Account) -> tuple[Study, str] | None:
+        with account.opened():
+            concluded = concluder.conclude(account.name, opening)
+            return concluded, "" if out is None else render(concluded)
+        return None
+
+    with (
+        nullcontext() if out is None else Resumable(out, None, attempt) as outputs,
+        log.side_by_side(conclude, accounts, threads) as results,
+    ):
+        for account, result in zip(accounts, results, strict=True):
+            if result:
+                found[account.name], page = result
+                if outputs:
+                    folder.write(found[account.name], page, outputs, resources.threads)
+            failures[account.name] = account.failure
             record.absorb(account.record.content())
             advance(1)
         require_survivor(failures)

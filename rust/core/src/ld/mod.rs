@@ -1,4 +1,4 @@
-//! Linkage disequilibrium: LD scores, clumps, and the overlap of two sets of clumps.
+//! Linkage disequilibrium: LD scores, clumps, the overlap of two sets of clumps, and fine-mapping.
 
 mod clump;
 mod gaps;
@@ -6,6 +6,7 @@ mod haplotypes;
 mod overlap;
 mod planes;
 mod scores;
+pub mod susie;
 
 pub use clump::{Clumping, clump};
 pub use overlap::{Locus, overlapping_by_member, overlapping_by_span};

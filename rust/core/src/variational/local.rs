@@ -12,7 +12,7 @@ use crate::kernel::lanes::{LANES, Lanes};
 use crate::kernel::multiversion;
 use crate::kernel::tiles::{Rows, SIDE};
 
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 4;
 
 /// The effects, markers by columns, for which Z'y is `scores`. `weights` are as in a `Fit`.
 pub fn fit_chunks(cohort: &Cohort, scores: Table, weights: Table, priors: &[Prior]) -> Vec<f32> {
