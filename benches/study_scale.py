@@ -29,6 +29,8 @@ class Size:
     format: str = "tsv"
     beside_scan: bool = False
     """Whether to time a `scan` that writes as many tables."""
+    whole: bool = False
+    """Whether to time `run` without stages too."""
 
     def model(self) -> dict:
         """A panel that a quarter have measured. Each trait of it moves some of the biomarkers."""
@@ -52,7 +54,7 @@ class Size:
         return {"samples": self.samples} | parts
 
 
-PANEL = Size(40_000, 33_000, panel=20)
+PANEL = Size(40_000, 33_000, panel=20, whole=True)
 WIDE = Size(4_000, 400_000, beside_scan=True)
 BIOBANK = Size(500_000, 100_000, panel=3, array=10_000, format="parquet")
 RUNS = [
@@ -96,8 +98,14 @@ def row(size: Size, prefix: Path) -> list[str]:
     # One shard of a small study would only copy the fit's trial scans.
     scans = [measure([*run, "--stage", "scan", "--shard", f"{at}/2"]) for at in (1, 2)]
     scan = Timing(sum(x.seconds for x in scans), max(x.mebibytes for x in scans))
-    cells = [*map(cell, [fit, scan, measure([*run, "--stage", "conclude"])]), ""]
+    cells = [*map(cell, [fit, scan, measure([*run, "--stage", "conclude"])]), "", ""]
     shutil.rmtree(out)
+    if size.whole:
+        timings = []
+        for _ in range(3):
+            timings.append(measure(run))
+            shutil.rmtree(out)
+        cells[-2] = cell(sorted(timings)[1])
     if size.beside_scan:
         traits = ["--pheno-name", "target1,marker1,marker6,marker7", "--maf", 0.01, "--hwe", 1e-10]
         cells[-1] = cell(measure([VERITRAIT, "scan", *common, *traits, "--out", out / "scan"]))
@@ -110,7 +118,7 @@ def main() -> None:
     parser.add_argument("--only", default="")
     parser.add_argument("--work", type=Path, default=Path(__file__).with_name("work"))
     options = parser.parse_args()
-    print_header(["Growing", "Samples", "Variants", "Targets", *STAGES, "`scan`"])
+    print_header(["Growing", "Samples", "Variants", "Targets", *STAGES, "`run`", "`scan`"])
     for name, size in RUNS:
         if re.search(options.only, name):
             sizes = [f"{count:,}" for count in (size.samples, size.variants, size.targets)]

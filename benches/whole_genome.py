@@ -6,6 +6,7 @@ The traits' variants lie on chromosomes 1 to 18, so those on the other four are 
 """
 
 import argparse
+import itertools
 import json
 import re
 import shutil
@@ -22,6 +23,8 @@ SEED = 2027
 """The priors were settled on cohorts of other seeds."""
 H2 = 0.4
 CAUSAL_SHARES = {"sparse": 150 / 33_000, "dense": 5_000 / 33_000}
+SPACINGS = {"strong": 3_000, "weak": 12_000}
+"""By the LD that they give. The first is the simulator's default."""
 HELD_OUT = 4_000
 LABELLED = 0.25
 GROWTH = [(40_000, 8_000), (160_000, 8_000), (40_000, 33_000)]
@@ -34,15 +37,17 @@ def read(path: str | Path) -> pl.DataFrame:
 class Cohort:
     """Strangers with LD. The last `HELD_OUT` people have no trait, and serve to test scores."""
 
-    def __init__(self, work: Path, people: int, variants: int, threads: int) -> None:
-        self.prefix = work / f"genome_{people}_{variants}"
+    def __init__(
+        self, work: Path, people: int, variants: int, threads: int, ld: str = "weak"
+    ) -> None:
+        self.prefix = work / f"genome_{people}_{variants}_{ld}"
         self.threads = threads
         if not Path(f"{self.prefix}.truth.tsv").exists():
-            self._simulate(people, variants)
+            self._simulate(people, variants, SPACINGS[ld])
         self.effects = read(f"{self.prefix}.truth.tsv")
 
-    def _simulate(self, people: int, variants: int) -> None:
-        genotypes = {"variants": variants, "ld": True, "maf": [0.02, 0.5], "spacing": 12_000}
+    def _simulate(self, people: int, variants: int, spacing: int) -> None:
+        genotypes = {"variants": variants, "ld": True, "maf": [0.02, 0.5], "spacing": spacing}
         traits = {"C": {"role": "covariate", "copies": 10}, "unused": {}}
         model = {"samples": people + HELD_OUT, "genotypes": genotypes, "traits": traits}
         made = vt.simulate(model, out=self.prefix, seed=SEED).genotypes
@@ -88,7 +93,7 @@ class Cohort:
         """The gain at the causal variants, and the null variants' mean chi2."""
         causal = self.effects[trait] != 0
         gain = (chi2.filter(causal).mean() - 1) / (chi2_of(plain).filter(causal).mean() - 1)
-        return [f"{gain:.2f}", f"{chi2.filter(self.effects['CHR'] > 18).mean():.2f}"]
+        return [f"{gain:.3f}", f"{chi2.filter(self.effects['CHR'] > 18).mean():.2f}"]
 
 
 def chi2_of(table: pl.DataFrame) -> pl.Series:
@@ -96,14 +101,14 @@ def chi2_of(table: pl.DataFrame) -> pl.Series:
 
 
 def power(work: Path, threads: int) -> None:
-    cohort = Cohort(work, 40_000, 33_000, threads)
-    print_header(["Trait", "Gain", "Null chi2", "h2 (SE)", "Time", "Memory"])
-    for trait in CAUSAL_SHARES:
+    print_header(["LD", "Trait", "Gain", "Null chi2", "h2 (SE)", "Time", "Memory"])
+    for ld, trait in itertools.product(SPACINGS, CAUSAL_SHARES):
+        cohort = Cohort(work, 40_000, 33_000, threads, ld)
         plain = cohort.scan(trait)[0]
         found, cost = cohort.scan(trait, "--mixed")
         results = json.loads((work / "scan.scan.json").read_text())["results"]
         h2 = f"{results['heritability'][trait]:.3f} ({results['heritability_se'][trait]:.3f})"
-        print_row([trait, *cohort.judged(trait, chi2_of(found), plain), h2, *cost])
+        print_row([ld, trait, *cohort.judged(trait, chi2_of(found), plain), h2, *cost])
 
 
 def peer(work: Path, threads: int) -> None:

@@ -330,6 +330,9 @@ def fill_locus(
 def locus_over_samples(
     matrix: NDArray[np.int8], values: NDArray[np.float32], threads: int
 ) -> NDArray[np.float64]: ...
+def locus_cross_products(
+    matrix: NDArray[np.int8], rows: Sequence[int], threads: int
+) -> NDArray[np.float64]: ...
 def locus_over_variants(
     matrix: NDArray[np.int8], weights: NDArray[np.float32], threads: int
 ) -> NDArray[np.float32]: ...

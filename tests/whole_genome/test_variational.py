@@ -104,17 +104,27 @@ def test_a_trait_from_part_of_the_genome_gains_by_the_regions(strangers, monkeyp
     assert np.median(scanned(genotypes, y)[1] / se) ** 2 > 1.02
 
 
-@pytest.mark.parametrize("causal", [20, 1_000])
-def test_adding_a_chromosome_back_is_like_fitting_without_it(strangers, causal):
+@pytest.mark.parametrize(("causal", "h2"), [(20, 0.5), (1_000, 0.15), (1_000, 0.8)])
+def test_adding_a_chromosome_back_is_as_good_as_fitting_without_it(strangers, causal, h2):
     calls, genotypes = strangers
-    y, effects = trait_of(calls, causal, 0.5, 9)
-    beta, se = scanned(genotypes, y, quick=True)
-    assert_calibrated(((beta - effects) / se) ** 2)
-    refitted, refitted_se = scanned(genotypes, y)
-    assert not np.array_equal(beta, refitted)
-    assert beta @ refitted / (refitted @ refitted) == pytest.approx(1, abs=0.01)
-    assert np.median(se / refitted_se) == pytest.approx(1, abs=0.01)
-    assert ((beta - refitted) / se).std() < 0.1
+    traits, effects = zip(*(trait_of(calls, causal, h2, seed) for seed in range(8)), strict=True)
+    selection = Selection(genotypes, vt.Filters(), Resources(1))
+
+    def judged(quick):
+        tables = whole_tables(
+            selection, model_of(genotypes, quick=quick).design([*map(column, traits)])
+        )
+        beta, se = pl.concat(tables)["BETA", "SE"].to_numpy().T
+        truth = np.concatenate(effects)
+        assert_calibrated(((beta - truth) / se) ** 2)
+        slope = (beta / se) @ (truth / se) / np.sum((truth / se) ** 2)
+        return np.mean(((beta - truth) / se) ** 2), slope, np.mean(se**-2)
+
+    # The same cohorts give both, so nearly all of their sampling error cancels.
+    errors, slope, precision = np.divide(judged(quick=True), judged(quick=False))
+    assert errors == pytest.approx(1, abs=0.01)
+    assert slope == pytest.approx(1, abs=0.01)
+    assert precision > 0.99 and precision != 1
 
 
 @pytest.mark.parametrize("quick", [False, True])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,6 @@ from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats
 from veritrait.association.condition import conditioned
 from veritrait.association.design import Design, normalised
-from veritrait.association.mixed import Mixed
 from veritrait.association.offsets import with_predictions
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.files import GenotypesLike
@@ -22,7 +22,10 @@ from veritrait.runtime import log
 from veritrait.runtime.digests import digest, sample_file
 from veritrait.runtime.executors import PATH
 from veritrait.runtime.resources import available_mebibytes
-from veritrait.whole_genome.model import GROUPS, WholeGenome, exact_bytes, least_room
+from veritrait.whole_genome.sizes import GROUPS, exact_bytes, least_room
+
+if TYPE_CHECKING:
+    from veritrait.association.mixed import Mixed
 
 LIBRARIES = 330 * 2**20
 """Bytes that Python, its libraries and a chunk of a table take."""
@@ -189,6 +192,10 @@ class TraitGroups:
 
     @cached_property
     def mixed(self) -> Mixed:
+        # They would slow the start of every plain scan.
+        from veritrait.association.mixed import Mixed
+        from veritrait.whole_genome.model import WholeGenome
+
         assert self._genome is not None
         genome = WholeGenome(self.selection, self._genome, self._among, self._memory, self._room)
         return Mixed(self.selection, genome, self.covariates)

@@ -91,13 +91,13 @@ class Mixed:
 
     def design(self, traits: list[Column], treatments: Sequence[Treatment] = ()) -> Design:
         wanted = [*zip(traits, treatments or [FULL] * len(traits), strict=True)]
-        prepare((self, x) for x in wanted)
-        return Design(traits, self._covariates, [self.modelled(*x).test for x in wanted])
+        return Design(
+            traits, self._covariates, [x.test for x in prepare((self, x) for x in wanted)]
+        )
 
     def modelled(self, trait: Column, treatment: Treatment = FULL) -> Modelled:
         """Each trait is fitted once."""
-        prepare([(self, (trait, treatment))])
-        return self._modelled[self._key(trait, treatment)]
+        return prepare([(self, (trait, treatment))])[0]
 
     def record(self, traits: Iterable[Column]) -> None:
         """Puts each trait's h2 in the log and the record."""
@@ -205,26 +205,35 @@ class _Pending:
         return Modelled(test, fitted.heritability, lambda: fitted.effects, fitted)
 
 
-def prepare(wanted: Iterable[tuple[Mixed, Wanted]]) -> None:
+def prepare(wanted: Iterable[tuple[Mixed, Wanted]]) -> list[Modelled]:
     """Fits many traits, of any models. Those of one `WholeGenome` share its passes."""
-    wanted = list(wanted)
-    proxies = [(mixed, mixed._plan(treatment)[1]) for mixed, (_, treatment) in wanted]
-    helpers = [(mixed, (_unnamed(x), FULL)) for mixed, x in proxies if x is not None]
-    alone = [item for item, (_, proxy) in zip(wanted, proxies, strict=True) if proxy is None]
-    for wave in (alone + helpers, wanted):
-        pending: dict[WholeGenome, dict[tuple[Mixed, str], _Pending]] = defaultdict(dict)
-        for mixed, (trait, treatment) in wave:
-            key = mixed._key(trait, treatment)
-            if key not in mixed._modelled and (mixed, key) not in pending[mixed.genome]:
-                started = mixed._start(trait, treatment)
-                if isinstance(started, Modelled):
-                    mixed._modelled[key] = started
-                else:
-                    pending[mixed.genome][mixed, key] = started
-        for genome, batch in pending.items():
-            fits = genome.variational.fit([x.trait for x in batch.values()]) if batch else []
-            for ((mixed, key), started), fitted in zip(batch.items(), fits, strict=True):
-                mixed._modelled[key] = started.finish(fitted)
+    keyed = [((mixed, mixed._key(*x)), x) for mixed, x in wanted]
+    needed = {(mixed, key): x for (mixed, key), x in keyed if key not in mixed._modelled}
+    # A helper must be fitted before the traits that it helps.
+    first: dict[tuple[Mixed, str], Wanted] = {}
+    for (mixed, key), (trait, treatment) in needed.items():
+        if (proxy := mixed._plan(treatment)[1]) is None:
+            first[mixed, key] = trait, treatment
+        else:
+            first[mixed, mixed._key(_unnamed(proxy), FULL)] = _unnamed(proxy), FULL
+    _fit(first)
+    _fit(needed)
+    return [mixed._modelled[key] for (mixed, key), _ in keyed]
+
+
+def _fit(wanted: dict[tuple[Mixed, str], Wanted]) -> None:
+    pending: dict[WholeGenome, dict[tuple[Mixed, str], _Pending]] = defaultdict(dict)
+    for (mixed, key), (trait, treatment) in wanted.items():
+        if key not in mixed._modelled:
+            started = mixed._start(trait, treatment)
+            if isinstance(started, Modelled):
+                mixed._modelled[key] = started
+            else:
+                pending[mixed.genome][mixed, key] = started
+    for genome, batch in pending.items():
+        fits = genome.variational.fit([x.trait for x in batch.values()])
+        for ((mixed, key), started), fitted in zip(batch.items(), fits, strict=True):
+            mixed._modelled[key] = started.finish(fitted)
 
 
 def as_weights(variants: pl.DataFrame, effects: Floats | Singles) -> pl.DataFrame:

@@ -96,7 +96,7 @@ class IterativeTest:
     def __call__(self, chromosome: str) -> Request:
         group = self.fitted.group_of(chromosome)
         # Traits of the same people have the same axes, and so share their sums.
-        people = digest(self.known)
+        people = digest(self.known) if len(self.fitted.axes) else ""
         axes = {
             f"axis {at} of {people}": scatter(axis, self.known)
             for at, axis in enumerate(self.fitted.axes)

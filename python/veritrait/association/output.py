@@ -15,7 +15,7 @@ from veritrait.association.formats import (
     join_parquet,
     suffix_of,
 )
-from veritrait.association.saved_groups import Groups
+from veritrait.association.opening import Groups
 from veritrait.association.scanner import batches
 from veritrait.io.writers import file_names
 from veritrait.runtime import log

@@ -12,24 +12,19 @@ from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats, Names
 from veritrait.association.design import Design
 from veritrait.association.groups import (
-    Adjustments,
-    TraitGroups,
     fixed_bytes,
     in_groups,
     model_names,
     spare_bytes,
 )
-from veritrait.association.saved_model import AGAIN, CONTENTS, KIND, VERSION, SavedModel, save_model
+from veritrait.association.saved_model import AGAIN, CONTENTS, KIND, VERSION, SavedModel
 from veritrait.dataset.columns import Kind
-from veritrait.dataset.files import GenotypesLike
-from veritrait.dataset.filters import Filters
-from veritrait.dataset.phenotypes import Phenotypes, Sheet, open_inputs
+from veritrait.dataset.phenotypes import Sheet
 from veritrait.dataset.selection import Selection
 from veritrait.io.names import require
 from veritrait.runtime import log
 from veritrait.runtime.digests import digest
 from veritrait.runtime.log import examples
-from veritrait.runtime.resources import Resources
 from veritrait.statistics.regression import rank_normal
 
 
@@ -127,35 +122,3 @@ class SavedGroups:
             f"{name!r} is not what the model in {self._folder} was fitted to. The model holds its "
             f"own traits and covariates, so leave the tables out; or {AGAIN}"
         )
-
-
-type Groups = TraitGroups | SavedGroups
-
-
-def open_groups(
-    genotypes: GenotypesLike,
-    filters: Filters,
-    tables: Phenotypes,
-    adjustments: Adjustments,
-    memory: float | None,
-    resources: Resources,
-) -> Groups:
-    """With a saved model, there need be no phenotype table."""
-    adjustments.check()
-    folder = adjustments.model
-    if tables.table is None:
-        if folder is None:
-            raise InputError("give --pheno, or a saved --model")
-        if tables.covar is not None or tables.covar_name:
-            raise InputError("--model holds its own covariates; leave out --covar and --covar-name")
-        selection = Selection(genotypes, filters, resources)
-        return SavedGroups(selection, folder, tables.names, adjustments.rank_normalise, memory)
-    selection, sheet = open_inputs(genotypes, filters, tables, resources)
-    if folder is not None:
-        return SavedGroups(selection, folder, sheet, adjustments.rank_normalise, memory)
-    groups = TraitGroups(selection, sheet, adjustments, memory)
-    if adjustments.save_model is None:
-        return groups
-    save_model(groups, adjustments.save_model)
-    del groups
-    return SavedGroups(selection, adjustments.save_model, None, False, memory)

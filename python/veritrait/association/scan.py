@@ -14,8 +14,8 @@ from veritrait.aliases import FilePath, Names, Progress, TableLike
 from veritrait.association.condition import conditioning_ids
 from veritrait.association.formats import Format, check_format
 from veritrait.association.groups import Adjustments
+from veritrait.association.opening import Groups, open_groups
 from veritrait.association.output import merge_scan, write_scan
-from veritrait.association.saved_groups import Groups, open_groups
 from veritrait.association.scanner import batches
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike

@@ -145,7 +145,8 @@ def _cause_together(
         return fit_jointly(z[:, traits], noise[np.ix_(traits, traits)], counts)
 
     # Most fail here, before the cost of the bootstrap.
-    if fit(at_loci[group[0]], 0)[0][0] <= TOGETHER:
+    (share,), (reverse_share,) = (fit(at_loci[at], 0)[0] for at in (group[0], 0))
+    if share <= max(TOGETHER, reverse_share + MARGIN):
         return False
     forward, slopes = fit(at_loci[group[0]], REPLICATES)
     reverse, _ = fit(at_loci[0], REPLICATES)

@@ -37,6 +37,8 @@ def error_correlation(mixed: Mixed, first: Wanted, second: Wanted) -> float:
 def _scanned_columns(fitted: Fitted) -> Singles:
     """For everyone, with each chromosome left out."""
     columns = fitted.whitened.columns()[:, :-1]
+    if fitted.has.all():
+        return columns
     padded = np.zeros((len(fitted.has), columns.shape[1]), np.float32)
     padded[fitted.has] = columns
     return padded

@@ -14,7 +14,8 @@ from veritrait._core import InputError
 from veritrait.aliases import Floats
 from veritrait.dataset.filters import QUALITY
 from veritrait.simulation.causal_model import GenotypeModel
-from veritrait.whole_genome.model import ALWAYS_EXACT, FEW_SEGMENTS, LEAST_MARKERS, most_markers
+from veritrait.whole_genome.model import ALWAYS_EXACT, FEW_SEGMENTS, LEAST_MARKERS
+from veritrait.whole_genome.sizes import most_markers
 
 ROUNDS = 12
 Z = np.linspace(-6, 6, 97)

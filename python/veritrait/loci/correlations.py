@@ -4,7 +4,7 @@ Forming it takes variants^2 x people, which pays only for a small locus. Fine-ma
 some dozens of products with it, at variants x people each, and a few small blocks of it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
@@ -15,14 +15,11 @@ import polars as pl
 from veritrait import _core
 from veritrait.aliases import Floats, Indices, Singles
 from veritrait.dataset.selection import Selection
-from veritrait.loci.conditioning import axes_of
+from veritrait.loci.conditioning import axes_of, without
 
 MOST_GENOTYPES = 2**30
 """Bytes. A larger locus is held for only every so many people."""
-GENOTYPES_FOR_A_THREAD = 2**22
-FLOATS_AT_ONCE = 2**18
-"""So few stay in the cache."""
-LEAST_RUN = 256
+GENOTYPES_FOR_A_THREAD = 2**20
 MOST_FORMED = 300
 NEGLIGIBLE = 1e-8
 LEAST_LEFT = 1e-4
@@ -36,11 +33,11 @@ class Reference:
     selection: Selection
     people: Indices
     axes: Singles
-    """An orthonormal basis of their centred covariates."""
+    """An orthonormal basis of their centred covariates, in rows."""
 
     @classmethod
     def of(cls, selection: Selection, people: Indices, design: Floats) -> Self:
-        return cls(selection, people, axes_of(design - design.mean(axis=0)))
+        return cls(selection, people, np.ascontiguousarray(axes_of(design - design.mean(axis=0)).T))
 
     @cached_property
     def places_in(self) -> Callable[[int], tuple[_core.Source, Indices]]:
@@ -57,15 +54,14 @@ class Reference:
         return find
 
     def free(self, traits: Floats) -> Singles:
-        """Columns that cover the people, less their means and the covariates."""
-        centred = traits - traits.mean(axis=0)
-        return np.asarray(centred - self.axes @ (self.axes.T @ centred), np.float32)
+        """Rows that cover the people, less their means and the covariates."""
+        return np.ascontiguousarray(without(self.axes.T, traits))
 
     def thinned(self, most: int) -> Self:
         """Every so many of the people, if there are more than `most`."""
         if (step := -(-len(self.people) // most)) == 1:
             return self
-        return self.of(self.selection, self.people[::step], self.axes[::step].astype(float))
+        return self.of(self.selection, self.people[::step], self.axes.T[::step].astype(float))
 
 
 class Correlations:
@@ -75,7 +71,6 @@ class Correlations:
         selection = reference.selection
         reference = reference.thinned(MOST_GENOTYPES // len(variants))
         self.people = len(reference.people)
-        self._axes = reference.axes
         self._bytes = np.empty((len(variants), self.people), np.int8)
         self._threads = min(
             selection.resources.threads, 1 + self._bytes.size // GENOTYPES_FOR_A_THREAD
@@ -83,7 +78,7 @@ class Correlations:
         source, places = reference.places_in(variants["SEGMENT"][0])
         rows = variants["SOURCE_ROW"].to_numpy()
         spreads = _core.fill_locus(self._bytes, source, rows, places, self._threads)
-        self._loadings = self._project()
+        self._loadings = _core.locus_over_samples(self._bytes, reference.axes, self._threads)
         left = spreads - np.vecdot(self._loadings, self._loadings)
         self.varies = left > LEAST_LEFT * spreads
         self._scales = 1 / np.sqrt(np.where(self.varies, left, np.inf))
@@ -95,20 +90,6 @@ class Correlations:
         if len(variants) <= MOST_FORMED:
             ld._formed = ld.among(np.arange(len(variants)))
         return ld
-
-    def _project(self) -> Floats:
-        loadings = np.zeros((len(self._bytes), self._axes.shape[1]))
-        if loadings.size:
-            for people, block in self._blocks(slice(None), len(loadings)):
-                loadings += block @ self._axes[people]
-        return loadings
-
-    def _blocks(self, rows: Indices | slice, count: int) -> Iterator[tuple[slice, Singles]]:
-        """Some `rows` as floats, a run of people at a time."""
-        size = max(FLOATS_AT_ONCE // max(count, 1), LEAST_RUN)
-        for start in range(0, self.people, size):
-            people = slice(start, start + size)
-            yield people, self._bytes[rows, people].astype(np.float32)
 
     @property
     def for_rust(self) -> Floats | Callable[[Floats], Floats]:
@@ -124,24 +105,29 @@ class Correlations:
         weights = np.where(np.abs(effects) > NEGLIGIBLE, effects * self._scales, 0)
         values = _core.locus_over_variants(self._bytes, weights.astype(np.float32), self._threads)
         values -= values.mean(dtype=float)
-        products = _core.locus_over_samples(self._bytes, values, self._threads)
+        products = _core.locus_over_samples(self._bytes, values[None], self._threads)[:, 0]
         return np.asarray((products - self._loadings @ (weights @ self._loadings)) * self._scales)
 
+    def with_variant(self, row: int) -> Floats:
+        """Each variant's correlation with that one."""
+        own = self._bytes[row, None].astype(np.float32)
+        own -= own.mean(dtype=float)
+        products = _core.locus_over_samples(self._bytes, own, self._threads)[:, 0]
+        free = products - self._loadings @ self._loadings[row]
+        return np.asarray(free * self._scales * self._scales[row])
+
     def scores(self, traits: Singles) -> Floats:
-        """The products of each variant, scaled to length 1, with columns from `Reference.free`."""
-        return np.asarray(self._bytes.astype(np.float32) @ traits * self._scales[:, None])
+        """The products of each variant, scaled to length 1, with rows from `Reference.free`."""
+        products = _core.locus_over_samples(self._bytes, traits, self._threads)
+        return np.asarray(products * self._scales[:, None])
 
     def among(self, rows: Indices) -> Floats:
         if self._formed is not None:
             return self._formed[rows[:, None], rows]
         if len(self._bytes) == 1:
             return np.full((len(rows), len(rows)), float(self.varies[0]))
-        products = np.zeros((len(rows), len(rows)))
-        sums = np.zeros(len(rows))
-        for _, block in self._blocks(rows, len(rows)):
-            products += block @ block.T
-            sums += block @ np.ones(block.shape[1], np.float32)
         loadings = self._loadings[rows]
-        products -= np.outer(sums, sums) / self.people + loadings @ loadings.T
+        products = _core.locus_cross_products(self._bytes, rows.tolist(), self._threads)
+        products -= loadings @ loadings.T
         scales = self._scales[rows]
         return np.asarray(products * np.outer(scales, scales)).clip(-1, 1)

@@ -63,10 +63,11 @@ class Window:
 
 def r2_with(reference: Reference, variants: pl.DataFrame, lead: int) -> Floats:
     """Of rows of a `Panel` with the one numbered `lead`. NaN is for one that does not vary."""
-    alike = (variants["SEGMENT"] == variants["SEGMENT"][lead]).to_numpy()
-    is_lead = (np.arange(len(variants)) == lead)[alike]
-    ld = Correlations(reference, variants.filter(alike))
+    segments = variants["SEGMENT"].to_numpy()
+    alike = segments == segments[lead]
+    row = int(alike[:lead].sum())
+    ld = Correlations(reference, variants if alike.all() else variants.filter(alike))
     r2 = np.full(len(variants), np.nan)
-    if ld.varies[is_lead].all():
-        r2[alike] = np.where(ld.varies, ld.times(1.0 * is_lead) ** 2, np.nan)
+    if ld.varies[row]:
+        r2[alike] = np.where(ld.varies, ld.with_variant(row) ** 2, np.nan)
     return r2.clip(max=1)

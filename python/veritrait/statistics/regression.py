@@ -99,6 +99,8 @@ def spaced(count: int, most: int) -> slice:
 
 def scatter(values: Floats | Singles, where: Flags) -> Floats:
     """`values` at the flagged places, and NaN at the others."""
+    if len(values) == len(where):
+        return values.astype(float)
     spread = np.full(len(where), np.nan)
     spread[where] = values
     return spread

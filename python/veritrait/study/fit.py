@@ -27,7 +27,8 @@ from veritrait.study.proxies import Learner
 from veritrait.study.settings import Settings
 from veritrait.study.trials import CHECKED_VARIANTS
 from veritrait.study.validation import require_halves
-from veritrait.whole_genome.model import WholeGenome, least_room
+from veritrait.whole_genome.model import WholeGenome
+from veritrait.whole_genome.sizes import least_room
 
 MOST_AT_ONCE = 32
 """Targets. More would be no quicker, and a kill loses the group that is under way."""

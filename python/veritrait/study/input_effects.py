@@ -69,9 +69,9 @@ class InputValues:
     @cached_property
     def _parts(self) -> Callable[[Reference], Singles]:
         """The proxy, and then what each input adds to a linear fit of it, free of covariates."""
-        terms = np.column_stack([*map(standardised, self.inputs)])
-        slopes = least_squares(self.proxy, np.hstack([terms, self.covariates]))
-        parts = np.column_stack([self.proxy, terms * slopes[: len(self.inputs)]])
+        terms = np.array([*map(standardised, self.inputs)])
+        slopes = least_squares(self.proxy, np.vstack([terms, self.covariates.T]).T)
+        parts = np.vstack([self.proxy, terms * slopes[: len(self.inputs), None]])
         return lru_cache(1)(lambda reference: reference.free(parts))
 
     def shares(self, reference: Reference, leads: pl.DataFrame) -> Floats:

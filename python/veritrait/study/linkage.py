@@ -40,7 +40,7 @@ def _modelled_traits(plan: ScanPlan, among: Flags, chromosome: str) -> dict[str,
     tests = dict(zip(plan.analyses.traits(), plan.design.tests or [], strict=True))
 
     def scanned(role: str) -> Floats:
-        return tests[role](chromosome).values[among]
+        return tests[role](chromosome).values.compress(among)
 
     # The corrected BETA is a sum of regressions, and each is a mean over its own people.
     parts = map(scanned, plan.analyses.estimator.traits or ["observed"])

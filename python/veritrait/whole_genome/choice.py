@@ -4,7 +4,7 @@ A ridge fit gives h2, and suggests a rival prior. Then the rival is fitted besid
 which refines h2, and wins only if it makes a scan more precise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,17 +14,18 @@ from veritrait.aliases import Singles
 from veritrait.statistics.regression import expit
 from veritrait.whole_genome.heritability import Heritability
 from veritrait.whole_genome.priors import Prior
-from veritrait.whole_genome.reml import dots
-from veritrait.whole_genome.ridge import NUDGE, Noise, Ridge, probes_for, ridges
+from veritrait.whole_genome.ridge import NUDGE, Noise, PendingRidge, Ridge, probes_for, response_to
 from veritrait.whole_genome.screening import likeliest
 from veritrait.whole_genome.sweeps import LANES, TOLERANCE, Cohort, Problem, Solution, Sweeps
 
 FIRST_GUESS = Prior(0.3)
 FIRST_TOLERANCE = 2e-3
+NEAR_GUESS = 0.1, 0.6
+"""Within these, a second ridge would hardly move h2."""
 H2_RANGE = 0.01, 0.95
 H2_STEP = 0.5
 """In log odds. The second ridge's h2 is rounded to it, so that traits can share its noise."""
-LEAST_NOISES = 9
+NOISES = 9
 """Each is as one more trait, whose error adds to that of h2."""
 CHANCE_GAIN = 0.5
 """Over the root of the number of people: a gain in precision that may be the measure's error."""
@@ -53,55 +54,64 @@ class Choice:
         return self.gain > self.margin
 
 
-def choose(sweeps: Sweeps, traits: Sequence[tuple[Cohort, Singles, bool]]) -> list[Choice]:
+def choose(
+    sweeps: Sweeps, traits: Sequence[tuple[Cohort, Singles, bool]], quick: bool
+) -> list[Choice]:
     """Each trait is free of its covariates and has a variance of 1. Its flag says if it is rough.
 
     Of a rough trait's choice, only the prior and h2 can be relied on.
     """
     noise_for = cache(lambda cohort: Noise(cohort, FIRST_GUESS, LANES - 1, FIRST_TOLERANCE))
-    wanted = [(noise_for(x), noise_for(x).problem_for(trait)) for x, trait, _ in traits]
-    first = ridges(wanted, sweeps.solve(_problems(wanted)))
+    pending = [PendingRidge(noise_for(cohort), trait) for cohort, trait, _ in traits]
+    solved = sweeps.solve(problem for ridge in pending for problem in ridge.problems)
+    first = [ridge.finish(solved) for ridge in pending]
     choices = [*map(_of_ridge, first)]
-    places = [at for at, (*_, rough) in enumerate(traits) if not rough]
-    for at, choice in zip(places, _contest(sweeps, [first[at] for at in places]), strict=True):
-        choices[at] = choice
-    return choices
+
+    second_noise = cache(_second_noise)
+    contests = {
+        at: _Contest(first[at], second_noise, sweeps.threads, quick)
+        for at, (*_, rough) in enumerate(traits)
+        if not rough
+    }
+    solved = sweeps.solve(problem for contest in contests.values() for problem in contest.problems)
+    return [contests[at].winner(solved) if at in contests else x for at, x in enumerate(choices)]
 
 
-def _contest(sweeps: Sweeps, first: list[Ridge]) -> list[Choice]:
-    @cache
-    def noise_for(cohort: Cohort, prior: Prior) -> Noise:
-        return Noise(cohort, prior, max(LEAST_NOISES, _probes(cohort)), TOLERANCE)
+def _second_noise(cohort: Cohort, prior: Prior) -> Noise:
+    return Noise(cohort, prior, NOISES, TOLERANCE)
 
-    wanted = []
-    rivals: dict[Problem, Prior] = {}
-    for ridge in first:
-        h2 = _clipped(ridge.heritability)
+
+class _Contest:
+    """Between the likeliest prior and a ridge. If `quick`, the first ridge may do."""
+
+    def __init__(
+        self, first: Ridge, noise_for: Callable[[Cohort, Prior], Noise], threads: int, quick: bool
+    ) -> None:
+        self._first = first
+        trait = first.trait
+        h2 = _clipped(first.heritability)
         # One large locus can be worth fitting while h2 is lost in its error.
-        rival = likeliest(ridge, max(h2, min(ridge.heritability.se, 0.1)), sweeps.threads)
-        node = H2_STEP * np.round(np.log(h2 / (1 - h2)) / H2_STEP)
-        noise = noise_for(ridge.cohort, Prior(float(expit(node)), rival.power))
-        wanted.append((noise, noise.problem_for(ridge.trait)))
-        nudged = ridge.trait[:, None] + NUDGE * noise.signs[:, : _probes(ridge.cohort)]
-        sides = np.column_stack([ridge.trait, nudged])
-        rivals[rival.problem(ridge.cohort, sides, TOLERANCE)] = rival
-    solved = sweeps.solve([*_problems(wanted), *rivals])
-    return [
-        _winner(ridge, rival, solved[problem])
-        for ridge, (problem, rival) in zip(ridges(wanted, solved), rivals.items(), strict=True)
-    ]
+        least = min(first.heritability.se, 0.1)
+        _, self._rival, freedom = likeliest(first, max(h2, least), threads)
+        self._probes = first.echo.signs[:, : probes_for(len(trait), freedom / len(trait))]
+        sides = np.column_stack([trait, trait[:, None] + NUDGE * self._probes])
+        self._of_rival = self._rival.problem(first.cohort, sides, TOLERANCE)
+        self.problems = [self._of_rival]
+        self._second = None
+        if not (quick and NEAR_GUESS[0] < h2 < NEAR_GUESS[1]):
+            node = H2_STEP * np.round(np.log(h2 / (1 - h2)) / H2_STEP)
+            noise = noise_for(first.cohort, Prior(float(expit(node)), self._rival.power))
+            self._second = PendingRidge(noise, trait)
+            self.problems += self._second.problems
 
-
-def _winner(ridge: Ridge, rival: Prior, solution: Solution) -> Choice:
-    plain = _of_ridge(ridge)
-    residuals, nudged = np.hsplit(solution.residuals, [1])
-    probes = nudged.shape[1]
-    signs = ridge.echo.noise.signs[:, :probes]
-    response = float((dots(signs, nudged - residuals) / dots(signs, signs)).mean() / NUDGE)
-    other = Choice(rival, plain.heritability, residuals[:, 0], solution.effects[:, 0], response)
-    # With the same noise, its error mostly cancels between the two.
-    alike = replace(plain, response=float(ridge.echo.responses[:probes].mean()))
-    return other if other.gain > alike.gain + plain.margin else plain
+    def winner(self, solved: Mapping[Problem, Solution]) -> Choice:
+        plain = _of_ridge(self._second.finish(solved) if self._second else self._first)
+        solution = solved[self._of_rival]
+        residuals, nudged = np.hsplit(solution.residuals, [1])
+        response = response_to(self._probes, (nudged - residuals) / NUDGE)
+        effects = solution.effects[:, 0]
+        rival = Choice(self._rival, plain.heritability, residuals[:, 0], effects, response)
+        return rival if rival.gain > plain.gain + plain.margin else plain
 
 
 def _of_ridge(ridge: Ridge) -> Choice:
@@ -110,13 +120,5 @@ def _of_ridge(ridge: Ridge) -> Choice:
     return Choice(prior, ridge.heritability, fit.residuals[:, 0], fit.effects[:, 0], ridge.response)
 
 
-def _problems(wanted: list[tuple[Noise, Problem]]) -> list[Problem]:
-    return [problem for noise, own in wanted for problem in (noise.problem, own)]
-
-
 def _clipped(heritability: Heritability) -> float:
     return float(np.clip(heritability.estimate, *H2_RANGE))
-
-
-def _probes(cohort: Cohort) -> int:
-    return probes_for(len(cohort.people.basis))

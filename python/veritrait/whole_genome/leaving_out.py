@@ -10,7 +10,7 @@ from veritrait.whole_genome.covariance import signs
 from veritrait.whole_genome.fitted import Fitted, response_of
 from veritrait.whole_genome.priors import Prior
 from veritrait.whole_genome.reml import dots
-from veritrait.whole_genome.ridge import NUDGE, probes_for
+from veritrait.whole_genome.ridge import NUDGE, probes_for, response_to
 from veritrait.whole_genome.sample import Structure, evenly
 from veritrait.whole_genome.sweeps import LANES, TOLERANCE, Cohort, Problem, Solution
 from veritrait.whole_genome.whitened import Whitened
@@ -93,7 +93,7 @@ class LeavingOut:
         If the model is right, the residuals' covariance is in proportion to the fit's response, so
         the factor is the response to a variant over that to noise. Close relatives check it.
         """
-        to_noise = dots(self._noise, echoes).sum() / dots(self._noise, self._noise).sum()
+        to_noise = response_to(self._noise, echoes)
         squares = dots(residuals, residuals)
         factors = np.full(self._count, response / to_noise)
         if self._structure and (relatives := self._structure.relatives):

@@ -17,21 +17,15 @@ from veritrait.whole_genome.distant_ld import DistantLd
 from veritrait.whole_genome.exact import ExactModel
 from veritrait.whole_genome.markers import common_variants, is_well_called, well_called
 from veritrait.whole_genome.sample import Sample, Structure
-from veritrait.whole_genome.sweeps import Sweeps, cohort_bytes, trait_bytes
+from veritrait.whole_genome.sizes import GROUPS, LARGEST_RANK, most_markers, sampled_markers
+from veritrait.whole_genome.sweeps import Sweeps
 from veritrait.whole_genome.variational import VariationalModel
 
-MARKERS = 100_000, 1_000_000
-"""The most is two for each person, within these limits: few people cannot learn from more."""
 GENOTYPES = 3 * 10**8
 """The exact model of a small cohort may have more markers, up to this many genotypes."""
-SAMPLED_GENOTYPES = 4 * 10**8
 LEAST_MARKERS = 100
-GROUPS = 40
-"""Beyond this many chromosomes or contigs, several are left out together."""
 ALWAYS_EXACT = 2_000
 """People."""
-LARGEST_RANK = 10_000
-"""Of a kinship to decompose. With more people than this, the markers are thinned to as many."""
 SMALL_SPREADS = {ALWAYS_EXACT: 0.05, LARGEST_RANK: 0.02, inf: 0.03}
 """By the most people. Chance adds more among few; among many, being exact costs markers too."""
 FEW_SEGMENTS = 500
@@ -132,7 +126,7 @@ class WholeGenome:
 
     @cached_property
     def sample(self) -> Sample:
-        variants = thin(self.variants, _sampled_markers(len(self.people)))
+        variants = thin(self.variants, sampled_markers(len(self.people)))
         return Sample(self.selection, self.people, variants, self._groups)
 
     @cached_property
@@ -159,23 +153,3 @@ class WholeGenome:
                 f"{needed:,.0f} MiB; allow more memory, or give fewer --model-genotypes"
             )
         return ExactModel(self.selection, self.people, self.among, variants)
-
-
-def most_markers(people: int) -> int:
-    return int(np.clip(2 * people, *MARKERS))
-
-
-def _sampled_markers(people: int) -> int:
-    return max(SAMPLED_GENOTYPES // people, distant_ld.VARIANTS)
-
-
-def least_room(people: int, covariates: int, variants: int) -> float:
-    """The bytes to fit one trait with no genotypes held, or to look for structure before that."""
-    markers = min(variants, most_markers(people))
-    sampled = people * (min(markers, _sampled_markers(people)) / 2 + 1_000)
-    return max(sampled, cohort_bytes((people, covariates), markers) + trait_bytes(people, markers))
-
-
-def exact_bytes(people: int) -> float:
-    """What a decomposition for a trait of its own people may keep. The largest are seldom made."""
-    return 8 * people**2 if people <= LARGEST_RANK else 0

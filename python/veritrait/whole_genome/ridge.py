@@ -23,12 +23,20 @@ NUDGE = 0.15
 """The standard deviation of the noise that measures the response of a fit that is not linear."""
 PROBED_PEOPLE = 40_000
 """People times probes, for a response that errs by about 0.2%."""
+DENSE_UPTAKE = 0.2
+"""A fit that takes up a smaller share of the noise needs fewer probes, in proportion."""
 MOST_PROBES = 12
 
 
-def probes_for(people: int) -> int:
+def probes_for(people: int, uptake: float = DENSE_UPTAKE) -> int:
     """How many columns of that noise."""
-    return int(np.clip(round(PROBED_PEOPLE / people), 1, MOST_PROBES))
+    needed = PROBED_PEOPLE / people * min(uptake / DENSE_UPTAKE, 1)
+    return int(np.clip(round(needed), 1, MOST_PROBES))
+
+
+def response_to(probes: Singles, echoes: Singles) -> float:
+    """The share of the `probes` that is in what they add to the residuals."""
+    return float(dots(probes, echoes).sum() / dots(probes, probes).sum())
 
 
 class Noise:
@@ -39,28 +47,27 @@ class Noise:
         self.prior = prior
         self.signs = people.project(signs(np.random.default_rng(0), len(people.basis), count))
         self.problem = prior.problem(cohort, self.signs, tolerance)
+        self._echo: Echo | None = None
 
-    def problem_for(self, trait: Singles) -> Problem:
-        return self.prior.problem(self.problem.cohort, trait[:, None], self.problem.tolerance)
+    def echo(self, solved: Mapping[Problem, Solution]) -> Echo:
+        self._echo = self._echo or Echo(self.signs, solved[self.problem])
+        return self._echo
 
 
 @dataclass(frozen=True)
 class Echo:
     """What the fit made of some `Noise`."""
 
-    noise: Noise
+    signs: Singles
     solution: Solution
 
     @cached_property
-    def responses(self) -> Floats:
-        """To each column."""
-        signs = self.noise.signs
-        return dots(signs, self.solution.residuals) / dots(signs, signs)
+    def response(self) -> float:
+        return response_to(self.signs, self.solution.residuals)
 
     @cached_property
     def moments(self) -> Floats:
-        signs = self.noise.signs
-        return moments(signs, self.solution.residuals) / dots(signs, signs)
+        return moments(self.signs, self.solution.residuals) / dots(self.signs, self.signs)
 
     @cached_property
     def variances(self) -> Floats:
@@ -70,21 +77,15 @@ class Echo:
 
 @dataclass(frozen=True)
 class Ridge:
+    cohort: Cohort
+    prior: Prior
     trait: Singles
     solution: Solution
     echo: Echo
 
     @property
-    def cohort(self) -> Cohort:
-        return self.echo.noise.problem.cohort
-
-    @property
-    def prior(self) -> Prior:
-        return self.echo.noise.prior
-
-    @property
     def response(self) -> float:
-        return float(self.echo.responses.mean())
+        return self.echo.response
 
     @cached_property
     def variance(self) -> float:
@@ -98,7 +99,14 @@ class Ridge:
         return from_ridge(of_trait, self.echo.moments, self.prior.h2, people - covariates)
 
 
-def ridges(wanted: list[tuple[Noise, Problem]], solved: Mapping[Problem, Solution]) -> list[Ridge]:
-    """Each problem is a trait's, from `Noise.problem_for`."""
-    echoes = {noise: Echo(noise, solved[noise.problem]) for noise, _ in wanted}
-    return [Ridge(x.traits[:, 0], solved[x], echoes[noise]) for noise, x in wanted]
+class PendingRidge:
+    def __init__(self, noise: Noise, trait: Singles) -> None:
+        self._noise = noise
+        self._trait = trait
+        shared = noise.problem
+        self._own = noise.prior.problem(shared.cohort, trait[:, None], shared.tolerance)
+        self.problems = [shared, self._own]
+
+    def finish(self, solved: Mapping[Problem, Solution]) -> Ridge:
+        echo = self._noise.echo(solved)
+        return Ridge(self._own.cohort, self._noise.prior, self._trait, solved[self._own], echo)

@@ -15,6 +15,7 @@ from veritrait.dataset.matrix import pieces_of
 from veritrait.dataset.selection import Selection
 from veritrait.runtime.digests import digest
 from veritrait.whole_genome.reml import dots
+from veritrait.whole_genome.sizes import cohort_bytes, trait_bytes
 
 type Terms = tuple[float, float, float, float]
 """A prior's small and large variances over the noise's, its chance of the large, and the noise."""
@@ -26,11 +27,6 @@ TOLERANCE = 5e-4
 MOST_PASSES = 30
 SPARE_COHORTS = 2
 """Kept from earlier fits: a study goes back and forth between the labelled and everyone."""
-LD_BYTES = 540
-"""For each marker of a cohort."""
-PERSON_BYTES = 1_200
-MARKER_BYTES = 800
-"""These are for each trait that is being fitted."""
 
 
 @dataclass(frozen=True)
@@ -216,13 +212,3 @@ class Sweeps:
     def _genotype_bytes(self, people: People) -> int:
         """Both sides are padded to whole tiles."""
         return (len(people.basis) + 256) * (self._markers + 256 * len(self._pieces)) // 4
-
-
-def cohort_bytes(shape: tuple[int, ...], markers: int) -> float:
-    """`shape` is that of the people's basis."""
-    people, covariates = shape
-    return markers * (LD_BYTES + 4 * covariates) + people * (300 + 12 * covariates)
-
-
-def trait_bytes(people: int, markers: int) -> float:
-    return people * PERSON_BYTES + markers * MARKER_BYTES

@@ -60,6 +60,7 @@ class VariationalModel:
         self._groups = groups
         self._marker_groups = variants["CHR"].replace_strict(groups).to_numpy()
         self._count = max(groups.values()) + 2
+        self._quick = quick
         self._adds_back = quick and adding_back.suits(self._marker_groups)
 
     def fit(self, traits: Sequence[Trait]) -> list[Fitted]:
@@ -78,7 +79,7 @@ class VariationalModel:
         starts = [*map(self._unfitted, traits)]
         wholes = [start.whitened.whole / start.whitened.whole.std() for start in starts]
         rough = [trait.rough for trait in traits]
-        choices = choose(self.sweeps, [*zip(cohorts, wholes, rough, strict=True)])
+        choices = choose(self.sweeps, [*zip(cohorts, wholes, rough, strict=True)], self._quick)
         groups = self._marker_groups
         refits = {}
         strangers = defaultdict(list)

@@ -31,7 +31,9 @@ mod _core {
     #[pymodule_export]
     use crate::learning::{conditional_mean, grow_trees, likelihood_gradient, sum_trees};
     #[pymodule_export]
-    use crate::locus::{fill_locus, locus_over_samples, locus_over_variants, susie};
+    use crate::locus::{
+        fill_locus, locus_cross_products, locus_over_samples, locus_over_variants, susie,
+    };
     #[pymodule_export]
     use crate::runtime::{InputError, available_threads};
     #[pymodule_export]

@@ -1,8 +1,8 @@
 //! A locus's genotypes as bytes, for fine-mapping.
 
 use numpy::{
-    IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
-    PyUntypedArrayMethods,
+    IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadwriteArray2, PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -40,12 +40,31 @@ pub fn fill_locus<'py>(
 pub fn locus_over_samples<'py>(
     py: Python<'py>,
     matrix: PyReadonlyArray2<'py, i8>,
-    values: PyReadonlyArray1<'py, f32>,
+    values: PyReadonlyArray2<'py, f32>,
     threads: usize,
-) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    require(matrix.shape()[1] == values.len() && matrix.is_c_contiguous() && !matrix.is_empty())?;
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let shape = [matrix.shape()[0], values.shape()[0]];
+    let samples = matrix.shape()[1];
+    require(values.shape()[1] == samples && values.is_c_contiguous())?;
+    require(matrix.is_c_contiguous() && !matrix.is_empty())?;
     let (matrix, values) = (matrix.as_slice()?, values.as_slice()?);
-    Ok(run(py, threads, None, |_| Ok(locus::over_samples(matrix, values)))?.into_pyarray(py))
+    let products = run(py, threads, None, |_| Ok(locus::over_samples(matrix, values, samples)))?;
+    products.into_pyarray(py).reshape(shape)
+}
+
+#[pyfunction]
+pub fn locus_cross_products<'py>(
+    py: Python<'py>,
+    matrix: PyReadonlyArray2<'py, i8>,
+    rows: Vec<usize>,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    require(matrix.is_c_contiguous() && rows.iter().all(|row| *row < matrix.shape()[0]))?;
+    let samples = matrix.shape()[1];
+    let matrix = matrix.as_slice()?;
+    let rows: Vec<&[i8]> = rows.iter().map(|row| &matrix[row * samples..][..samples]).collect();
+    let products = run(py, threads, None, |_| Ok(locus::cross_products(&rows)))?;
+    products.into_pyarray(py).reshape([rows.len(); 2])
 }
 
 #[pyfunction]

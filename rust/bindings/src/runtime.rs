@@ -1,11 +1,14 @@
 //! Runs Rust work without the GIL while Python still hears of progress and of Ctrl-C.
 
+use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
+use std::{mem, process};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use veritrait_core::{Error, Progress};
 
 pyo3::create_exception!(
@@ -41,17 +44,45 @@ pub fn available_threads() -> usize {
     std::thread::available_parallelism().into_iter().chain(allocated).min().map_or(1, usize::from)
 }
 
+/// A thread's latest pools. Starting one takes longer than the work on a small locus.
+struct Pools {
+    process: u32,
+    idle: Vec<ThreadPool>,
+}
+
+thread_local! {
+    static POOLS: RefCell<Pools> = RefCell::new(Pools { process: process::id(), idle: Vec::new() });
+}
+
+impl Pools {
+    const KEPT: usize = 2;
+
+    fn take(&mut self, threads: usize) -> PyResult<ThreadPool> {
+        if mem::replace(&mut self.process, process::id()) != self.process {
+            // A forked child lacks their threads, and would wait for them for ever.
+            mem::forget(mem::take(&mut self.idle));
+        }
+        if let Some(at) = self.idle.iter().position(|pool| pool.current_num_threads() == threads) {
+            return Ok(self.idle.remove(at));
+        }
+        let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(16 << 20);
+        builder.build().map_err(|error| PyRuntimeError::new_err(error.to_string()))
+    }
+
+    fn put_back(&mut self, pool: ThreadPool) {
+        self.idle.insert(0, pool);
+        self.idle.truncate(Self::KEPT);
+    }
+}
+
 /// Runs `work` on `threads` threads, calling `advance(variants)` as it goes.
-///
-/// Each call has its own pool: one kept between calls would hang in a forked child.
 pub fn run<T: Send>(
     py: Python<'_>,
     threads: usize,
     advance: Option<&Py<PyAny>>,
     work: impl FnOnce(&Progress) -> Result<T, Error> + Send,
 ) -> PyResult<T> {
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads.max(1)).stack_size(16 << 20);
-    let pool = builder.build().map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
+    let pool = POOLS.with_borrow_mut(|pools| pools.take(threads.max(1)))?;
     let progress = &Progress::default();
     let report = |py: Python<'_>| {
         py.check_signals()?;
@@ -75,5 +106,6 @@ pub fn run<T: Send>(
             }
         })
     })?;
+    POOLS.with_borrow_mut(|pools| pools.put_back(pool));
     report(py).map(|()| outcome)
 }

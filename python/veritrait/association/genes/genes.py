@@ -16,7 +16,7 @@ from veritrait.association.genes.nulls import Analysis
 from veritrait.association.genes.tails import rare_tails
 from veritrait.association.genes.tester import GeneTester
 from veritrait.association.groups import Adjustments
-from veritrait.association.saved_groups import open_groups
+from veritrait.association.opening import open_groups
 from veritrait.association.scanner import batches
 from veritrait.dataset.columns import Columns, Kind
 from veritrait.dataset.files import GenotypesLike

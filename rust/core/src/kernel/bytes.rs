@@ -1,9 +1,11 @@
-//! Products of rows of signed bytes with a vector of floats.
+//! Products of rows of signed bytes with a vector of floats, and with each other.
 
+use super::lanes::{LANES, Words};
 use super::multiversion;
 use super::vectors::fuse_f32;
 
-const LANES: usize = 16;
+/// The most samples that [`add_products`] takes at a time.
+pub const STRETCH: usize = 2048;
 /// Sums in flight, which hide the latency of a multiply-add.
 const CHAINS: usize = 4;
 
@@ -60,6 +62,37 @@ multiversion! {
         }
         for (sum, byte) in last_sums.iter_mut().zip(last_bytes) {
             *sum += weight * f32::from(*byte);
+        }
+    }
+}
+
+/// Part of a row, widened to 16 bits and padded with zeros.
+#[repr(align(64))]
+#[derive(Clone)]
+struct Stretch([[u32; LANES]; STRETCH / 2 / LANES]);
+
+multiversion! {
+    /// Adds each pair's product to `sums`, which are square. Only the lower triangle is sure of it.
+    pub fn add_products(rows: &[&[i8]], sums: &mut [i64]) {
+        let zeros = Stretch([[0; LANES]; _]);
+        let mut wide = vec![zeros; rows.len().next_multiple_of(CHAINS)];
+        for (wide, row) in wide.iter_mut().zip(rows) {
+            let halves: &mut [i16] = bytemuck::cast_slice_mut(&mut wide.0);
+            halves.iter_mut().zip(*row).for_each(|(half, byte)| *half = i16::from(*byte));
+        }
+        for (first, columns) in (0..).step_by(CHAINS).zip(wide.as_chunks::<CHAINS>().0) {
+            for (row, sums) in wide.iter().zip(sums.chunks_exact_mut(rows.len())).skip(first) {
+                let mut lanes = [Words::<BITS>([0; LANES]); CHAINS];
+                for (step, words) in row.0.iter().enumerate() {
+                    for at in 0..CHAINS {
+                        let products = Words(*words).pair_products(Words(columns[at].0[step]));
+                        lanes[at] = lanes[at].wrapping_add(products);
+                    }
+                }
+                for (sum, lanes) in sums[first..].iter_mut().zip(lanes) {
+                    *sum += i64::from(lanes.0.into_iter().fold(0, u32::wrapping_add).cast_signed());
+                }
+            }
         }
     }
 }

@@ -67,6 +67,29 @@ impl<const BITS: usize> Lanes<BITS> {
     pub fn sqrt(self) -> Self {
         each_lane!(_mm512_sqrt_ps, _mm256_sqrt_ps, f32::sqrt, self.0)
     }
+
+    /// `self x factor + sum`, rounded once.
+    #[inline(always)]
+    pub fn mul_add(self, factor: f32, sum: Self) -> Self {
+        each_lane!(_mm512_fmadd_ps, _mm256_fmadd_ps, f32::mul_add, self.0, [factor; LANES], sum.0)
+    }
+}
+
+impl<const BITS: usize> Words<BITS> {
+    /// Each word is two signed halves. Gives the sum of their two products.
+    #[inline(always)]
+    pub fn pair_products(self, other: Self) -> Self {
+        let portable = |a: u32, b: u32| {
+            let ([a, b], [c, d]): ([i16; 2], [i16; 2]) = (bytemuck::cast(a), bytemuck::cast(b));
+            (i32::from(a) * i32::from(c) + i32::from(b) * i32::from(d)).cast_unsigned()
+        };
+        each_lane!(_mm512_madd_epi16, _mm256_madd_epi16, portable, self.0, other.0)
+    }
+
+    #[inline(always)]
+    pub fn wrapping_add(self, other: Self) -> Self {
+        each_lane!(_mm512_add_epi32, _mm256_add_epi32, u32::wrapping_add, self.0, other.0)
+    }
 }
 
 macro_rules! operator {

@@ -8,6 +8,8 @@ use crate::kernel::tiles::{Quantised, Rows, SIDE};
 
 /// Over a chunk's markers at each visit. They cost little, as they need only its LD.
 const ROUNDS: usize = 3;
+/// Markers that share each reading of the chunk's moves.
+const BLOCK: usize = 4;
 
 /// Sixteen columns.
 pub(super) struct Group {
@@ -102,11 +104,19 @@ pub(super) fn ascend<const BITS: usize>(
     }
     let mut moves: Rows = [Lanes::default(); SIDE];
     for _ in 0..rounds {
-        for (marker, ld) in chunk.ld.iter().enumerate() {
-            let effect = effects[marker].to();
-            let own = (moves[marker].to() + effect) * f32::from(ld[marker]);
-            let score = scores[marker].to() + (own - combine(&moves, ld)) * chunk.ld_unit;
-            moves[marker] = (shrinkages[marker].mean(score) - effect).to();
+        for (first, block) in (0..).step_by(BLOCK).zip(chunk.ld.chunks(BLOCK)) {
+            let mut taken = combine::<BITS>(&moves, block);
+            for (marker, ld) in (first..).zip(block) {
+                let effect = effects[marker].to();
+                let old = moves[marker].to();
+                let own = (old + effect) * f32::from(ld[marker]);
+                let score = scores[marker].to() + (own - taken[marker - first]) * chunk.ld_unit;
+                let new = shrinkages[marker].mean(score) - effect;
+                moves[marker] = new.to();
+                for (taken, link) in taken.iter_mut().zip(&ld[first..]) {
+                    *taken = (new - old).mul_add(f32::from(*link), *taken);
+                }
+            }
         }
     }
     moves
@@ -116,24 +126,26 @@ pub(super) fn ascend<const BITS: usize>(
 #[inline(always)]
 pub(super) fn times_ld<const BITS: usize>(chunk: &Chunk, rows: &Rows) -> Rows {
     let mut products = [Lanes::default(); SIDE];
-    for (product, ld) in products.iter_mut().zip(&chunk.ld) {
-        *product = (combine::<BITS>(rows, ld) * chunk.ld_unit).to();
+    for (products, block) in products.chunks_mut(BLOCK).zip(chunk.ld.chunks(BLOCK)) {
+        for (product, sum) in products.iter_mut().zip(combine::<BITS>(rows, block)) {
+            *product = (sum * chunk.ld_unit).to();
+        }
     }
     products
 }
 
-/// The sum of the rows, each times its weight.
+/// For each of a block's markers, the sum of the `rows`, each times its LD.
 #[inline(always)]
-fn combine<const BITS: usize>(rows: &Rows, weights: &[i16; SIDE]) -> Lanes<BITS> {
-    let mut floats = [0.0; SIDE];
-    for (float, weight) in floats.iter_mut().zip(weights) {
-        *float = f32::from(*weight);
+fn combine<const BITS: usize>(rows: &Rows, block: &[[i16; SIDE]]) -> [Lanes<BITS>; BLOCK] {
+    let mut floats = [[0.0; SIDE]; BLOCK];
+    for (float, link) in floats.as_flattened_mut().iter_mut().zip(block.as_flattened()) {
+        *float = f32::from(*link);
     }
-    let mut sums = [Lanes::default(); 4];
-    for (rows, weights) in rows.as_chunks::<4>().0.iter().zip(floats.as_chunks::<4>().0) {
-        for at in 0..4 {
-            sums[at] = sums[at] + rows[at].to() * weights[at];
+    let mut sums = [Lanes::default(); BLOCK];
+    for (other, row) in rows.iter().enumerate() {
+        for at in 0..BLOCK {
+            sums[at] = row.to().mul_add(floats[at][other], sums[at]);
         }
     }
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
+    sums
 }
