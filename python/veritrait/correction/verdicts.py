@@ -59,6 +59,7 @@ def judge(loci: pl.DataFrame, fdr: float, *, set_aside: bool, driven: bool) -> p
         (falls_short, "proxy-specific", "smaller than the proxy implies"),
         (observed & driven, "unresolved", "the labelling can bias the observed scan"),
         ((finder == "proxy") & set_aside, "unresolved", "the proxy was set aside"),
+        (z < -NOMINAL_Z, "unresolved", "opposite to the effect that selected it"),
     ]
     holds, verdicts, reasons = zip(*outcomes, strict=True)
     reason = np.select(holds, reasons, "too little power to tell")

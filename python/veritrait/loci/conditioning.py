@@ -215,7 +215,7 @@ def axes_of(design: Floats) -> Singles:
 
 def without(axes: Singles, rows: Floats | Singles) -> Singles:
     """The `rows` less their means and the `axes`. Gaps get the means."""
-    means = rows.mean(axis=1, keepdims=True)
+    means = rows.sum(axis=1, keepdims=True) / max(rows.shape[1], 1)
     free = np.asarray(rows - means, np.float32)
     for at in np.flatnonzero(np.isnan(means)):
         free[at] = centred(rows[at, None].astype(float))[0]

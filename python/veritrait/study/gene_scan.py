@@ -1,11 +1,9 @@
 """A study's observed, proxy and corrected gene tests, for one shard of the genes."""
 
-import copy
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -21,12 +19,11 @@ from veritrait.correction.checks import GROUPS_DIFFER, as_reported, differing
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.selection import Selection
 from veritrait.runtime import log
-from veritrait.runtime.checkpoints import Resumable
 from veritrait.runtime.page_files import append_page
 from veritrait.statistics.regression import scatter
-from veritrait.study.budget import in_groups
 from veritrait.study.fitted import Fitted, FittedStudy
 from veritrait.study.gene_results import GENE_SCANS
+from veritrait.study.shard_pass import ShardPass
 
 OF_GENES = "genes'"
 """Tells their tallies from those of the scan of single variants."""
@@ -39,69 +36,46 @@ def genes_file(study: FittedStudy, name: str) -> str:
     return f"{study.targets.index(name) + 1}.genes"
 
 
-class GenePass:
+class GenePass(ShardPass):
     """Appends each target's tests to its file, with their SCAN."""
 
-    def __init__(
-        self,
-        study: FittedStudy,
-        selection: Selection,
-        located: Located,
-        span: slice,
-        files: Mapping[str, Path],
-        outputs: Resumable,
-    ) -> None:
-        self._study = study
-        self._located = located
-        self._span = span
-        self._files = files
-        self._outputs = outputs
-        self._done: dict[str, int] = outputs.position["genes"]
-        """By target, the genes whose tests are written."""
-        self._total = span.stop - span.start
-        self._advance = selection.resources.stage("Testing genes", self._total * len(files))
-        self._selection = copy.copy(selection)
-        self._selection.resources = replace(selection.resources, progress=None)
-        # These two are for the scan of single variants, and would leave nothing rare.
-        self._selection.filters = replace(selection.filters, maf=None, mac=None)
+    UNIT = "genes"
+    STAGE = "Testing genes"
 
-    def run(self, out: FilePath, memory: float | None) -> None:
+    def run(self, located: Located, out: FilePath, memory: float | None) -> None:
         log.note("The gene tests keep the rare variants that --maf and --mac drop from the scans.")
-        self._advance(sum(self._done.values()))
-        entries = self._study.entries
-        costs = {x: entries[x].cost for x in self._files if self._done.get(x) != self._total}
-        for names in in_groups(costs, self._selection, self._study.covariates, 0, memory):
+        self.selection.filters = replace(self.selection.filters, maf=None, mac=None)
+        for names in self.unfinished(memory):
             alike = defaultdict(list)
-            for fitted in self._study.load(out, names):
-                done = self._done.get(fitted.name, 0)
-                alike[entries[fitted.name].covariates, fitted.among.tobytes(), done].append(fitted)
-            for (_, _, done), fits in alike.items():
-                self._test(fits, self._span.start + done)
+            for fitted in self.study.load(out, names):
+                covariates = self.study.entries[fitted.name].covariates
+                alike[covariates, fitted.among.tobytes(), self.next_of(fitted.name)].append(fitted)
+            for (*_, first), fits in alike.items():
+                self._test(located, fits, first)
         for reason, count in log.record().tallies["dropped"].items():
             if reason.startswith(OF_GENES):
                 log.info(f"Dropped {count:,} {reason}.")
 
-    def _test(self, fits: list[Fitted], first: int) -> None:
+    def _test(self, located: Located, fits: list[Fitted], first: int) -> None:
         """The `fits` have the same people and covariates."""
-        fits = [_for_rare_variants(fitted, self._located) for fitted in fits]
+        fits = [_for_rare_variants(fitted, located) for fitted in fits]
         analyses = [analysis for fitted in fits for analysis in _analyses(fitted)]
         covariates = fits[0].plan.design.covariates
         scan = partial(_scan, fits)
-        tester = GeneTester(self._selection, covariates, fits[0].among, analyses, scan)
-        counted = self._study.targets[0] in [fitted.name for fitted in fits]
+        tester = GeneTester(self.selection, covariates, fits[0].among, analyses, scan)
+        counted = self.study.targets[0] in [fitted.name for fitted in fits]
         # Even a shard without genes writes a page, which holds the names of the columns.
-        for start in range(first, self._span.stop, GENES_PER_BATCH) or [first]:
-            stop = min(start + GENES_PER_BATCH, self._span.stop)
+        for start in range(first, self.span.stop, GENES_PER_BATCH) or [first]:
+            stop = min(start + GENES_PER_BATCH, self.span.stop)
             with log.quietly() as record:
-                tables = iter(tester.test(self._located, slice(start, stop), counted=counted))
+                tables = iter(tester.test(located, slice(start, stop), counted=counted))
             for reason, count in record.tallies["dropped"].items():
                 log.tally("dropped", f"{OF_GENES} {reason}", count)
             for fitted in fits:
                 named = [next(tables).select(pl.lit(x).alias("SCAN"), pl.all()) for x in GENE_SCANS]
-                append_page(self._files[fitted.name], [pl.concat(named, rechunk=True)])
-                self._done[fitted.name] = stop - self._span.start
-            self._advance((stop - start) * len(fits))
-            self._outputs.checkpoint(self._outputs.position)
+                append_page(self.files[fitted.name], [pl.concat(named, rechunk=True)])
+            self.wrote([fitted.name for fitted in fits], stop - start)
+            self.checkpoint()
 
 
 def _for_rare_variants(fitted: Fitted, located: Located) -> Fitted:

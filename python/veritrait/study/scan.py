@@ -1,12 +1,11 @@
 """The second stage: one pass over the genotypes for every target, whole or in shards."""
 
-import copy
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -29,9 +28,9 @@ from veritrait.runtime.record import Record
 from veritrait.runtime.resources import Resources
 from veritrait.runtime.shards import Shard, Shards, read_record, records_of
 from veritrait.runtime.stages import reuse
-from veritrait.study.budget import in_groups
 from veritrait.study.fitted import FittedStudy
 from veritrait.study.gene_scan import GenePass, genes_file
+from veritrait.study.shard_pass import ShardPass
 from veritrait.study.stored_scans import append_scans
 
 
@@ -69,14 +68,15 @@ def scan(
             outputs.position["variants"] = dict.fromkeys(files, len(selection))
             log.replay({"notes": [], "tallies": next(iter(study.entries.values())).tallies})
         else:
-            _Pass(study, selection, shard.span(len(selection)), files, outputs).run(out, memory)
+            span = shard.span(len(selection))
+            _VariantPass(study, selection, span, files, outputs).run(out, memory)
         if located:
             files = {
                 name: outputs.stage(f"{prefix}.{genes_file(study, name)}", private=True)
                 for name in study.targets
             }
             span = shard.span(len(located.genes))
-            GenePass(study, selection, located, span, files, outputs).run(out, memory)
+            GenePass(study, selection, span, files, outputs).run(located, out, memory)
         shard.sign(stem, outputs, fingerprint)
         log.record().shard["attempt"] = attempt
 
@@ -103,32 +103,12 @@ def _copy_trials(study: FittedStudy, out: FilePath, files: dict[str, Path]) -> b
     return True
 
 
-class _Pass:
-    def __init__(
-        self,
-        study: FittedStudy,
-        selection: Selection,
-        span: slice,
-        files: dict[str, Path],
-        outputs: Resumable,
-    ) -> None:
-        self._study = study
-        self._span = span
-        self._files = files
-        self._outputs = outputs
-        self._done: dict[str, int] = outputs.position["variants"]
-        """By target, the variants whose rows are written."""
-        self._total = span.stop - span.start
-        self._advance = selection.resources.stage("Scanning", self._total * len(files))
-        # Progress is reported here, for all of the targets.
-        self._selection = copy.copy(selection)
-        self._selection.resources = replace(selection.resources, progress=None)
+class _VariantPass(ShardPass):
+    UNIT = "variants"
+    STAGE = "Scanning"
 
     def run(self, out: FilePath, memory: float | None) -> None:
-        self._advance(sum(self._done.values()))
-        entries = self._study.entries
-        costs = {name: x.cost for name, x in entries.items() if self._done.get(name) != self._total}
-        groups = in_groups(costs, self._selection, self._study.covariates, 0, memory)
+        groups = self.unfinished(memory)
         if len(groups) > 1:
             log.info(f"To fit in memory, the targets are scanned in {len(groups)} groups.")
         for names in groups:
@@ -138,33 +118,30 @@ class _Pass:
         """Targets with other covariates need another scanner. These keep pace, to share a read."""
         alike = defaultdict(list)
         for name in names:
-            alike[self._study.entries[name].covariates, self._done.get(name, 0)].append(name)
+            alike[self.study.entries[name].covariates, self.next_of(name)].append(name)
         scanners = {group[0]: self._steps(out, group) for group in alike.values()}
         while scanners:
-            slowest = min(scanners, key=lambda name: self._done.get(name, 0))
+            slowest = min(scanners, key=self.next_of)
             if next(scanners[slowest], None) is None:
                 del scanners[slowest]
-            self._outputs.checkpoint(self._outputs.position)
+            self.checkpoint()
 
     def _steps(self, out: FilePath, names: list[str]) -> Iterator[int]:
         """Scans and writes one batch at each step."""
-        fits = self._study.load(out, names)
-        done = self._done.get(names[0], 0)
-        rest = slice(self._span.start + done, self._span.stop)
-        counted = next(iter(self._files)) in names
+        fits = self.study.load(out, names)
+        rest = slice(self.next_of(names[0]), self.span.stop)
+        counted = next(iter(self.files)) in names
 
         def write(at: int, scans: Scans) -> None:
             leverage = fits[at].plan.analyses.balance.leverage
-            append_scans(self._files[names[at]], as_reported(scans, leverage, fits[at].precision))
+            append_scans(self.files[names[at]], as_reported(scans, leverage, fits[at].precision))
 
         plans = [fitted.plan for fitted in fits]
-        with log.thread_pool(self._selection.resources.threads) as pool:
-            for batch, read in scan_together(self._selection, plans, rest, counted=counted):
+        with log.thread_pool(self.selection.resources.threads) as pool:
+            for batch, read in scan_together(self.selection, plans, rest, counted=counted):
                 list(pool.map(write, range(len(names)), batch))
-                done += read
-                self._done |= dict.fromkeys(names, done)
-                self._advance(read * len(names))
-                yield done
+                self.wrote(names, read)
+                yield read
 
 
 @dataclass(frozen=True)
