@@ -51,7 +51,10 @@ def plan_blend(
     if recipe.published or not suits_column_models(rows, levels):
         return recipe
     if len(levels) <= NARROW:
-        recipe = replace(recipe, steps=math.ceil(recipe.steps / 2), rate=2 * recipe.rate)
+        # A categorical column has no model of its own, and relies on the network.
+        haste = 2 if max(levels) > 2 else 6
+        steps = math.ceil(recipe.steps / haste)
+        recipe = replace(recipe, steps=steps, rate=min(haste, 4) * recipe.rate)
     width = 64 * math.ceil(recipe.width / 96)
     return replace(recipe, width=width, trees=math.ceil(MOST_TREES * effort))
 

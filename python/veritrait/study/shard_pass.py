@@ -47,7 +47,7 @@ class ShardPass:
 
     def next_of(self, name: str) -> int:
         """The first variant or gene that a target lacks."""
-        return self.span.start + self._done.get(name, 0)
+        return int(self.span.start) + self._done.get(name, 0)
 
     def wrote(self, names: Sequence[str], count: int) -> None:
         self._done |= {name: self._done.get(name, 0) + count for name in names}

@@ -4,6 +4,7 @@ A ridge fit gives h2, and suggests a rival prior. Then the rival is fitted besid
 which refines h2, and wins only if it makes a scan more precise.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,7 +12,6 @@ from functools import cache
 import numpy as np
 
 from veritrait.aliases import Singles
-from veritrait.statistics.regression import expit
 from veritrait.whole_genome.heritability import Heritability
 from veritrait.whole_genome.priors import Prior
 from veritrait.whole_genome.ridge import NUDGE, Noise, PendingRidge, Ridge, probes_for, response_to
@@ -99,8 +99,8 @@ class _Contest:
         self.problems = [self._of_rival]
         self._second = None
         if not (quick and NEAR_GUESS[0] < h2 < NEAR_GUESS[1]):
-            node = H2_STEP * np.round(np.log(h2 / (1 - h2)) / H2_STEP)
-            noise = noise_for(first.cohort, Prior(float(expit(node)), self._rival.power))
+            node = H2_STEP * round(math.log(h2 / (1 - h2)) / H2_STEP)
+            noise = noise_for(first.cohort, Prior(1 / (1 + math.exp(-node)), self._rival.power))
             self._second = PendingRidge(noise, trait)
             self.problems += self._second.problems
 
