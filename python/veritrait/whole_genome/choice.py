@@ -1,7 +1,7 @@
 """Chooses each trait's prior, in two rounds of passes that all the traits share.
 
-A ridge fit gives h2, and suggests a rival prior. Then the rival is fitted beside a second ridge,
-which refines h2, and wins only if it makes a scan more precise.
+A ridge fit gives h2, and suggests some rival priors. Then they are fitted beside a second ridge,
+which refines h2, and one wins only if it makes a scan more precise.
 """
 
 import math
@@ -27,6 +27,7 @@ H2_STEP = 0.5
 """In log odds. The second ridge's h2 is rounded to it, so that traits can share its noise."""
 NOISES = 9
 """Each is as one more trait, whose error adds to that of h2."""
+RIVALS = 3
 CHANCE_GAIN = 0.5
 """Over the root of the number of people: a gain in precision that may be the measure's error."""
 
@@ -82,7 +83,7 @@ def _second_noise(cohort: Cohort, prior: Prior) -> Noise:
 
 
 class _Contest:
-    """Between the likeliest prior and a ridge. If `quick`, the first ridge may do."""
+    """Between the likeliest priors and a ridge. If `quick`, one and the first ridge may do."""
 
     def __init__(
         self, first: Ridge, noise_for: Callable[[Cohort, Prior], Noise], threads: int, quick: bool
@@ -92,26 +93,28 @@ class _Contest:
         h2 = _clipped(first.heritability)
         # One large locus can be worth fitting while h2 is lost in its error.
         least = min(first.heritability.se, 0.1)
-        _, self._rival, freedom = likeliest(first, max(h2, least), threads)
-        self._probes = first.echo.signs[:, : probes_for(len(trait), freedom / len(trait))]
+        rivals = likeliest(first, max(h2, least), threads)[: 1 if quick else RIVALS]
+        self._probes = first.echo.signs[:, : probes_for(len(trait))]
         sides = np.column_stack([trait, trait[:, None] + NUDGE * self._probes])
-        self._of_rival = self._rival.problem(first.cohort, sides, TOLERANCE)
-        self.problems = [self._of_rival]
+        self._rivals = {prior.problem(first.cohort, sides, TOLERANCE): prior for prior in rivals}
+        self.problems = [*self._rivals]
         self._second = None
         if not (quick and NEAR_GUESS[0] < h2 < NEAR_GUESS[1]):
             node = H2_STEP * round(math.log(h2 / (1 - h2)) / H2_STEP)
-            noise = noise_for(first.cohort, Prior(1 / (1 + math.exp(-node)), self._rival.power))
+            noise = noise_for(first.cohort, Prior(1 / (1 + math.exp(-node)), rivals[0].power))
             self._second = PendingRidge(noise, trait)
             self.problems += self._second.problems
 
     def winner(self, solved: Mapping[Problem, Solution]) -> Choice:
         plain = _of_ridge(self._second.finish(solved) if self._second else self._first)
-        solution = solved[self._of_rival]
-        residuals, nudged = np.hsplit(solution.residuals, [1])
-        response = response_to(self._probes, (nudged - residuals) / NUDGE)
-        effects = solution.effects[:, 0]
-        rival = Choice(self._rival, plain.heritability, residuals[:, 0], effects, response)
-        return rival if rival.gain > plain.gain + plain.margin else plain
+        rivals = []
+        for problem, prior in self._rivals.items():
+            residuals, nudged = np.hsplit(solved[problem].residuals, [1])
+            response = response_to(self._probes, (nudged - residuals) / NUDGE)
+            effects = solved[problem].effects[:, 0]
+            rivals.append(Choice(prior, plain.heritability, residuals[:, 0], effects, response))
+        best = max(rivals, key=lambda choice: choice.gain)
+        return best if best.gain > plain.gain + plain.margin else plain
 
 
 def _of_ridge(ridge: Ridge) -> Choice:

@@ -51,7 +51,7 @@ class WholeGenome:
     """The markers that `genome` has for the people `among` a selection's.
 
     `memory` is in MiB, and `room` is the bytes of it that the variational fit may use. A
-    `quick` fit gives up about 1% of chi2, and takes a fraction of the time for each further trait.
+    `quick` fit gives up 1% or 2% of chi2, and takes a fraction of the time for each further trait.
     """
 
     def __init__(

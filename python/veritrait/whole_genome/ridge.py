@@ -21,17 +21,14 @@ from veritrait.whole_genome.sweeps import Cohort, Problem, Solution
 
 NUDGE = 0.15
 """The standard deviation of the noise that measures the response of a fit that is not linear."""
-PROBED_PEOPLE = 40_000
-"""People times probes, for a response that errs by about 0.2%."""
-DENSE_UPTAKE = 0.2
-"""A fit that takes up a smaller share of the noise needs fewer probes, in proportion."""
+PROBED_PEOPLE = 20_000
+"""People times probes, for a response that errs by under 0.5%."""
 MOST_PROBES = 12
 
 
-def probes_for(people: int, uptake: float = DENSE_UPTAKE) -> int:
+def probes_for(people: int) -> int:
     """How many columns of that noise."""
-    needed = PROBED_PEOPLE / people * min(uptake / DENSE_UPTAKE, 1)
-    return int(np.clip(round(needed), 1, MOST_PROBES))
+    return int(np.clip(round(PROBED_PEOPLE / people), 1, MOST_PROBES))
 
 
 def response_to(probes: Singles, echoes: Singles) -> float:

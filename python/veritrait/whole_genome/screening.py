@@ -1,19 +1,17 @@
-"""Finds the likeliest prior from one ridge fit, without reading the genotypes again.
+"""Finds the likeliest priors from one ridge fit, without reading the genotypes again.
 
 With the other chunks' effects taken out, a chunk's scores u are Normal(R b, v R), where R is its LD
 and v the variance of the ridge's residuals over its response. So each prior can be fitted to each
 chunk alone, and judged by Stein's unbiased estimate of its error in predicting the trait.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import batched, chain
-from typing import NamedTuple
+from itertools import batched
 
 import numpy as np
 
-from veritrait.aliases import Singles
+from veritrait.aliases import Floats, Singles
 from veritrait.whole_genome.priors import Prior, region_edges
 from veritrait.whole_genome.reml import dots
 from veritrait.whole_genome.ridge import NUDGE, Ridge
@@ -35,21 +33,14 @@ LEAST_REGION = 200
 ENRICHMENTS = 0.05, 3.0
 
 
-class Screened(NamedTuple):
-    error: float
-    """Up to a constant."""
-    prior: Prior
-    freedom: float
-    """The fit's degrees of freedom."""
-
-
-def likeliest(ridge: Ridge, h2: float, threads: int) -> Screened:
-    """First the power is chosen, and then the mixture, with or without regions."""
+def likeliest(ridge: Ridge, h2: float, threads: int) -> list[Prior]:
+    """The best come first. The power is chosen, and then the mixture, with or without regions."""
     screen = _Screen(ridge, threads)
-    flat = screen.best([Prior(h2, power) for power in POWERS]).prior
+    flat = screen.ranked([Prior(h2, power) for power in POWERS])[0]
     priors = [replace(flat, chance=chance, small_share=share) for chance, share in MIXTURES]
-    enrichments = _enrichments(ridge)
-    return screen.best(priors + [replace(x, enrichments=enrichments) for x in priors[:DIFFUSE]])
+    if len(enrichments := _enrichments(ridge)) > 1:
+        priors += [replace(prior, enrichments=enrichments) for prior in priors[:DIFFUSE]]
+    return screen.ranked(priors)
 
 
 class _Screen:
@@ -64,12 +55,12 @@ class _Screen:
         self._scores, noise = (scores + self._markers.linked(effects, threads)).T
         self._noise = noise * np.float32(ridge.response / ridge.echo.variances[0] ** 0.5)
 
-    def best(self, priors: list[Prior]) -> Screened:
-        tried = map(self._try, batched(priors, LANES // 2, strict=False))
-        return min(chain.from_iterable(tried), key=lambda screened: screened.error)
+    def ranked(self, priors: list[Prior]) -> list[Prior]:
+        errors = [self._errors(some) for some in batched(priors, LANES // 2, strict=False)]
+        return [priors[at] for at in np.concatenate(errors).argsort(kind="stable")]
 
-    def _try(self, priors: tuple[Prior, ...]) -> Iterator[Screened]:
-        """Each prior is fitted twice, the second time with noise added."""
+    def _errors(self, priors: tuple[Prior, ...]) -> Floats:
+        """Up to a constant. Each prior is fitted twice, the second time with noise added."""
         pair = np.column_stack([self._scores, self._scores + NUDGE * self._noise])
         shapes = (replace(prior, chance=0.5, small_share=0.5) for prior in priors)
         weights = _side_by_side([*map(self._weights, shapes)] * 2)
@@ -80,8 +71,7 @@ class _Screen:
         effects = np.ascontiguousarray(effects)
         linked = self._markers.linked(effects, self._threads)
         freedom = dots(self._noise[:, None], nudged - effects) / NUDGE
-        errors = dots(effects, linked - 2 * self._scores[:, None]) + 2 * self._variance * freedom
-        return map(Screened, errors.tolist(), priors, freedom.tolist(), strict=True)
+        return dots(effects, linked - 2 * self._scores[:, None]) + 2 * self._variance * freedom
 
 
 def _side_by_side(columns: list[Singles]) -> Singles:
