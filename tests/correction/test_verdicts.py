@@ -18,7 +18,7 @@ def test_selective_p_is_uniform_at_null_loci_that_the_proxy_picked():
     assert kstest(p, "uniform").pvalue > 1e-3
 
 
-def verdict_of(found_by, z, finder_z, *, set_aside=False, driven=False):
+def verdict_of(found_by, z, finder_z, *, set_aside=False, driven=False, column="VERDICT"):
     locus = pl.DataFrame({"FOUND_BY": [found_by], "CONDITIONAL_Z": z, "FINDER_Z": finder_z})
     locus = locus.with_columns(
         MARGIN=finder_z - 5.45,
@@ -27,7 +27,13 @@ def verdict_of(found_by, z, finder_z, *, set_aside=False, driven=False):
         OBSERVED_SIGNIFICANT=found_by == "observed",
         DOUBT=pl.lit(None, pl.String),
     )
-    return judge(locus, 0.05, set_aside=set_aside, driven=driven)["VERDICT"].item()
+    return judge(locus, 0.05, set_aside=set_aside, driven=driven)[column].item()
+
+
+def test_a_clear_effect_against_the_proxys_is_not_put_down_to_a_lack_of_power():
+    assert verdict_of("proxy", -4.0, 6.0) == "unresolved"
+    assert "opposite" in verdict_of("proxy", -4.0, 6.0, column="REASON")
+    assert "too little power" in verdict_of("proxy", 2.0, 5.5, column="REASON")
 
 
 def test_a_proxy_that_was_set_aside_has_no_specific_loci():

@@ -87,6 +87,7 @@ def test_ld_is_that_of_the_residuals(dosages, tolerance, step, monkeypatch):
     left /= np.linalg.norm(left, axis=0).clip(1e-6)
     assert np.flatnonzero(~ld.varies).tolist() == [5]
     np.testing.assert_allclose(ld.among(np.arange(70)), left.T @ left, atol=tolerance)
+    np.testing.assert_allclose(ld.with_variant(9), left.T @ left[:, 9], atol=tolerance)
     effects = rng.normal(size=70) / 8
     np.testing.assert_allclose(ld.times(effects), left.T @ left @ effects, atol=tolerance)
 

@@ -121,6 +121,13 @@ def test_an_executor_writes_the_same_bytes(cohort, tmp_path, options):
     assert_frame_equal(read["BP", "BETA", "SE"], fitted["BP", "BETA", "SE"], rel_tol=1e-8)
 
 
+def test_targets_that_are_concluded_side_by_side_give_the_same_bytes(cohort, tmp_path):
+    for threads in (1, 3):
+        run(cohort, tmp_path / str(threads), threads=threads)
+    assert tables(tmp_path / "1") == tables(tmp_path / "3")
+    assert counts(tmp_path / "1") == counts(tmp_path / "3")
+
+
 def test_the_least_memory_gives_the_same_bytes(cohort, whole, tmp_path, notes):
     with pytest.raises(vt.InputError, match=r"need \d+$") as refusal:
         run(cohort, tmp_path, memory=1)

@@ -11,7 +11,7 @@ LARGEST_RANK = 10_000
 LD_BYTES = 540
 """For each marker of a cohort."""
 PERSON_BYTES = 1_200
-MARKER_BYTES = 800
+MARKER_BYTES = 1_200
 """These are for each trait that is being fitted."""
 
 
