@@ -27,6 +27,7 @@ SPACINGS = {"strong": 3_000, "weak": 12_000}
 """By the LD that they give. The first is the simulator's default."""
 HELD_OUT = 4_000
 LABELLED = 0.25
+BESIDE_PEER = [(8_000, 6_000, "sparse"), (8_000, 6_000, "dense"), (12_000, 9_000, "sparse")]
 GROWTH = [(40_000, 8_000), (160_000, 8_000), (40_000, 33_000)]
 
 
@@ -112,22 +113,24 @@ def power(work: Path, threads: int) -> None:
 
 
 def peer(work: Path, threads: int) -> None:
-    cohort = Cohort(work, 8_000, 6_000, threads)
-    prefix = cohort.prefix
-    print_header(["Trait", "Program", "Gain", "Null chi2", "Time", "Memory"])
-    for trait in CAUSAL_SHARES:
+    print_header(["People x variants", "Trait", "Program", "Gain", "Null chi2", "Time", "Memory"])
+    for people, variants, trait in BESIDE_PEER:
+        cohort = Cohort(work, people, variants, threads)
+        prefix = cohort.prefix
+        judged = cohort.judged
+        size = f"{people:,} x {variants:,}"
         plain = cohort.scan(trait)[0]
         found, cost = cohort.scan(trait, "--mixed")
-        print_row([trait, "Veritrait", *cohort.judged(trait, chi2_of(found), plain), *cost])
+        print_row([size, trait, "Veritrait", *judged(trait, chi2_of(found), plain), *cost])
         bolt = ["bolt", f"--bfile={prefix}", f"--phenoFile={prefix}.traits.txt"]
         bolt += [f"--phenoCol={trait}", f"--covarFile={prefix}.covar.tsv", "--qCovarCol=C{1:10}"]
         bolt += ["--lmmForceNonInf", "--LDscoresUseChip", "--verboseStats"]
         timing = measure(
             [*bolt, f"--statsFile={work / 'bolt'}", f"--numThreads={threads}"], PEER_BLAS
         )
-        judged = cohort.judged(trait, read(work / "bolt")["CHISQ_BOLT_LMM"], plain)
+        chi2 = read(work / "bolt")["CHISQ_BOLT_LMM"]
         cost = [f"{timing.seconds:.0f} s", f"{timing.mebibytes:,.0f} MiB"]
-        print_row([trait, "BOLT-LMM", *judged, *cost])
+        print_row(["", "", "BOLT-LMM", *judged(trait, chi2, plain), *cost])
 
 
 def study(work: Path, threads: int) -> None:
