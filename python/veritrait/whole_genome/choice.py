@@ -94,7 +94,7 @@ class _Contest:
         # One large locus can be worth fitting while h2 is lost in its error.
         least = min(first.heritability.se, 0.1)
         rivals = likeliest(first, max(h2, least), threads)[: 1 if quick else RIVALS]
-        self._probes = first.echo.signs[:, : probes_for(len(trait))]
+        self._probes = first.echo.signs[:, : probes_for(len(trait), h2)]
         sides = np.column_stack([trait, trait[:, None] + NUDGE * self._probes])
         self._rivals = {prior.problem(first.cohort, sides, TOLERANCE): prior for prior in rivals}
         self.problems = [*self._rivals]

@@ -43,7 +43,7 @@ class LeavingOut:
 
         people = len(start.free)
         kinds = 2 if structure else 1
-        least = kinds * max(probes_for(people), 2 * kinds)
+        least = kinds * max(probes_for(people, prior.h2), 2 * kinds)
         probes = (least + -(self._count + least) % LANES) // kinds
         self._noise = cohort.people.project(signs(np.random.default_rng(1), people, probes))
         if structure:

@@ -26,9 +26,10 @@ PROBED_PEOPLE = 20_000
 MOST_PROBES = 12
 
 
-def probes_for(people: int) -> int:
-    """How many columns of that noise."""
-    return int(np.clip(round(PROBED_PEOPLE / people), 1, MOST_PROBES))
+def probes_for(people: int, h2: float) -> int:
+    """How many columns of that noise. A fit with a high h2 leaves little of each to measure."""
+    needed = PROBED_PEOPLE / people * max(h2 / (1 - h2), 1)
+    return int(np.clip(round(needed), 1, MOST_PROBES))
 
 
 def response_to(probes: Singles, echoes: Singles) -> float:
