@@ -139,6 +139,7 @@ class Scanner:
         weights: Sequence[NDArray[np.float64]] = ...,
         square_weights: Sequence[NDArray[np.float64]] = ...,
         rare_only: Sequence[bool] = ...,
+        without_p: Sequence[bool] = ...,
     ) -> Scanner: ...
     def null_models(self) -> list[tuple[int, list[int], int, int]]: ...
     def scan(

@@ -44,7 +44,7 @@ def cohort(original, tmp_path, monkeypatch):
     shutil.copytree(original, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     # Drawing the report would take most of the time.
-    monkeypatch.setattr("veritrait.workflows.run.render", lambda study: study.target)
+    monkeypatch.setattr("veritrait.workflows.run.render", lambda study, _: study.target)
 
 
 def scan(out, **options):

@@ -119,7 +119,7 @@ def run(small):
         return vt.run(small.genotypes, small.phenotypes, list(targets), sets=sets, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("veritrait.workflows.run.render", lambda study: study.target)
+        patch.setattr("veritrait.workflows.run.render", lambda study, _: study.target)
         yield run
 
 

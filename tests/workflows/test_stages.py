@@ -36,7 +36,7 @@ MODEL = {
 def without_pages():
     """Drawing them would take most of the time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("veritrait.workflows.run.render", lambda study: study.target)
+        patch.setattr("veritrait.workflows.run.render", lambda study, _: study.target)
         yield
 
 

@@ -48,6 +48,8 @@ class Request:
     """Replaces the scan's BETA and SE, before `finish`."""
     finish: Callable[[Fit, Sums], Fit] = lambda fit, _: fit
     """The trait's result, from the scan of `values` and the sums."""
+    finishes_p: bool = False
+    """Whether `finish` gives its own P, which spares the scanner working one out."""
     outcome: Request | None = None
     """If `values` stand for a 0/1 trait: that trait, to count cases and test rare variants."""
 

@@ -1,7 +1,8 @@
 """What the scanner returns for a batch of variants. Nothing here changes once it is made."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -24,8 +25,8 @@ class Fit:
     info: Floats
     beta: Floats
     se: Floats
-    p: Floats
-    log10p: Floats
+    significance: Callable[[], tuple[Floats, Floats]]
+    """Gives P and -log10 P. Most fits are steps towards another, and are never asked."""
     status: NDArray[np.uint8]
     """Places in `STATUSES`."""
     spread: Floats
@@ -37,17 +38,29 @@ class Fit:
 
     def __post_init__(self) -> None:
         for values in vars(self).values():
-            if values is not None:
+            if isinstance(values, np.ndarray):
                 values.flags.writeable = False
 
     @property
     def z(self) -> Floats:
         return self.beta / self.se
 
+    @property
+    def p(self) -> Floats:
+        return self.significance()[0]
+
+    @property
+    def log10p(self) -> Floats:
+        return self.significance()[1]
+
     def with_effect(self, beta: Floats, se: Floats, freedom: Floats | None = None) -> Self:
         """P follows, from Student's t if there are degrees of `freedom` and else the normal."""
-        log10p = _core.log10p(beta / se, freedom)
-        return replace(self, beta=beta, se=se, p=10.0**-log10p, log10p=log10p)
+
+        def significance() -> tuple[Floats, Floats]:
+            log10p = _core.log10p(beta / se, freedom)
+            return 10.0**-log10p, log10p
+
+        return replace(self, beta=beta, se=se, significance=cache(significance))
 
     def columns(self, with_info: bool) -> list[pl.Series]:
         """Those of an association table."""
@@ -76,12 +89,13 @@ class Fit:
         is_firth = (logistic.status == FIRTH) & ~np.isnan(self.log10p) & ~is_confounded
         with np.errstate(divide="ignore", invalid="ignore"):
             matching_se = np.where(is_weaker, logistic.beta / self.z, logistic.se)
+        p = np.where(is_firth, np.fmax(self.p, logistic.p), self.p)
+        log10p = np.where(is_firth, np.fmin(self.log10p, logistic.log10p), self.log10p)
         return replace(
             self,
             beta=np.where(is_firth, logistic.beta, self.beta),
             se=np.where(is_firth, np.fmax(matching_se, logistic.se), self.se),
-            p=np.where(is_firth, np.fmax(self.p, logistic.p), self.p),
-            log10p=np.where(is_firth, np.fmin(self.log10p, logistic.log10p), self.log10p),
+            significance=lambda: (p, log10p),
             status=np.where(is_firth, FIRTH, self.status).astype(np.uint8),
             n_cases=logistic.n_cases,
             eaf_cases=logistic.eaf_cases,

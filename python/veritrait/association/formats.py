@@ -55,7 +55,7 @@ class TableWriter:
     threads: int = 1
 
     def append(self, table: pl.DataFrame, first_variant: int, sites: bytes | None = None) -> None:
-        """`sites` may give the `as_lines` of the table's variants, which several traits share."""
+        """`sites` may give the `shared_sites` of the table's variants."""
         if self.format == "parquet":
             # Parquet cannot be appended to, so batches wait as files of their own.
             table.write_parquet(f"{self.path}.{first_variant:012}")
@@ -78,7 +78,12 @@ class TableWriter:
             join_parquet(sorted(pieces), self.path)
 
 
-def as_lines(table: pl.DataFrame) -> bytes:
+def shared_sites(variants: pl.DataFrame, format: Format) -> bytes | None:
+    """The start of each row, made once for all the traits that have these variants."""
+    return _as_lines(variants) if format == "tsv" else None
+
+
+def _as_lines(table: pl.DataFrame) -> bytes:
     text = io.BytesIO()
     write_tsv(table, text, header=False)
     return text.getvalue()
@@ -101,7 +106,7 @@ def _cells(table: pl.DataFrame) -> list[Any]:
             # For a short batch, polars' writer takes as long to start as the rest does to finish.
             cells.append(b".\n" * len(table))
         else:
-            cells.append(as_lines(pl.DataFrame(columns)))
+            cells.append(_as_lines(pl.DataFrame(columns)))
     return cells
 
 

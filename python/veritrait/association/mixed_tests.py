@@ -67,7 +67,8 @@ class ExactTest:
         else:
             retest = partial(fitted.wald, first=best_window(fitted.deviance, self.node))
         freedom = len(design) - design.shape[1] - 1.0
-        return Request(column, retest=retest, finish=partial(self._finish, freedom))
+        finish = partial(self._finish, freedom)
+        return Request(column, retest=retest, finish=finish, finishes_p=True)
 
     def left_out(self, chromosome: str) -> LeftOut:
         background = self.kinship.without(chromosome)
@@ -102,7 +103,8 @@ class IterativeTest:
             for at, axis in enumerate(self.fitted.axes)
         }
         values = scatter(self.fitted.values(group), self.known)
-        return Request(values, weights=Weights(axes), finish=partial(self._finish, group, [*axes]))
+        finish = partial(self._finish, group, [*axes])
+        return Request(values, weights=Weights(axes), finish=finish, finishes_p=True)
 
     def left_out(self, chromosome: str) -> LeftOut:
         group = self.fitted.group_of(chromosome)

@@ -7,16 +7,17 @@ from pathlib import Path
 import polars as pl
 
 from veritrait.aliases import FilePath
+from veritrait.association.fits import Fit
 from veritrait.association.formats import (
     Format,
     TableWriter,
-    as_lines,
     check_format,
     join_parquet,
+    shared_sites,
     suffix_of,
 )
 from veritrait.association.opening import Groups
-from veritrait.association.scanner import batches
+from veritrait.association.scanner import Batch, batches
 from veritrait.io.writers import file_names
 from veritrait.runtime import log
 from veritrait.runtime.checkpoints import Resumable
@@ -56,10 +57,8 @@ def write_scan(groups: Groups, out: FilePath, format: Format, shard: Shard | Non
             group = [writers[name] for name in groups.names[at]]
             rest = slice(span.start + done, span.stop)
             for batch in batches(selection, groups.design(at), rest, counted=at == 0):
-                tables = map(batch.table, batch.fits)
-                sites = as_lines(batch.variants) if format == "tsv" else None
-                append = partial(TableWriter.append, first_variant=done, sites=sites)
-                list(pool.map(append, group, tables))
+                append = partial(_append, batch, done, shared_sites(batch.variants, format))
+                list(pool.map(append, group, batch.fits))
                 done += batch.read
                 left = span.stop - span.start - done
                 # So near the end, a checkpoint would cost about as much as it could save.
@@ -72,6 +71,10 @@ def write_scan(groups: Groups, out: FilePath, format: Format, shard: Shard | Non
         if shard:
             shard.sign(out, outputs, digest("scan", groups.fingerprint(), format))
     return listed
+
+
+def _append(batch: Batch, done: int, sites: bytes | None, writer: TableWriter, fit: Fit) -> None:
+    writer.append(batch.table(fit), done, sites)
 
 
 def merge_scan(shards: Shards) -> pl.DataFrame:

@@ -1,9 +1,10 @@
 """Drives the Rust scanner over a selection, a bounded batch of variants at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import repeat
 from operator import or_
 from typing import Any
 
@@ -22,11 +23,13 @@ from veritrait.runtime import log
 from veritrait.runtime.log import examples
 
 FITS_PER_BATCH = 500_000
-VARIANTS_PER_BATCH = 100_000
+VARIANTS_PER_BATCH = 2**15
 """Beyond this, touching fresh memory costs more than a batch's overhead."""
 RETESTS_PER_BATCH = 8_192
 WORK_PER_BATCH = 10**10
 """Genotypes of a linear scan: a second or two for one thread, and all that a kill loses."""
+FEW_PEOPLE = 20_000
+"""Up to here a batch is brief, and using its results takes about as long as finding them."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,7 @@ def batches(
             # The old scanner goes first, so that the two never share the memory.
             model = None
             model = _Model(selection, design, segment)
-        for start in range(0, max(len(segment.variants), 1), model.batch_size):
-            rows = segment.variants[start : start + model.batch_size]
-            scanned = model.scanner.scan(segment.part.source, rows, advance)
+        for rows, scanned in model.scans(segment, advance):
             passed = np.flatnonzero(scanned["exclusions"] < 0)
             if counted:
                 _tally(selection, scanned["exclusions"], scanned["haploid_heterozygotes"])
@@ -90,7 +91,7 @@ class _Model:
         self.segment = segment
         self._selection = selection
         self._requests = design.requests(segment.chromosome)
-        self.batch_size = _batch_size(design, self._requests, selection)
+        self._batch_size = _batch_size(design, self._requests, selection)
         self._weights = reduce(or_, (x.weights for x in self._requests), design.weights)
         covariates = list(design.covariates.values())
         named_sex = any(name.partition("=")[0].lower() == "sex" for name in design.covariates)
@@ -104,7 +105,7 @@ class _Model:
         if any(x.offsets is not None for x in requests):
             zeros = np.zeros(len(selection.people))
             offsets = [zeros if x.offsets is None else x.offsets for x in requests]
-        self.scanner = _core.Scanner(
+        self._scanner = _core.Scanner(
             segment.kept,
             segment.founders,
             segment.haploid,
@@ -117,8 +118,28 @@ class _Model:
             segment.in_file_order(self._weights.linear.values()),
             segment.in_file_order(self._weights.squared.values()),
             rare_only=[False] * len(self._requests) + [True] * len(outcomes),
+            without_p=[x.finishes_p for x in requests],
         )
-        _report_null_models(self.scanner, design, segment)
+        _report_null_models(self._scanner, design, segment)
+
+    def scans(
+        self, segment: Segment, advance: Callable[[int], None]
+    ) -> Iterator[tuple[NDArray[np.uint32], _core.ScanResult]]:
+        """The rows and the results of each batch."""
+        size = self._batch_size
+        pieces = [
+            segment.variants[at : at + size] for at in range(0, len(segment.variants) or 1, size)
+        ]
+        scan = partial(self._scanner.scan, segment.part.source)
+        if len(pieces) == 1 or not _runs_ahead(self._selection):
+            for rows in pieces:
+                yield rows, scan(rows, advance)
+            return
+        with log.thread_pool(1) as pool:
+            results = pool.map(scan, pieces, repeat(None), buffersize=1)
+            for rows, scanned in zip(pieces, results, strict=True):
+                advance(len(rows))
+                yield rows, scanned
 
     def finish(
         self, scanned: _core.ScanResult, segment: Segment, passed: NDArray[np.uint32]
@@ -145,7 +166,8 @@ class _Model:
 
 def _fit_of(columns: _core.TraitFits) -> Fit:
     arrays: dict[str, Any] = {name.lower(): values for name, values in columns.items()}
-    return Fit(**arrays)
+    significance = arrays.pop("p"), arrays.pop("log10p")
+    return Fit(significance=lambda: significance, **arrays)
 
 
 def _batch_size(design: Design, requests: list[Request], selection: Selection) -> int:
@@ -157,6 +179,12 @@ def _batch_size(design: Design, requests: list[Request], selection: Selection) -
     if any(request.retest for request in requests):
         size = min(size, RETESTS_PER_BATCH * threads)
     return max(size, 256 * threads)
+
+
+def _runs_ahead(selection: Selection) -> bool:
+    """Whether to scan a batch while the last is being used. That would pass a limit on threads."""
+    has_every_cpu = selection.resources.threads >= _core.available_threads() > 1
+    return has_every_cpu and len(selection.people) <= FEW_PEOPLE
 
 
 def _same_people(first: Segment, second: Segment) -> bool:

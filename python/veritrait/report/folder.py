@@ -1,6 +1,7 @@
 """The files of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -8,14 +9,17 @@ from pathlib import Path
 import polars as pl
 
 from veritrait.aliases import FilePath
-from veritrait.association.formats import Format, TableWriter, suffix_of
+from veritrait.association.formats import Format, TableWriter, shared_sites, suffix_of
 from veritrait.correction.analyses import ANALYSES
+from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.io.writers import file_names, with_p, write_tsv
 from veritrait.report.page import render_index
 from veritrait.runtime import log
 from veritrait.runtime.checkpoints import Resumable
+from veritrait.runtime.pages import ahead
 from veritrait.study.overview import Studies
 from veritrait.study.result import Study
+from veritrait.study.stored_scans import StoredTable
 
 TABLES = [
     *["loci", "credible_sets", "effects", "inputs", "validation", "weights"],
@@ -71,16 +75,16 @@ class Folder:
         written: dict[str, int] = outputs.position or {}
         outputs.position = written
 
-        def append(page: int, start: int, at: int) -> None:
-            done = written.get(study.target, 0)
-            writers[at].append(tables[at].page(page, tables[at].reported)[done - start :], done)
+        def append(page: _Page, table: StoredTable, writer: TableWriter) -> None:
+            results = table.page(page.number, table.results)[page.skipped :]
+            writer.append(page.variants.hstack(results), page.first_row, page.sites)
 
+        pages = _pages(tables[0], written.get(study.target), self._format)
         with log.thread_pool(threads) as pool:
-            for page, (start, end) in enumerate(pairwise(tables[0].starts.tolist())):
-                if end > written.get(study.target, -1):
-                    list(pool.map(partial(append, page, start), range(len(writers))))
-                    written[study.target] = end
-                    outputs.checkpoint(written)
+            for page in ahead(pages):
+                list(pool.map(partial(append, page), tables, writers))
+                written[study.target] = page.first_row + len(page.variants)
+                outputs.checkpoint(written)
             list(pool.map(TableWriter.finish, writers))
 
     def write_index(self, studies: Studies, outputs: Resumable) -> None:
@@ -95,6 +99,26 @@ class Folder:
         pages = [self._page(name) if name in studies else None for name in overview["TARGET"]]
         index = render_index(overview.with_columns(PAGE=pl.Series(pages)))
         outputs.stage(self._folder / INDEX).write_text(index, encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class _Page:
+    """What a target's four tables share of some rows."""
+
+    number: int
+    skipped: int
+    """Rows of the page that are written already."""
+    first_row: int
+    variants: pl.DataFrame
+    sites: bytes | None
+
+
+def _pages(table: StoredTable, written: int | None, format: Format) -> Iterator[_Page]:
+    for number, (start, end) in enumerate(pairwise(table.starts.tolist())):
+        if written is None or end > written:
+            skipped = max((written or 0) - start, 0)
+            variants = table.page(number, list(VARIANT_SCHEMA))[skipped:]
+            yield _Page(number, skipped, start + skipped, variants, shared_sites(variants, format))
 
 
 def _is_logistic(scan: str, binary: bool) -> bool:

@@ -11,6 +11,7 @@ from veritrait.loci.clump import log10_threshold
 from veritrait.report import charts, evidence, owners, style
 from veritrait.report.methods import methods
 from veritrait.report.outline import outline
+from veritrait.runtime import log
 from veritrait.study.result import Study, percent, short_p
 
 if TYPE_CHECKING:
@@ -21,8 +22,10 @@ MOST_INPUTS = 500
 """The table beside the report has the rest."""
 
 
-def render(study: Study) -> str:
-    scans = {x: outline(study.scans.table(x).pages(["CHR", "BP", "LOG10P"])) for x in SCANS}
+def render(study: Study, threads: int = 1) -> str:
+    pages = [study.scans.table(scan).pages(["CHR", "BP", "LOG10P"]) for scan in SCANS]
+    with log.side_by_side(outline, pages, threads) as outlines:
+        scans = dict(zip(SCANS, outlines, strict=True))
     threshold = min(log10_threshold(study.approach.clumping.p1), 300)
     loci = evidence.shown_loci(study)
     inputs = study.inputs.drop_nulls("CONTRIBUTION").sort(-pl.col("CONTRIBUTION").abs())

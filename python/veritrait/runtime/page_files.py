@@ -2,8 +2,7 @@
 
 import io
 import json
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,17 +12,17 @@ import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
+from veritrait.aliases import Indices
 from veritrait.runtime.pages import PAGE, Paged
 from veritrait.runtime.shelf import packed, unpacked
 
 
-def append_page(path: Path, parts: Iterable[pl.DataFrame]) -> None:
-    """`parts` hold different columns of the same rows. Each can be read without the others."""
-    frames = list(parts)
-    blobs = [*map(packed, frames)]
-    layout = [(frame.columns, len(blob)) for frame, blob in zip(frames, blobs, strict=True)]
+def append_page(path: Path, page: pl.DataFrame) -> None:
+    """Each column can be read without the others. Only text shrinks enough to repay compressing."""
+    blobs = {column.name: packed(column, compress=column.dtype == pl.String) for column in page}
+    sizes = {name: len(blob) for name, blob in blobs.items()}
     with path.open("ab") as file:
-        file.writelines([json.dumps([len(frames[0]), layout]).encode(), b"\n", *blobs])
+        file.writelines([json.dumps([len(page), sizes]).encode(), b"\n", *blobs.values()])
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,8 @@ class _Piece:
     """What one call of `append_page` wrote."""
 
     file: int
-    start: int
-    sizes: list[int]
+    bounds: Indices
+    """Where each column starts, and where the last one ends."""
 
 
 class PageFiles(Paged):
@@ -48,29 +47,28 @@ class PageFiles(Paged):
         for at in range(len(paths)):
             with self._opened(at) as file:
                 while header := file.readline():
-                    height, layout = json.loads(header)
-                    piece = _Piece(at, file.tell(), [size for _, size in layout])
-                    file.seek(sum(piece.sizes), os.SEEK_CUR)
+                    height, sizes = json.loads(header)
+                    piece = _Piece(at, np.cumsum([file.tell(), *sizes.values()]))
+                    file.seek(piece.bounds[-1])
                     if not heights or (height and heights[-1] >= PAGE // 2):
                         self._pages.append([])
                         heights.append(0)
                     self._pages[-1].append(piece)
                     heights[-1] += height
-        self._parts: list[list[str]] = [names for names, _ in layout]
-        self.columns = [name for names in self._parts for name in names]
+        self.columns = list(sizes)
         self.starts = np.cumsum([0, *heights])
 
     def page(self, index: int, columns: Sequence[str]) -> pl.DataFrame:
         return pl.concat([self._read(x, columns) for x in self._pages[index]], rechunk=True)
 
     def _read(self, piece: _Piece, columns: Sequence[str]) -> pl.DataFrame:
-        found: dict[str, pl.Series] = {}
+        found = []
         with self._opened(piece.file) as file:
-            for at, names in enumerate(self._parts):
-                if wanted := [name for name in names if name in columns]:
-                    file.seek(piece.start + sum(piece.sizes[:at]))
-                    found |= unpacked(file.read(piece.sizes[at]), wanted).to_dict()
-        return pl.DataFrame([found[name] for name in columns])
+            for at in map(self.columns.index, columns):
+                start, end = piece.bounds[at : at + 2]
+                file.seek(start)
+                found.append(unpacked(file.read(end - start)))
+        return pl.DataFrame(found)
 
     @contextmanager
     def _opened(self, at: int) -> Iterator[IO[bytes]]:

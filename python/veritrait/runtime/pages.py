@@ -87,10 +87,10 @@ class Paged(ABC):
 
     def _lines(self, index: int, lines: RowNumbers, columns: Sequence[str]) -> pl.DataFrame:
         page = self.page(index, columns)
-        if len(lines) and (np.diff(lines) == 1).all():
-            return page.slice(int(lines[0]), len(lines))
-        is_few = not self.is_short and 4 * len(lines) < len(page)
-        return detached(page[lines]) if is_few else page[lines]
+        if not self.is_short and 4 * len(lines) < len(page):
+            return detached(page[lines])
+        is_run = len(lines) and (np.diff(lines) == 1).all()
+        return page.slice(int(lines[0]), len(lines)) if is_run else page[lines]
 
     def held_if_short(self, columns: Columns = None) -> Paged:
         """For a table that will be read many times."""
@@ -166,7 +166,7 @@ class Pages(Paged):
         return self._shelf.has(column) if self._shelf else super().has(column)
 
 
-def ahead(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def ahead[T](frames: Iterable[T]) -> Iterator[T]:
     """Makes each frame while the last is being used, if there are many and a thread to spare."""
     frames = iter(frames)
     yield from itertools.islice(frames, 2 if pl.thread_pool_size() > 1 else None)

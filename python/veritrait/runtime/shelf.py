@@ -24,8 +24,7 @@ class Shelf:
         places = {}
         for column in frame:
             if column.count():
-                # Floats hardly shrink.
-                data = packed(column.to_frame(), compress=not column.dtype.is_float())
+                data = packed(column)
                 places[column.name] = self._spool.append(data), len(data)
         self._places.append(places)
         self._heights.append(len(frame))
@@ -33,7 +32,7 @@ class Shelf:
     def get(self, index: int, columns: Sequence[str]) -> pl.DataFrame:
         places = self._places[index]
         return pl.DataFrame(
-            unpacked(self._spool.read(*places[name]), [name])[name]
+            unpacked(self._spool.read(*places[name]))
             if name in places
             else pl.Series(name, [], self._schema[name]).clear(self._heights[index])
             for name in columns
@@ -44,20 +43,21 @@ class Shelf:
 
 
 def detached(frame: pl.DataFrame) -> pl.DataFrame:
-    """A few rows of text would otherwise keep all of their source's text in memory."""
-    text = [column.name for column in frame if column.dtype == pl.String]
-    return frame.with_columns(unpacked(packed(frame[text]), text)) if text else frame
+    """A copy. A few rows may otherwise keep all of their source in memory."""
+    return pl.DataFrame(unpacked(packed(column)) for column in frame)
 
 
-def packed(frame: pl.DataFrame, *, compress: bool = True) -> bytes:
+def packed(column: pl.Series, *, compress: bool = False) -> bytes:
+    """Compressed text takes a fifth of the room, and three times as long to read."""
     buffer = io.BytesIO()
-    frame.rechunk().write_ipc_stream(
-        buffer,
-        compression="lz4" if compress else "uncompressed",
-        compat_level=pl.CompatLevel.newest(),
-    )
+    frame = column.rechunk().to_frame()
+    # Arrow's newer layout of text compresses better. The older one is smaller as it stands.
+    if compress:
+        frame.write_ipc_stream(buffer, compression="lz4", compat_level=pl.CompatLevel.newest())
+    else:
+        frame.write_ipc_stream(buffer, compat_level=pl.CompatLevel.oldest())
     return buffer.getvalue()
 
 
-def unpacked(data: bytes, columns: Sequence[str]) -> pl.DataFrame:
-    return pl.read_ipc_stream(data, columns=list(columns))[list(columns)]
+def unpacked(data: bytes) -> pl.Series:
+    return pl.read_ipc_stream(data).to_series()

@@ -47,9 +47,10 @@ class Saddlepoint:
         def along(ratios: Floats, next_ratios: Floats, share: Floats) -> Floats:
             return ratios + share * (next_ratios - ratios)
 
+        cell = row * len(SCORES) + column
         rarer, commoner = (
-            along(self._ratios[at, column], self._ratios[at, column + 1], columns - column)
-            for at in (row, row + 1)
+            along(self._ratios.take(at), self._ratios.take(at + 1), columns - column)
+            for at in (cell, cell + len(SCORES))
         )
         return along(rarer, commoner, rows - row)
 
@@ -86,8 +87,9 @@ class Saddlepoint:
 
 
 def _places(values: Floats, grid: Floats) -> Floats:
-    logs = np.log(np.fmax(values, grid[0]))
-    return np.asarray(np.interp(logs, np.log(grid), np.arange(len(grid))))
+    """In a geometric `grid`, with fractions."""
+    steps = np.log(np.fmax(values / grid[0], 1)) / np.log(grid[1] / grid[0])
+    return np.asarray(np.minimum(steps, len(grid) - 1))
 
 
 def _binned(values: Floats) -> tuple[Floats, Floats]:

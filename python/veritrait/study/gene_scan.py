@@ -73,7 +73,7 @@ class GenePass(ShardPass):
                 log.tally("dropped", f"{OF_GENES} {reason}", count)
             for fitted in fits:
                 named = [next(tables).select(pl.lit(x).alias("SCAN"), pl.all()) for x in GENE_SCANS]
-                append_page(self.files[fitted.name], [pl.concat(named, rechunk=True)])
+                append_page(self.files[fitted.name], pl.concat(named))
             self.wrote([fitted.name for fitted in fits], stop - start)
             self.checkpoint()
 

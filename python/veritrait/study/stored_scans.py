@@ -9,17 +9,13 @@ from polars.io.plugins import register_io_source
 
 from veritrait.association.biomarkers import SPACED
 from veritrait.correction.analyses import ANALYSES, Scans, table_columns
+from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.runtime.page_files import PageFiles, append_page
 from veritrait.runtime.pages import Paged
 
-POSITIONS = ["CHR", "BP", "PLACE"]
-
 
 def append_scans(path: Path, scans: Scans) -> None:
-    columns = scans.frame.columns
-    parts = [POSITIONS, *([x for x in columns if x.startswith(f"{name} ")] for name in ANALYSES)]
-    rest = [name for name in columns if not any(name in part for part in parts)]
-    append_page(path, (scans.frame[names] for names in [*parts, rest]))
+    append_page(path, scans.frame.drop("strongest"))
 
 
 @dataclass(frozen=True)
@@ -76,6 +72,11 @@ class StoredTable(Paged):
     def reported(self) -> list[str]:
         """The columns that users see."""
         return [name for name in self.columns if name != "PLACE"]
+
+    @property
+    def results(self) -> list[str]:
+        """Those of them that differ between the analyses."""
+        return [name for name in self.reported if name not in VARIANT_SCHEMA]
 
     def lazy(self) -> pl.LazyFrame:
         def read(

@@ -217,11 +217,12 @@ def _conclude(
     accounts = [Account(name, len(failures) == 1) for name in study.targets]
     largest = max(entry.cost for entry in study.entries.values())
     threads = budget.concluded_at_once(largest, concluder.selection, study.covariates, memory)
+    threads_each = resources.threads // min(threads, len(accounts))
 
     def conclude(account: Account) -> tuple[Study, str] | None:
         with account.opened():
             concluded = concluder.conclude(account.name, opening)
-            return concluded, "" if out is None else render(concluded)
+            return concluded, "" if out is None else render(concluded, threads_each)
         return None
 
     with (

@@ -86,6 +86,7 @@ impl Scanner {
     #[pyo3(signature = (
         kept, founders, haploid, covariates, traits, binary, filters, threads,
         offsets=Vec::new(), weights=Vec::new(), square_weights=Vec::new(), rare_only=Vec::new(),
+        without_p=Vec::new(),
     ))]
     #[allow(clippy::too_many_arguments)]
     fn new(
@@ -102,6 +103,7 @@ impl Scanner {
         weights: Vec<PyReadonlyArray1<f64>>,
         square_weights: Vec<PyReadonlyArray1<f64>>,
         rare_only: Vec<bool>,
+        without_p: Vec<bool>,
     ) -> PyResult<Self> {
         let Filters { geno, hwe, maf, mac, min_info } = filters;
         let design = Design {
@@ -112,6 +114,7 @@ impl Scanner {
             traits: slices(&traits)?,
             binary: &binary,
             rare_only: &rare_only,
+            without_p: &without_p,
             offsets: slices(&offsets)?,
             weights: slices(&weights)?,
             square_weights: slices(&square_weights)?,
@@ -240,11 +243,10 @@ pub fn log10p<'py>(
     df: Option<PyReadonlyArray1<f64>>,
 ) -> Bound<'py, PyArray1<f64>> {
     let statistics = statistics.as_array();
-    match df {
-        Some(df) => PyArray1::from_iter(
-            py,
-            statistics.iter().zip(df.as_array()).map(|(t, df)| tails::student(*t, *df)),
-        ),
-        None => statistics.mapv(tails::normal).into_pyarray(py),
-    }
+    let df = df.as_ref().map(PyReadonlyArray1::as_array);
+    let logs: Vec<f64> = py.detach(|| match df {
+        Some(df) => statistics.iter().zip(df).map(|(t, df)| tails::student(*t, *df)).collect(),
+        None => statistics.iter().copied().map(tails::normal).collect(),
+    });
+    logs.into_pyarray(py)
 }

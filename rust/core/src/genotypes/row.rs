@@ -131,7 +131,9 @@ impl Tally {
     /// The sum of squared deviations from the mean; exactly zero when all genotypes are equal.
     pub fn spread(&self) -> f64 {
         let scaled = self.squares * u128::from(self.called) - u128::from(self.sum).pow(2);
-        scaled as f64 / (f64::from(self.called.max(1)) * f64::from(self.unit).powi(2))
+        // Converting all 128 bits takes a slow call.
+        let scaled = i64::try_from(scaled).map_or_else(|_| widest(scaled), |small| small as f64);
+        scaled / (f64::from(self.called.max(1)) * f64::from(self.unit).powi(2))
     }
 
     /// For hard calls: how many samples have 0, 1 and 2 ALT alleles.
@@ -147,6 +149,12 @@ impl Tally {
         let (sum, squares) = (self.sum - part.sum, self.squares - part.squares);
         Self { called: self.called - part.called, sum, squares, unit: self.unit }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn widest(integer: u128) -> f64 {
+    integer as f64
 }
 
 multiversion! {

@@ -1,5 +1,7 @@
 //! Variant filters, applied to each block as it is read.
 
+use std::borrow::Cow;
+
 use super::fit::Alleles;
 use super::{Design, hardy_weinberg};
 use crate::genotypes::{Block, Subset};
@@ -79,17 +81,20 @@ impl Screen {
         }
         let (founders, haploid) =
             (block.select(&self.founders), block.select(&self.haploid_founders));
+        let tallies = founders.tallies();
         if let Some(least) = hwe {
-            let (all, single) = (founders.calls().tallies(), haploid.calls().tallies());
+            let all = match founders.calls() {
+                Cow::Borrowed(_) => tallies.clone(),
+                Cow::Owned(rounded) => rounded.tallies(),
+            };
+            let single = haploid.calls().tallies();
             apply(Exclusion::Hwe, &|v| {
                 let [reference, _, alt] = single[v].genotype_counts();
-                hardy_weinberg::p_value(
-                    all[v].without(&single[v]).genotype_counts(),
-                    [reference, alt],
-                ) >= least
+                let diploid = all[v].without(&single[v]).genotype_counts();
+                hardy_weinberg::p_value(diploid, [reference, alt], least) >= least
             });
         }
-        let pairs = founders.tallies().into_iter().zip(haploid.tallies());
+        let pairs = tallies.into_iter().zip(haploid.tallies());
         let alleles: Vec<_> =
             pairs.map(|(all, single)| Alleles::new(&all, Some(&single))).collect();
         if let Some(least) = maf {

@@ -8,15 +8,16 @@ const TIE: f64 = 1.0 + 1e-7;
 /// Terms below this share of the observed table's probability are dropped.
 const NEGLIGIBLE: f64 = 1e-14;
 
+/// The P value, or less if that is still at least `enough`.
+///
 /// `diploid` counts samples with 0, 1 and 2 copies; `haploid` those with 0 and 1.
-pub fn p_value(diploid: [u32; 3], haploid: [u32; 2]) -> f64 {
+pub fn p_value(diploid: [u32; 3], haploid: [u32; 2], enough: f64) -> f64 {
     let [none, one, two] = diploid.map(f64::from);
     let (pairs, singles) = (none + one + two, f64::from(haploid[0] + haploid[1]));
     if pairs == 0.0 {
         return 1.0;
     }
     let alt = one + 2.0 * two + f64::from(haploid[1]);
-    let log_choose = |n: f64, k: f64| log_factorial(n) - log_factorial(k) - log_factorial(n - k);
     let log_total = log_choose(2.0 * pairs + singles, alt);
     let log_probability = |single_alt: f64, hets: f64| {
         let twos = (alt - single_alt - hets) / 2.0;
@@ -29,6 +30,9 @@ pub fn p_value(diploid: [u32; 3], haploid: [u32; 2]) -> f64 {
     let seen = libm::exp(log_probability(haploid[1].into(), one));
     if seen < 1e-290 {
         return 0.0;
+    } else if seen >= enough {
+        // The table that was seen is itself in the tail, which settles nearly every variant.
+        return seen;
     }
 
     // The tail mass among tables with this many ALT alleles in the haploid samples.
@@ -75,8 +79,9 @@ pub fn p_value(diploid: [u32; 3], haploid: [u32; 2]) -> f64 {
     p.min(1.0)
 }
 
-fn log_factorial(n: f64) -> f64 {
-    libm::lgamma(n + 1.0)
+fn log_choose(n: f64, k: f64) -> f64 {
+    let log_factorial = |n: f64| libm::lgamma(n + 1.0);
+    if k == 0.0 { 0.0 } else { log_factorial(n) - log_factorial(k) - log_factorial(n - k) }
 }
 
 #[cfg(test)]
@@ -113,8 +118,12 @@ mod tests {
             diploid in [1u32..16, 0u32..16, 0u32..16],
             haploid in prop_oneof![Just([0, 0]), [0u32..10, 0u32..10]],
         ) {
-            let (p, exact) = (super::p_value(diploid, haploid), enumerate(diploid, haploid));
+            let exact = enumerate(diploid, haploid);
+            let p = super::p_value(diploid, haploid, f64::INFINITY);
             prop_assert!((p / exact - 1.0).abs() < 1e-9, "{p} against {exact}");
+            for least in [1e-6, 1e-3, 0.07] {
+                prop_assert_eq!(super::p_value(diploid, haploid, least) >= least, p >= least);
+            }
         }
     }
 }

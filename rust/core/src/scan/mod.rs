@@ -44,6 +44,8 @@ pub struct Design<'a> {
     pub binary: &'a [bool],
     /// Empty, or for each binary trait whether only rare variants are tested, and the rest counted.
     pub rare_only: &'a [bool],
+    /// Empty, or for each quantitative trait whether P is left for the caller to work out.
+    pub without_p: &'a [bool],
     /// Empty, or for each trait the log odds that a logistic model holds fixed.
     pub offsets: Vec<&'a [f64]>,
     /// The w of [`Results::sums`] and of [`Results::square_sums`]. NaN counts as 0.
@@ -144,7 +146,7 @@ impl Scanner {
         let haploid = analysed.pick(design.haploid);
         let patterns = Pattern::group(&traits, design.binary, &haploid, &basis, progress)?;
 
-        let (linear, mut null_models) = Linear::new(&basis, &patterns, &traits);
+        let (linear, mut null_models) = Linear::new(&basis, &patterns, &traits, design.without_p);
         let binary = patterns
             .iter()
             .enumerate()
@@ -227,8 +229,10 @@ impl Scanner {
         for model in &self.logistic {
             model.fit(&block, &self.basis, &self.patterns, &mut rows, progress)?;
         }
-        let sums = self.weights.sums(&block);
-        let square_sums = self.square_weights.square_sums(&block);
+        let has_weights = self.weights.columns() + self.square_weights.columns() > 0;
+        let tallies = if has_weights { block.tallies() } else { Vec::new() };
+        let sums = self.weights.sums(&block, &tallies);
+        let square_sums = self.square_weights.square_sums(&block, &tallies);
         progress.advance(exclusions.len())?;
         Ok(Results { exclusions, fits, haploid_heterozygotes, sums, square_sums })
     }

@@ -54,27 +54,24 @@ impl Weights {
     }
 
     /// The sum of w c, by column and then by variant.
-    pub fn sums(&self, block: &Block) -> Vec<Vec<f64>> {
-        self.collect(block, Group::sums)
+    pub fn sums(&self, block: &Block, tallies: &[Tally]) -> Vec<Vec<f64>> {
+        self.collect(block, tallies, Group::sums)
     }
 
     /// The sum of w c^2, by column and then by variant.
-    pub fn square_sums(&self, block: &Block) -> Vec<Vec<f64>> {
-        self.collect(block, Group::square_sums)
+    pub fn square_sums(&self, block: &Block, tallies: &[Tally]) -> Vec<Vec<f64>> {
+        self.collect(block, tallies, Group::square_sums)
     }
 
     fn collect(
         &self,
         block: &Block,
+        tallies: &[Tally],
         sum: impl Fn(&Group, &Block, &[Tally]) -> Matrix,
     ) -> Vec<Vec<f64>> {
         let mut columns = vec![Vec::new(); self.columns];
-        if columns.is_empty() {
-            return columns;
-        }
-        let tallies = block.tallies();
         for group in &self.groups {
-            let sums = sum(group, &block.select(&group.support), &tallies);
+            let sums = sum(group, &block.select(&group.support), tallies);
             for (at, (place, unit)) in group.places.iter().zip(&group.units).enumerate() {
                 columns[*place] =
                     (0..block.len()).map(|variant| sums.row(variant)[at] * unit).collect();
@@ -281,13 +278,14 @@ mod tests {
             let columns = random_columns(&mut rng, samples);
             let weights = weights_of(&columns);
             for (power, method) in (1..).zip([Weights::sums, Weights::square_sums]) {
-                let together = method(&weights, &block);
+                let together = method(&weights, &block, &block.tallies());
                 for (variant, row) in rows.iter().enumerate() {
                     let called = || row.iter().filter(|g| !g.is_nan());
                     let mean = called().sum::<f64>() / called().count() as f64;
                     let term = |g: &f64| if g.is_nan() { 0.0 } else { (g - mean).powi(power) };
                     let terms: Vec<f64> = row.iter().map(term).collect();
-                    let alone = method(&weights, &Block::from_floats(row, 1, samples).unwrap());
+                    let single = Block::from_floats(row, 1, samples).unwrap();
+                    let alone = method(&weights, &single, &single.tallies());
                     for (at, column) in columns.iter().enumerate() {
                         let exact: f64 = column.iter().zip(&terms).map(|(w, c)| w * c).sum();
                         let scale = (dot(column, column) * dot(&terms, &terms) / samples as f64).sqrt();

@@ -40,6 +40,7 @@ impl Study {
             traits: slices(&self.traits),
             binary: &vec![self.binary; self.traits.len()],
             rare_only: &[],
+            without_p: &[],
             offsets: slices(&self.offsets),
             weights: slices(&self.weights),
             square_weights: slices(&self.weights),

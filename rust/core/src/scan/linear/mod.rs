@@ -37,6 +37,8 @@ struct Outcomes {
     residuals: Matrix,
     /// The outcomes of each pattern.
     ranges: Vec<std::ops::Range<usize>>,
+    /// As in the design.
+    without_p: Vec<bool>,
 }
 
 pub struct Linear {
@@ -51,6 +53,7 @@ impl Linear {
         basis: &Basis,
         patterns: &[Pattern],
         traits: &[Vec<f64>],
+        without_p: &[bool],
     ) -> (Self, Vec<(usize, NullModel)>) {
         let (mut members, mut ranges) = (Vec::new(), Vec::new());
         for pattern in patterns {
@@ -63,7 +66,8 @@ impl Linear {
             (*column, NullModel { samples, redundant, separated: 0, status: outcome.status })
         };
         let models = members.iter().zip(&list).map(describe).collect();
-        (Self { outcomes: Outcomes { list, residuals, ranges }, quantised: [None, None] }, models)
+        let outcomes = Outcomes { list, residuals, ranges, without_p: without_p.to_vec() };
+        (Self { outcomes, quantised: [None, None] }, models)
     }
 
     /// Must be called before [`Linear::fit`] at that precision.

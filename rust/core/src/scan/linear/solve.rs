@@ -166,8 +166,10 @@ impl<'a> Solver<'a> {
             } else if left <= VANISHED * VANISHED.sqrt() * outcome.squares {
                 Status::ConstantTrait
             } else {
-                (fit.beta, fit.se, fit.log10p) = (beta, se, tails::student(t, df));
-                fit.spread = unexplained;
+                *fit = Fit { beta, se, spread: unexplained, ..counts };
+                if self.outcomes.without_p.get(outcome.column) != Some(&true) {
+                    fit.log10p = tails::student(t, df);
+                }
                 Status::Fitted
             };
         }
