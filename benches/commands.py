@@ -8,6 +8,7 @@ import argparse
 import os
 import re
 import shutil
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -35,8 +36,10 @@ LINES = [
     f"run {DATA} --target y --out study",
     "impute c.pheno.tsv --out filled.tsv",
     f"scan {DATA} --out s",
+    "genes --bfile e --pheno e.pheno.tsv --covar e.covar.tsv --pheno-name target "
+    "--anno-file e.annotations --set-list e.setlist --mask-def e.masks --out rare",
     "merge parts",
-    "pool s.b1.tsv s.b2.tsv s.b3.tsv --out pooled.tsv",
+    "pool draws.b1.tsv draws.b2.tsv draws.b3.tsv --out pooled.tsv",
     "clump --bfile c --stats s.b1.tsv --out clumps.tsv",
     "finemap --bfile c --covar c.covar.tsv --stats s.y.tsv --out sets.tsv",
     "meta s.b1.tsv s.b2.tsv s.b3.tsv --out meta.tsv",
@@ -57,11 +60,15 @@ LINES = [
 ]
 
 
-def prepare(name: str) -> None:
+def prepare(name: str, samples: int) -> None:
     """Makes what a command needs beyond the outputs of those before it."""
     if name == "merge":
         for index in range(1, 5):
             vt.scan("c", "c.pheno.tsv", out="parts", shard=(index, 4))
+    elif name == "pool":
+        vt.scan("c", "filled.tsv", pheno_name=["b1", "b2", "b3"], out="draws")
+    elif name == "genes":
+        vt.simulate("sequencing", samples=samples, out="e")
     elif name in ("kinship", "cases"):
         people = pl.read_csv("c.pheno.tsv", separator="\t", columns=["IID"])
         people[:20_000].write_csv("subset.txt")
@@ -87,7 +94,7 @@ def main() -> None:
             words = line.format(samples=samples, variants=variants).split()
             if not re.search(options.only, words[0]):
                 continue
-            prepare(words[0])
+            prepare(words[0], samples)
             # A study would otherwise reuse its stages.
             shutil.rmtree("study", ignore_errors=True)
             whole = measure([VERITRAIT, *words])
@@ -98,6 +105,7 @@ def main() -> None:
             start = time.perf_counter()
             parsed.command(**arguments(parsed))
             in_python = time.perf_counter() - start
+            print(size, words[0], f"{whole.seconds:.2f} s", file=sys.stderr)
             cells = rows.setdefault(words[0], [f"`{words[0]}`"])
             cells += [f"{whole.seconds:.2f} s", f"{in_python:.2f} s"]
             if size == "large":

@@ -55,7 +55,7 @@ class Size:
 
 
 PANEL = Size(40_000, 33_000, panel=20, whole=True)
-WIDE = Size(4_000, 400_000, beside_scan=True)
+WIDE = Size(4_000, 400_000, beside_scan=True, whole=True)
 BIOBANK = Size(500_000, 100_000, panel=3, array=10_000, format="parquet")
 RUNS = [
     ("Targets", PANEL),
@@ -81,6 +81,15 @@ def cell(timing: Timing) -> str:
     return f"{timing.seconds:.1f} s, {timing.mebibytes:,.0f} MiB"
 
 
+def median_of_three(command: list, out: Path) -> Timing:
+    """Each starts afresh, as a study would otherwise reuse its stages."""
+    timings = []
+    for _ in range(3):
+        timings.append(measure(command))
+        shutil.rmtree(out)
+    return sorted(timings)[1]
+
+
 def row(size: Size, prefix: Path) -> list[str]:
     out = prefix.with_name("out")
     shutil.rmtree(out, ignore_errors=True)
@@ -101,15 +110,11 @@ def row(size: Size, prefix: Path) -> list[str]:
     cells = [*map(cell, [fit, scan, measure([*run, "--stage", "conclude"])]), "", ""]
     shutil.rmtree(out)
     if size.whole:
-        timings = []
-        for _ in range(3):
-            timings.append(measure(run))
-            shutil.rmtree(out)
-        cells[-2] = cell(sorted(timings)[1])
+        cells[-2] = cell(median_of_three(run, out))
     if size.beside_scan:
         traits = ["--pheno-name", "target1,marker1,marker6,marker7", "--maf", 0.01, "--hwe", 1e-10]
-        cells[-1] = cell(measure([VERITRAIT, "scan", *common, *traits, "--out", out / "scan"]))
-        shutil.rmtree(out)
+        plain = [VERITRAIT, "scan", *common, *traits, "--out", out / "scan"]
+        cells[-1] = cell(median_of_three(plain, out))
     return cells
 
 

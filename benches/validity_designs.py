@@ -209,7 +209,9 @@ DESIGNS = {
     "Every case labelled, and 10% of controls": Design(
         target={"prevalence": 0.05}, table=every_case
     ),
-    "Mild structure": Design(calls=two_populations, table=shifted_population, **SMALL),
+    "Mild structure, with `--no-mixed`": Design(
+        calls=two_populations, table=shifted_population, options={"mixed": False}, **SMALL
+    ),
     "The same, with the mixed model": Design(
         calls=two_populations, table=shifted_population, options={"mixed": True}, **SMALL
     ),
