@@ -101,6 +101,7 @@ class TraitFits(TypedDict):
     SE: NDArray[np.float64]
     P: NDArray[np.float64]
     LOG10P: NDArray[np.float64]
+    """Like P, it is NaN for a quantitative trait that is `without_p`."""
     SPREAD: NDArray[np.float64]
     """For a linear fit, the genotypes' sum of squares after the covariates. Otherwise NaN."""
     STATUS: NDArray[np.uint8]
@@ -164,6 +165,7 @@ class GenotypeMatrix:
         self, start: int, stop: int, least: float, advance: _Advance
     ) -> tuple[NDArray[np.uint32], NDArray[np.float64]]: ...
 
+@final
 class MarkerCohort:
     @staticmethod
     def prepare(
@@ -189,6 +191,7 @@ class MarkerCohort:
     ) -> NDArray[np.float32]: ...
     def linked(self, effects: NDArray[np.float32], threads: int) -> NDArray[np.float32]: ...
 
+@final
 class VariationalFit:
     def __new__(
         cls,
@@ -252,6 +255,7 @@ class GeneColumns:
         """
 
 def available_threads() -> int: ...
+def measure_rows(text: bytes, start: int, separator: int, width: int) -> tuple[int, bool]: ...
 def basis(
     covariates: Sequence[NDArray[np.float64]], among: NDArray[np.bool_]
 ) -> NDArray[np.float64]: ...

@@ -20,3 +20,8 @@ def test_repeated_iids_are_told_apart_by_family():
     assert_frame_equal(
         vt.scan(genotypes, people.with_columns(V1=Y).reverse()), vt.scan(genotypes, Y)
     )
+
+
+def test_sexes_that_were_saved_as_floats_are_known():
+    samples = pl.DataFrame({"IID": ["a", "b", "c"], "SEX": [1.0, 2.0, None]})
+    assert vt.from_array(np.ones((3, 1)), samples=samples).samples["SEX"].to_list() == [1, 2, 0]

@@ -103,6 +103,12 @@ def test_other_containers_give_the_clean_result(tmp_path, clean):
         assert_frame_equal(scan(table), clean, check_exact=True)
 
 
+def test_a_long_row_does_not_hide_a_short_one_when_columns_are_skipped(saved):
+    path = saved(changed(70, "069", "5") + "x\t1\t2\t3\n")
+    with pytest.raises(vt.InputError, match="line 71: 2 fields where 3"):
+        vt.scan(vt.from_array(CALLS, samples=IDS), path, pheno_name="y")
+
+
 def changed(row, *cells):
     return joined(rows=[*ROWS[:row], list(cells), *ROWS[row + 1 :]])
 

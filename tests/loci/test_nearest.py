@@ -1,6 +1,7 @@
 """Files of genes, and each locus's nearest."""
 
 import gzip
+import os
 
 import numpy as np
 import polars as pl
@@ -138,3 +139,12 @@ def test_what_a_file_says_of_its_genome_is_believed(tmp_path):
             genes_for(tmp_path / name, [GENOMES["GRCh37"].filter(CHR="1")])
     with pytest.warns(vt.InputWarning, match="stop far short"):
         genes_for(GENOMES["GRCh38"], [GENOMES["short"]])
+
+
+def test_a_bed_file_through_a_pipe_is_refused_by_name():
+    reading, writing = os.pipe()
+    os.write(writing, b"1\t100\t200\tG\n")
+    os.close(writing)
+    with pytest.raises(vt.InputError, match="cannot come through a pipe"):
+        read_genes(f"/dev/fd/{reading}")
+    os.close(reading)

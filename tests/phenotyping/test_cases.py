@@ -51,6 +51,13 @@ def test_own_definitions_and_absent_fields():
         found(250, fields=[20002])
 
 
+@pytest.mark.parametrize(("code", "expected"), [("274.0", [1, 1, 0, 0]), ("274", [0, 1, 1, 0])])
+def test_an_icd9_code_may_end_in_zero(code, expected):
+    table = pl.DataFrame({"eid": [1, 2, 3, 4], "dx": ["2740", "274.0", "274", "2741"]})
+    definition = {"y": {"any_of": [{"fields": ["dx"], "codes": [code]}]}}
+    assert vt.cases(table, definition)["y"].to_list() == expected
+
+
 @pytest.mark.parametrize("cell", ["1,466", "1\N{NO-BREAK SPACE}466", "1.14088E+09"])
 def test_a_code_that_a_spreadsheet_has_formatted_is_refused(cell):
     table = pl.DataFrame({"eid": [1, 2], "P20002": ["1065", cell]})

@@ -74,3 +74,21 @@ def test_too_few_to_halve_is_refused_before_any_training():
     cohort = vt.simulate(model(samples=800, variants=100, biomarker_variants=10))
     with pytest.raises(vt.InputError, match="needs 200 genotyped samples with 'Y'"):
         run(cohort, imputer=object())
+
+
+def test_a_validation_that_fails_leaves_the_study():
+    cohort = vt.simulate(model(samples=2000, variants=100, biomarker_variants=10))
+    labelled = cohort.phenotypes["Y"].count()
+
+    class Fussy:
+        def fit(self, table):
+            if (~np.isnan(table[:, 0])).sum() < labelled / 2:
+                raise vt.InputError("too few")
+
+        def transform(self, table):
+            return table[:, 1:2]
+
+    with pytest.warns(vt.InputWarning, match="The validation of Y is left out: too few"):
+        study = run(cohort, imputer=Fussy())
+    assert study.validation is None
+    assert study.corrected.equals(run(cohort, imputer=Fussy(), validate=False).corrected)

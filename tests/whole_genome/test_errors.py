@@ -7,7 +7,7 @@ import veritrait as vt
 from pedigrees import as_genotypes, families
 from veritrait.association.mixed import FULL, Mixed
 from veritrait.correction import paired
-from veritrait.correction.scanned import quantitative
+from veritrait.dataset.columns import unnamed
 from veritrait.dataset.selection import Selection
 from veritrait.runtime.resources import Resources
 from veritrait.whole_genome.model import WholeGenome
@@ -46,11 +46,11 @@ def pair(calls, genetic, environmental):
 
 
 def correlation(mixed, *traits):
-    return paired.error_correlation(mixed, *((quantitative(x), FULL) for x in traits))
+    return paired.error_correlation(mixed, *((unnamed(x), FULL) for x in traits))
 
 
 def slope(mixed, target, proxy):
-    return paired.uncorrelated_slope(mixed, quantitative(target), proxy, quantitative(proxy))
+    return paired.uncorrelated_slope(mixed, unnamed(target), proxy, unnamed(proxy))
 
 
 def realised(calls, genome, first, second):

@@ -61,7 +61,7 @@ def test_the_infinitesimal_fit_is_the_textbook_mixed_model(strangers, monkeypatc
     h2 = found.heritability.estimate
     penalty = MARKERS * (1 - 0.9 * h2) / h2
     expected = y - z @ np.linalg.solve(z.T @ z + penalty * np.eye(z.shape[1]), z.T @ y)
-    assert np.corrcoef(found.test.left_out("1").values, expected)[0, 1] > 0.9995
+    assert np.corrcoef(found.test("1").values, expected)[0, 1] > 0.9995
 
 
 def test_effects_are_unbiased_intervals_cover_and_a_sparse_trait_gains_most(strangers):

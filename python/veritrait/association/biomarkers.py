@@ -13,6 +13,7 @@ from veritrait.dataset.phenotypes import analysed
 from veritrait.dataset.selection import Selection
 from veritrait.loci.clump import Clumping, log10_threshold
 from veritrait.statistics.regression import basis
+from veritrait.statistics.spacing import stride
 
 SPACED = 500_000
 """A genetic correlation gains nothing from more variants."""
@@ -31,7 +32,7 @@ def scan_significant(
     selection: Selection, design: Design, p: float, also: pl.Series | None = None
 ) -> Significant:
     """`also` are the PLACEs of further rows to keep."""
-    step = -(-len(selection) // SPACED)
+    step = stride(len(selection), SPACED)
     passed = 0
     pieces = []
     spaced = []

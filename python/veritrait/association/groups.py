@@ -42,17 +42,22 @@ def fixed_bytes(selection: Selection, covariates: int) -> float:
     return fixed + BYTES_PER_VARIANT * variants + BYTES_PER_ROW * min(variants, 10**6)
 
 
+def allowed_bytes(memory: float | None) -> float:
+    """`memory` is in MiB. By default it is half of what there is."""
+    return 2**20 * (available_mebibytes() / 2 if memory is None else memory)
+
+
 def spare_bytes(memory: float | None, fixed: float, largest: float) -> float:
     """What `memory` MiB leave for traits, which must be enough for the `largest`."""
     least = fixed + largest
     if memory is None:
-        return max(0.5 * 2**20 * available_mebibytes(), 2 * least) - fixed
-    if not memory * 2**20 >= least:
+        return max(allowed_bytes(memory), 2 * least) - fixed
+    if not allowed_bytes(memory) >= least:
         raise InputError(
             f"--memory is {memory:g} MiB, and these samples, covariates and variants need "
             f"{least / 2**20 + 1:.0f}"
         )
-    return memory * 2**20 - fixed
+    return allowed_bytes(memory) - fixed
 
 
 def in_groups(costs: Mapping[str, float], budget: float) -> list[list[str]]:
@@ -115,7 +120,6 @@ class TraitGroups:
         self._pred = adjustments.pred
         self._memory = memory
         self._genome = None
-        adjustments.check()
         if adjustments.fits_model:
             self._genome = selection.whole_genome(adjustments.model_genotypes)
         self._rows = tables.rows_of(selection)

@@ -10,7 +10,8 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Flags, Floats, Indices, Names, TableLike
 from veritrait.association.union import COMPARED, LEAST_COMPARED, RESULTS, Union
-from veritrait.dataset.alleles import LEAST_OVERLAP, UPPER
+from veritrait.dataset.alleles import UPPER
+from veritrait.dataset.filters import LEAST_OVERLAP
 from veritrait.io.chromosomes import parse_set, sort_key
 from veritrait.io.sumstats import KEYS, open_sumstats
 from veritrait.io.sumstats.fields import Fields

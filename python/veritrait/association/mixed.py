@@ -12,7 +12,7 @@ from veritrait.aliases import Flags, Floats, Singles
 from veritrait.archive import storable
 from veritrait.association.design import Design, PlainTest, Test
 from veritrait.association.mixed_tests import BinaryTest, Cases, ExactTest, IterativeTest
-from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.columns import Column, Kind, unnamed
 from veritrait.dataset.selection import Selection
 from veritrait.io.genotypes.part import MALE
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA
@@ -172,7 +172,7 @@ class Mixed:
             values = cases.residuals
         if self.regime.exact:
             return self._exact(known, values, design, rough, cases)
-        helper = None if proxy is None else self.modelled(_unnamed(proxy)).fitted
+        helper = None if proxy is None else self.modelled(unnamed(proxy)).fitted
         structure = None if self.regime.strangers else self.genome.structure
         return _Pending(
             known, cases, Trait(known[self._among], values, design, structure, rough, helper)
@@ -215,7 +215,7 @@ def prepare(wanted: Iterable[tuple[Mixed, Wanted]]) -> list[Modelled]:
         if (proxy := mixed._plan(treatment)[1]) is None:
             first[mixed, key] = trait, treatment
         else:
-            first[mixed, mixed._key(_unnamed(proxy), FULL)] = _unnamed(proxy), FULL
+            first[mixed, mixed._key(unnamed(proxy), FULL)] = unnamed(proxy), FULL
     _fit(first)
     _fit(needed)
     return [mixed._modelled[key] for (mixed, key), _ in keyed]
@@ -239,7 +239,3 @@ def _fit(wanted: dict[tuple[Mixed, str], Wanted]) -> None:
 def as_weights(variants: pl.DataFrame, effects: Floats | Singles) -> pl.DataFrame:
     """As `score` reads them."""
     return variants.with_columns(BETA=pl.Series(effects, dtype=pl.Float64).round_sig_figs(6))
-
-
-def _unnamed(values: Floats) -> Column:
-    return Column("", Kind.QUANTITATIVE, values)

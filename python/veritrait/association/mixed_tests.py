@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
 from veritrait.aliases import Flags, Floats
 from veritrait.archive import storable
 from veritrait.association.calibration import GenotypeVariance, calibrated, risk_variances
-from veritrait.association.design import Request, Weights
+from veritrait.association.design import Request, Test, Weights
 from veritrait.association.fits import Fit, Sums
 from veritrait.association.retests import amended
 from veritrait.runtime.digests import digest
@@ -20,25 +19,6 @@ from veritrait.whole_genome.profile import best_window
 from veritrait.whole_genome.whitened import Whitened
 
 PRIOR_CASES = 0.5
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """A trait less what the other chromosomes predict, for tests of several variants at once.
-
-    With G the genotypes after covariates, the scores G'`values` have the null covariance
-    `variance` G'G, and a score over its g'g is BETA.
-    """
-
-    values: Floats
-    """For each of `Selection.people`, with NaN for those who are not analysed."""
-    variance: float
-
-
-class MixedTest(Protocol):
-    def __call__(self, chromosome: str) -> Request: ...
-
-    def left_out(self, chromosome: str) -> LeftOut: ...
 
 
 @storable
@@ -70,12 +50,6 @@ class ExactTest:
         finish = partial(self._finish, freedom)
         return Request(column, retest=retest, finish=finish, finishes_p=True)
 
-    def left_out(self, chromosome: str) -> LeftOut:
-        background = self.kinship.without(chromosome)
-        fitted = ExactFit(background, self.known, self.values, self._design_on(chromosome))
-        values, variance = fitted.whitened(self.node, self.kinship.typical(chromosome))
-        return LeftOut(scatter(values, self.known), variance * self.understatement**2)
-
     def _design_on(self, chromosome: str) -> Floats:
         if chromosome != "X":
             return self.design
@@ -105,12 +79,6 @@ class IterativeTest:
         values = scatter(self.fitted.values(group), self.known)
         finish = partial(self._finish, group, [*axes])
         return Request(values, weights=Weights(axes), finish=finish, finishes_p=True)
-
-    def left_out(self, chromosome: str) -> LeftOut:
-        group = self.fitted.group_of(chromosome)
-        values = self.fitted.values(group).astype(float)
-        variance = values @ values / (len(values) - self.parameters)
-        return LeftOut(scatter(values, self.known), variance * self.fitted.se_factors[group] ** 2)
 
     def _finish(self, group: int, axes: list[str], fit: Fit, sums: Sums) -> Fit:
         information = np.ones(len(fit.n))
@@ -169,7 +137,7 @@ class Cases:
 class BinaryTest:
     known: Flags
     cases: Cases
-    linear: MixedTest
+    linear: Test
     """Of the cases' residuals."""
 
     def __call__(self, chromosome: str) -> Request:
@@ -181,7 +149,3 @@ class BinaryTest:
             finish=lambda fit, sums: self.cases.finish(linear.finish(fit, sums), sums, chromosome),
             outcome=self.cases.logistic(self.known),
         )
-
-    def left_out(self, chromosome: str) -> LeftOut:
-        """On the scale of risk, not of log odds."""
-        return self.linear.left_out(chromosome)

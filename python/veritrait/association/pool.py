@@ -51,8 +51,10 @@ def pool(
     between = (1 + 1 / draws) * betas.var(axis=0, ddof=1)
     total = within + between
     share = between / total
-    complete = (tables[0]["N"].fill_null(1e9).to_numpy() - 2).clip(1)
-    df = 1 / (share**2 / (draws - 1) + (complete + 3) / ((complete + 1) * complete * (1 - share)))
+    # Barnard and Rubin (1999).
+    complete_df = (tables[0]["N"].fill_null(1e9).to_numpy() - 2).clip(1)
+    observed_df = (1 - share) * complete_df * (complete_df + 1) / (complete_df + 3)
+    df = 1 / (share**2 / (draws - 1) + 1 / observed_df)
     log10p = _core.log10p(beta / np.sqrt(total), df)
     columns = {"BETA": beta, "SE": np.sqrt(total), "P": 10.0**-log10p, "LOG10P": log10p}
     columns |= {"STATUS": np.where(np.isnan(log10p), "not_fitted_in_every_draw", ".")}
@@ -95,7 +97,8 @@ def _listed(scans: Sequence[TableLike] | pl.DataFrame | FilePath) -> list[TableL
                 listed.append(source)
     if len(set(names)) < len(names):
         raise InputError("one scan is listed twice; each draw must count once")
-    traits = {name.rpartition(".draw")[0] for name in names if ".draw" in name}
+    stems = [name.rpartition(os.sep)[2] for name in names]
+    traits = {stem.rpartition(".draw")[0] for stem in stems if ".draw" in stem}
     if len(traits) > 1:
         shown = ", ".join(sorted(traits)[:3])
         raise InputError(f"these are draws of different traits ({shown}); pool one at a time")

@@ -45,7 +45,7 @@ def retested(
 
 
 def amended(fit: Fit, beta: Floats, se: Floats) -> Fit:
-    """A variant keeps a result only if both tests gave one. P is left for the caller to set."""
+    """A variant keeps a result only if both tests gave one. Its P awaits `with_effect`."""
     failed = np.isnan(fit.se) | np.isnan(se)
     status = np.where(failed & ~np.isnan(fit.se), COLLINEAR, fit.status).astype(np.uint8)
     beta, se = np.where(failed, np.nan, [beta, se])

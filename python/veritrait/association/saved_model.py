@@ -54,17 +54,18 @@ def save_model(groups: TraitGroups, folder: FilePath) -> None:
         folder.chmod(0o700)
         for at in range(len(groups.names)):
             design = groups.design(at)
+            file = f"traits{at + 1}.safetensors"
             stored: dict[str, object] = {"": stamp}
             for trait, test in zip(design.traits, design.tests or [], strict=True):
                 stored[trait.name] = trait, test
                 modelled = groups.mixed.modelled(trait)
                 h2 = modelled.heritability
-                row = trait.name, h2 and h2.estimate, h2 and h2.se, f"traits{at + 1}.safetensors"
-                rows.append((*row, groups.costs[trait.name]))
+                estimate, se = (h2.estimate, h2.se) if h2 else (None, None)
+                rows.append((trait.name, estimate, se, file, groups.costs[trait.name]))
                 if modelled.effects:
                     path = outputs.stage(folder / f"{stems[trait.name]}.weights.tsv", private=True)
                     write_tsv(as_weights(groups.mixed.variants, modelled.effects()), path)
-            path = outputs.stage(folder / f"traits{at + 1}.safetensors", private=True)
+            path = outputs.stage(folder / file, private=True)
             archive.save(stored, path, KIND, VERSION)
         schema = {"TRAIT": str, "H2": float, "H2_SE": float, "FILE": str, "BYTES": float}
         traits = groups.summary.drop("MODEL").join(

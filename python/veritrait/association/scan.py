@@ -124,7 +124,7 @@ def scan_batches(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """The rows of `scan`, in frames of up to 500,000: a group of traits, for some variants."""
+    """The rows of `scan`, a frame at a time: a group of traits, for some variants."""
     tables = Phenotypes(pheno, pheno_name, covar, covar_name, columns)
     given = conditioning_ids(condition, condition_list)
     adjustments = Adjustments(rank_normalise, mixed, model_genotypes, pred, given, model)

@@ -182,7 +182,7 @@ def _batch_size(design: Design, requests: list[Request], selection: Selection) -
 
 
 def _runs_ahead(selection: Selection) -> bool:
-    """Whether to scan a batch while the last is being used. That would pass a limit on threads."""
+    """Whether to scan a batch while the last is in use. That needs threads beyond any limit."""
     has_every_cpu = selection.resources.threads >= _core.available_threads() > 1
     return has_every_cpu and len(selection.people) <= FEW_PEOPLE
 

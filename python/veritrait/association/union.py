@@ -88,7 +88,7 @@ class Union:
 
         matched = np.flatnonzero(partners >= 0)
         sample = paired(matched[:: len(matched) // COMPARED + 1])
-        one_strand = on_one_strand([sample])
+        one_strand = on_one_strand(sample)
         with log.quietly():
             _check_frequencies(sample, signs(sample, one_strand=one_strand), study.label)
         with drops_summed():

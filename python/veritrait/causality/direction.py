@@ -14,10 +14,11 @@ import polars as pl
 
 from veritrait.aliases import Floats
 from veritrait.causality.instruments import Instruments, ivw
-from veritrait.causality.joint import OWN_Z, TOGETHER, fit_jointly, partners, resamples
+from veritrait.causality.joint import OWN_Z, TOGETHER, fit_jointly, partners
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
 from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
+from veritrait.statistics.bootstrap import resamples
 from veritrait.statistics.regression import residualise
 
 LEAST_INSTRUMENTS = 5

@@ -68,7 +68,8 @@ def read_harmonised(source: TableLike, fields: Mapping[str, str], p1: float) -> 
         frame = without(frame, ~is_true("KEEP"), "instruments whose mr_keep is false")
     frame = without(frame, is_true("REMOVE"), "instruments whose remove is true")
     if "P_SELECTION" in headings:
-        frame = frame.filter(pl.col("P_SELECTION") < p1)
+        is_weak = (pl.col("P_SELECTION") >= p1).fill_null(True)
+        frame = without(frame, is_weak, f"instruments whose pval.selection is not below {p1:g}")
     if frame["SNP"].count():
         keys = [*PAIR, "SNP", "A1_EXPOSURE", "A2_EXPOSURE"]
         frame = distinct(Whole(frame), table, keys, EFFECTS).collect()

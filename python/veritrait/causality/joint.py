@@ -17,13 +17,6 @@ LOCI_PER_TRAIT = 5
 OWN_Z = 3.0
 
 
-def resamples(count: int, replicates: int, rng: np.random.Generator) -> Floats:
-    """How often each locus counts: once, and then in each bootstrap replicate."""
-    cells = rng.integers(count, size=(replicates, count)) + count * np.arange(replicates)[:, None]
-    drawn = np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape)
-    return np.vstack([np.ones(count), drawn])
-
-
 def partners(z: Floats, trait: int, allowed: list[int]) -> list[int]:
     """`z` is loci by traits, at the loci of `trait`. The strongest come first."""
     strengths = (z**2).mean(axis=0)

@@ -19,8 +19,8 @@ type Seed = Annotated[int, "The seed of every random choice."]
 type Device = Annotated[str, "auto, cpu, cuda or cuda:N."]
 type Prefix = Annotated[str, "The start of each output file's name."]
 type Folder = Annotated[str, "The folder to write to."]
-type File = Annotated[str, "The TSV file to write."]
-type MaybeFile = Annotated[str | None, "A TSV file to write."]
+type File = Annotated[str, "The table to write: TSV, or CSV or Parquet by its suffix."]
+type MaybeFile = Annotated[str | None, "A table to write: TSV, or CSV or Parquet by its suffix."]
 type SavedModel = Annotated[str | None, "A folder from scan's --save-model, in place of a new fit."]
 type ModelGenotypes = Annotated[
     str | None, "Genotypes to fit the mixed model on, such as array calls."

@@ -19,7 +19,7 @@ from veritrait.association.scanner import Batch, batches
 from veritrait.correction.balance import Balance
 from veritrait.correction.estimator import Estimator
 from veritrait.correction.scanned import Scanned
-from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.columns import Column, Kind, unnamed
 from veritrait.dataset.selection import Selection
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.runtime import log
@@ -41,9 +41,9 @@ class Analyses:
     estimator: Estimator
 
     def traits(self) -> dict[str, Column]:
-        unnamed = {"filled": self.filled, **self.balance.traits, **self.estimator.traits}
+        steps = {"filled": self.filled, **self.balance.traits, **self.estimator.traits}
         proxy = Column(f"The proxy of {self.target.name}", Kind.QUANTITATIVE, self.proxy)
-        others = {role: Column("", Kind.QUANTITATIVE, values) for role, values in unnamed.items()}
+        others = {role: unnamed(values) for role, values in steps.items()}
         return {"observed": self.target, "proxy": proxy} | others
 
     def treatment(self, role: str) -> Treatment:

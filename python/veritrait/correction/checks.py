@@ -19,7 +19,7 @@ from veritrait.dataset.matrix import hold
 from veritrait.dataset.panel import Panel
 from veritrait.loci.clump import INSTRUMENTS, find_clumps, log10_threshold
 from veritrait.loci.conditioning import LINKING_SAMPLES, axes_of, without
-from veritrait.statistics.regression import spaced
+from veritrait.statistics.spacing import spaced
 
 GROUPS_DIFFER = "groups_differ"
 SUGGESTIVE = 1e-5
@@ -105,18 +105,18 @@ def _biases(
     )
 
 
-def as_reported(scans: Scans, leverage: float, precision: float) -> Scans:
+def as_reported(scans: Scans, leverage: float, precision: float, z: float = GENOME_WIDE_Z) -> Scans:
     """Flags the corrected scan's variants that fail a check, and gives it its effective N.
 
     That is the number of labelled who would give its standard errors alone.
     """
     size = (scans.frame["corrected N"] * precision).round().cast(pl.UInt32)
-    flagged = np.flatnonzero(differing(scans, leverage))
+    flagged = np.flatnonzero(differing(scans, leverage, z))
     status = scans.frame["corrected STATUS"].clone().scatter(flagged, GROUPS_DIFFER)
     return Scans(scans.frame.with_columns(size, status))
 
 
-def differing(scans: Scans, leverage: float, z: float = GENOME_WIDE_Z) -> Flags:
+def differing(scans: Scans, leverage: float, z: float) -> Flags:
     """The variants that fail either check on their own."""
     least_contrast = max(z, HARMLESS_BIAS / leverage) if leverage else np.inf
     least_imbalance = max(z, HARMLESS_BIAS / IMBALANCE_LEVERAGE)

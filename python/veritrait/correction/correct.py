@@ -8,7 +8,8 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names, TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP, align, require_overlap
+from veritrait.dataset.alleles import align, require_overlap
+from veritrait.dataset.filters import LEAST_OVERLAP
 from veritrait.heritability.ldsc import estimate_rg, munge
 from veritrait.heritability.reference import ReferenceLike, read_reference
 from veritrait.io.chromosomes import parse_set

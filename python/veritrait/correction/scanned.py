@@ -11,7 +11,7 @@ from veritrait.association.biomarkers import error_correlations
 from veritrait.association.design import Design
 from veritrait.association.mixed import FULL, Mixed, Modelled, Treatment, Wanted, prepare
 from veritrait.correction import paired
-from veritrait.dataset.columns import Column, Kind
+from veritrait.dataset.columns import Column, unnamed
 from veritrait.dataset.selection import Selection
 from veritrait.statistics.regression import basis, scatter
 
@@ -60,7 +60,7 @@ class Scanned:
         """Between the scans of two traits, which may have gaps, at a null variant."""
         if self.mixed is None:
             return float(error_correlations([first[0], second[0]], self.basis)[0, 1])
-        wanted = (self._wanted(quantitative(values), how) for values, how in (first, second))
+        wanted = (self._wanted(unnamed(values), how) for values, how in (first, second))
         return paired.error_correlation(self.mixed(), *wanted)
 
     def uncorrelating_factor(
@@ -74,7 +74,7 @@ class Scanned:
         """
         if self.mixed is None or not predicted.any() or (driven and not self.mixed().regime.exact):
             return 1.0
-        of_target, of_proxy = (self._wanted(x, FULL)[0] for x in (target, quantitative(proxy)))
+        of_target, of_proxy = (self._wanted(x, FULL)[0] for x in (target, unnamed(proxy)))
         spread = scatter(predicted, self.among)
         return paired.uncorrelated_slope(self.mixed(), of_target, spread, of_proxy)
 
@@ -82,7 +82,7 @@ class Scanned:
         """What a scan takes out of a trait, averaged over the chromosomes; 0 in its gaps."""
         predicted = np.zeros(len(values))
         is_variational = self.mixed and not self.mixed().regime.exact
-        modelled = self.modelled(quantitative(values), treatment) if is_variational else None
+        modelled = self.modelled(unnamed(values), treatment) if is_variational else None
         if modelled and (fitted := modelled.fitted):
             predicted[fitted.has] = fitted.predictions(fitted.has)[:, :-1].mean(axis=1)
         return predicted
@@ -100,7 +100,3 @@ def fit_together(traits: Iterable[tuple[Scanned, Column, Treatment]]) -> None:
         for scanned, trait, treatment in traits
         if scanned.mixed
     )
-
-
-def quantitative(values: Floats) -> Column:
-    return Column("", Kind.QUANTITATIVE, values)

@@ -1,13 +1,12 @@
 """Matches variants between two tables, and aligns their alleles."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import Flags, TableLike
-from veritrait.dataset.filters import LEAST_OVERLAP as LEAST_OVERLAP
 from veritrait.dataset.variant_ids import (
     INDEL,
     Partners,
@@ -184,8 +183,8 @@ def require_overlap(
         )
 
 
-def on_one_strand(pairs: Iterable[pl.DataFrame]) -> bool:
-    return mostly_direct(pl.concat(map(allele_facts, pairs)))
+def on_one_strand(pairs: pl.DataFrame) -> bool:
+    return mostly_direct(allele_facts(pairs))
 
 
 def signs(pairs: pl.DataFrame, *, one_strand: bool = False) -> pl.Series:

@@ -63,6 +63,11 @@ class Column:
     levels: tuple[str, ...] = ()
 
 
+def unnamed(values: Floats) -> Column:
+    """A quantitative trait that is only a step of some calculation."""
+    return Column("", Kind.QUANTITATIVE, values)
+
+
 def check_settings(settings: Columns, names: Sequence[str]) -> None:
     """A setting for a column that no table has is a typo, and must not pass unnoticed."""
     for kind in ("binary", "quantitative", "categorical"):
@@ -156,7 +161,8 @@ def _control_and_case(
     case = case if case in labels else folded(case)
     if case not in labels:
         raise InputError(f"--case-label: {name!r} holds {examples(labels)}, and no {case!r}")
-    return labels[labels[0] == case], case
+    control = labels[-1] if labels[0] == case else labels[0]
+    return control, case
 
 
 def _not_two(name: str, values: Sequence[object]) -> InputError:

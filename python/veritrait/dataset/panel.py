@@ -14,7 +14,6 @@ from veritrait.dataset.selection import Selection
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.runtime import pages
 from veritrait.runtime.pages import Paged, RowNumbers
-from veritrait.runtime.shards import Shard
 
 PLACING = ["SEGMENT", "SOURCE_ROW"]
 """A variant's segment of the selection, and its row in that segment's file."""
@@ -151,12 +150,6 @@ def covered(positions: Indices, starts: Indices, ends: Indices) -> Flags:
     reach = np.maximum.accumulate(ends[order])
     last = np.searchsorted(starts[order], positions, "right") - 1
     return np.asarray((last >= 0) & (positions <= reach[last]))
-
-
-def by_chromosome(variants: pl.DataFrame, shard: Shard) -> list[tuple[int, pl.DataFrame]]:
-    """A shard's chromosomes among rows of a `Panel`, each with its SEGMENT."""
-    groups = variants.partition_by("SEGMENT", "CHR")
-    return [(group["SEGMENT"][0], group) for group in groups[shard.span(len(groups))]]
 
 
 def thin(variants: pl.DataFrame, most: int) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
 from veritrait.dataset.person_table import PersonTable
-from veritrait.io.genotypes.part import SEXES
+from veritrait.io.genotypes.part import sex_codes
 
 
 def sex_updater(source: FilePath | None) -> Callable[[pl.DataFrame], pl.DataFrame]:
@@ -20,10 +20,10 @@ def sex_updater(source: FilePath | None) -> Callable[[pl.DataFrame], pl.DataFram
     names = [name for name in table.names if name.lower() == "sex"]
     name = (names or table.pick("SEX", "--update-sex"))[0]
     loaded = table.load([name])
-    text = loaded.cells[name].cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
-    if set(text.drop_nulls()) == {"0", "1"}:
+    cells = loaded.cells[name]
+    if set(table.table.numbers(cells).drop_nulls().unique()) == {0, 1}:
         raise InputError(f"{table.label}: sex is coded 0/1; use 1 or M for male, 2 or F for female")
-    sexes = text.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8).to_numpy()
+    sexes = sex_codes(cells).to_numpy()
     if not sexes.any():
         raise InputError(f"{table.label}: nobody has a sex; use 1 or M for male, 2 or F for female")
 

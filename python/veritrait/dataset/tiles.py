@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from veritrait.aliases import Floats, Indices
+from veritrait.dataset.matrix import pieces_of
 from veritrait.dataset.segments import Segment
 from veritrait.dataset.selection import Selection
 
@@ -45,12 +46,9 @@ def tile_numbers(rows: NDArray[np.uint32]) -> Indices:
 
 def read_panel(selection: Selection, variants: pl.DataFrame, people: Indices) -> Iterator[Floats]:
     """Blocks of a `Panel`'s rows by rows of `selection.people`. Anyone whom a file lacks is NaN."""
-    for (at,), group in variants.partition_by("SEGMENT", as_dict=True).items():
-        segment = selection.segments[at]
-        places = segment.places_of(people, len(selection.people))
-        for block in group.iter_slices(BLOCK):
-            rows = block["SOURCE_ROW"].to_numpy()
-            dosages = segment.part.source.read(rows, selection.resources.threads)
+    for source, rows, places in pieces_of(selection, variants, people):
+        for start in range(0, len(rows), BLOCK):
+            dosages = source.read(rows[start : start + BLOCK], selection.resources.threads)
             if not np.array_equal(places, np.arange(dosages.shape[1])):
                 dosages = dosages.take(places, 1)
                 dosages[:, places < 0] = np.nan

@@ -96,9 +96,12 @@ def experiment(
         _refuse(COHORT_MODES, genotypes=genotypes, pheno=pheno, target=target, proxy=proxy)
         _refuse(COHORT_MODES, covar=covar, covar_name=covar_name, label=label)
     if mode not in ("imputers", *ANALYSES):
-        return _grid(name, replicates, regressor, seed, executor, resources, out)
+        return _grid(name, replicates, regressor, seed, device, executor, resources, out)
     if executor:
         raise InputError("--scheduler is an option of the simulated grids only")
+    _refuse("the simulated grids", regressor=regressor)
+    if replicates is not None and (mode == "imputers" or replicates < 1):
+        raise InputError(f"`experiment {mode}` cannot take --replicates {replicates}")
     if mode == "imputers":
         tables = compare_imputers(table, methods, rows, columns, device, seed, resources)
         return _finish(tables, partial(draw_comparison, tables), out)
@@ -124,6 +127,7 @@ def _grid(
     replicates: int | None,
     regressor: Any,
     seed: int,
+    device: str,
     executor: Executor | None,
     resources: Resources,
     out: FilePath | None,
@@ -132,7 +136,7 @@ def _grid(
     changes = {} if replicates is None else {"replicates": replicates}
     specification = validate(Specification, content | changes, path)
     grid = list(cells(specification, path.parent, path))
-    tables = run_grid(specification, grid, regressor, seed, executor, resources)
+    tables = run_grid(specification, grid, regressor, seed, device, executor, resources)
     draw = partial(draw_grid, specification, grid, tables["results"])
     return _finish(tables, draw, out, path if path.parent == PRESETS else None)
 

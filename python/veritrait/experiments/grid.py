@@ -27,6 +27,7 @@ def run_grid(
     grid: list[Cell],
     regressor: Any,
     seed: int,
+    device: str,
     executor: Executor | None,
     resources: Resources,
 ) -> Tables:
@@ -36,7 +37,8 @@ def run_grid(
     may_use_torch = isinstance(imputer, Learners | None) or regressor is not None
     workers = 1 if may_use_torch else resources.threads
     threads = 1 if executor else resources.threads // workers
-    tasks = [partial(_run_cell, specification, cell, imputer, seed, threads) for cell in grid]
+    how = imputer, seed, device, threads
+    tasks = [partial(_run_cell, specification, cell, *how) for cell in grid]
     advance = resources.stage("Simulating", len(grid))
     rows = []
     impossible = []
@@ -59,7 +61,12 @@ def run_grid(
 
 
 def _run_cell(
-    specification: Specification, cell: Cell, imputer: ProxyModel, seed: int, threads: int
+    specification: Specification,
+    cell: Cell,
+    imputer: ProxyModel,
+    seed: int,
+    device: str,
+    threads: int,
 ) -> list[dict[str, Any]] | str:
     """The rows of every replicate, or why the cell cannot be simulated."""
     rows = []
@@ -68,9 +75,8 @@ def _run_cell(
         stream = np.random.SeedSequence([seed, replicate])
         try:
             with log.quietly():
-                found = trial(
-                    cell, specification.target, specification.analyses, imputer, stream, threads
-                )
+                wanted = specification.target, specification.analyses
+                found = trial(cell, *wanted, imputer, stream, device, threads)
         except ImpossibleModelError as error:
             # Keeping only the feasible replicates would select on their effects.
             return str(error)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import Floats, Names, TableLike
 from veritrait.dataset.columns import Columns
@@ -29,6 +28,7 @@ from veritrait.imputation.source import LEAST_ROWS, read_source
 from veritrait.io.names import as_list
 from veritrait.runtime import log
 from veritrait.runtime.resources import Resources
+from veritrait.statistics.tails import p_value
 
 SHARES = [0.01, 0.05, 0.1, 0.2, 0.5]
 MAIN_SHARE = 0.1
@@ -191,9 +191,9 @@ def _wins(scores: dict[str, dict[str, Floats]]) -> list[dict[str, Any]]:
     for rival in list(scores)[1:]:
         for trait, ours in scores[OURS].items():
             difference = ours - scores[rival][trait]
-            z = difference[:1] / np.nanstd(difference[1:]).clip(1e-12)
-            p = 10.0 ** -float(_core.log10p(z)[0])
-            winner = "tie" if p * len(scores[OURS]) > 0.05 else OURS if difference[0] > 0 else rival
+            p = p_value(difference[0] / np.nanstd(difference[1:]).clip(1e-12))
+            better = OURS if difference[0] > 0 else rival
+            winner = "tie" if p * len(scores[OURS]) > 0.05 else better
             verdict = {"r2_difference": difference[0], "p": p, "winner": winner}
             rows.append({"rival": rival, "trait": trait} | verdict)
     return rows

@@ -17,6 +17,7 @@ from veritrait.experiments.trial import ALPHA
 from veritrait.imputation.proxy_masks import MASK_DRAWS
 from veritrait.io.names import as_list
 from veritrait.io.writers import write_result
+from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.simulation.causal_model import Model
 from veritrait.simulation.simulate import ModelLike, load_model
@@ -98,6 +99,11 @@ def plan(
         raise InputError(
             f"{target} is binary, and `plan` is for quantitative targets; use `experiment`"
         )
+    if binary := [name for name in chosen if model.expanded()[name].prevalence]:
+        log.warn(
+            f"The forecast is too hopeful, as it uses the liability of {log.examples(binary)} in "
+            "place of the binary input. `experiment` simulates it exactly."
+        )
     predictor = Predictor.of(model.genotypes, model.samples * gaps.scanned, mixed)
     rng = np.random.default_rng(seed)
     effects = len(model.expanded()) * max(sum(model.variant_sets.values()), 1)
@@ -105,15 +111,15 @@ def plan(
     most_masks = SOLVED_CELLS // (draws * (len(chosen) ** 2 + CELLS_A_CALL))
     masks = gaps.masks(most_masks, np.random.default_rng([seed, 1]))
     rows = []
-    failure = None
+    failures = []
     for _ in range(draws):
         try:
             draw = _draw(model, target, chosen, gaps, next(masks), rng)
             rows += _expectations(draw, predictor, model.genotypes.variants, alpha)
         except ImpossibleModelError as error:
-            failure = error
-    if failure and len(rows) < 4 * draws / 2:
-        raise failure
+            failures.append(error)
+    if len(failures) > draws / 2:
+        raise failures[-1]
     table = pl.DataFrame(rows, infer_schema_length=None)
     return write_result(table.group_by("ANALYSIS", maintain_order=True).mean(), out)
 

@@ -36,6 +36,7 @@ def trial(
     analyses: list[Analysis],
     imputer: ProxyModel,
     seed: np.random.SeedSequence,
+    device: str,
     threads: int,
 ) -> list[dict[str, Any]]:
     """A row for each analysis."""
@@ -49,7 +50,7 @@ def trial(
         x: made.complete[x] for x, trait in specified.items() if trait.role == "covariate"
     }
     proxy_seed = int(seed.generate_state(1)[0])
-    make_proxy = partial(_proxy, column, imputer, proxy_seed, resources)
+    make_proxy = partial(_proxy, column, imputer, proxy_seed, device, resources)
     facts = {}
     if analyses == ["proxy"]:
         proxy = make_proxy(inputs, ~np.isnan(column.values))
@@ -99,6 +100,7 @@ def _proxy(
     target: Column,
     imputer: ProxyModel,
     seed: int,
+    device: str,
     resources: Resources,
     inputs: list[Column],
     labelled: Flags,
@@ -109,7 +111,7 @@ def _proxy(
         # As in the paper. A few coefficients cannot overfit thousands of people.
         return LeastSquares().fit(values, target.values).predict(values)
     wanted = Wanted(target, inputs, np.ones(len(labelled), bool), labelled)
-    proxies = cross_fit([wanted], deal_folds([target], seed), imputer, seed, "auto", resources)
+    proxies = cross_fit([wanted], deal_folds([target], seed), imputer, seed, device, resources)
     return np.asarray(proxies[0])
 
 

@@ -11,11 +11,12 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP, complementary, match, require_overlap, signs
+from veritrait.dataset.alleles import complementary, match, require_overlap, signs
+from veritrait.dataset.filters import LEAST_OVERLAP
 from veritrait.heritability import ld_regression
 from veritrait.heritability.ld_regression import LARGE_CHI2, MOST_RG, Estimate, Scores, heritability
 from veritrait.heritability.reference import Reference, ReferenceLike, read_reference
-from veritrait.io.sumstats import load_sumstats
+from veritrait.io.sumstats import open_sumstats
 from veritrait.io.sumstats.fields import Fields
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
@@ -183,7 +184,7 @@ def _load(
     source: TableLike,
     samp_prev: float | None = None,
 ) -> pl.DataFrame:
-    stats = load_sumstats(source, fields, with_p=False)
+    stats = open_sumstats(source, fields, with_p=False).collect()
     if samp_prev not in (None, 0.5) and samples is None and stats["N_EFFECTIVE"].count():
         raise InputError(
             f"{_names([source])[0]} gives only the effective N, which goes with --samp-prev 0.5; "

@@ -77,7 +77,9 @@ class Encoding:
             known = known if len(known) else np.zeros(1)
             if count:
                 frequencies = np.bincount(known.astype(int), minlength=count) / len(known)
-                moments += [(p, np.sqrt(p * (1 - p)), 0, 1) for p in frequencies[int(count == 2) :]]
+                # A binary column needs only its second level.
+                outputs = frequencies[1:] if count == 2 else frequencies
+                moments += [(p, np.sqrt(p * (1 - p)), 0, 1) for p in outputs]
                 continue
             sample = sorted_sample(known)
             fenced = fence(known, sample)
@@ -86,8 +88,9 @@ class Encoding:
             # Tied values share the score of their middle rank.
             ranks = sample.searchsorted(knots[-1]) + sample.searchsorted(knots[-1], "right")
             scores.append(ranks / (2 * len(sample)))
-            distinct = np.unique(known) if len(np.unique(knots[-1])) <= MAX_STEPS else known[:0]
-            distinct = distinct if len(distinct) <= MAX_STEPS else known[:0]
+            # The knots rule out most columns without sorting them whole.
+            is_ordinal = all(len(np.unique(x)) <= MAX_STEPS for x in (knots[-1], known))
+            distinct = np.unique(known) if is_ordinal else np.empty(0)
             steps.append(np.append(distinct, np.full(MAX_STEPS - len(distinct), np.nan)))
 
         def stack(rows: Sequence[object], width: int) -> Tensor:

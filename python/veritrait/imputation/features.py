@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veritrait.aliases import Flags, Floats, Indices, Singles
+from veritrait.statistics.spacing import thinned
 
 FENCE = 3.0
 """A value counts as an outlier this many 1%-to-99% ranges beyond that range."""
@@ -22,11 +23,6 @@ BEND = 2.5
 type Matrix = NDArray[np.floating]
 """Rows by columns, with NaN for gaps. The levels of a column are numbered from 0."""
 type Bins = NDArray[np.uint8]
-
-
-def thinned[T: np.generic](rows: NDArray[T], most: int) -> NDArray[T]:
-    """Every so many rows, so that no more than `most` are left."""
-    return rows[:: max(-(-len(rows) // most), 1)]
 
 
 def sorted_sample(known: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from veritrait import _core
 from veritrait.aliases import Floats, Indices, Singles
-from veritrait.imputation.features import thinned
+from veritrait.statistics.spacing import thinned
 
 MOST_INPUTS = 32
 """A row costs the cube of this."""

@@ -83,6 +83,8 @@ def impute(
         log.read(Path(model))
         if draws and not (fitted.bootstrapped and draws == fitted.recipe.members):
             raise InputError(f"{model} was not fitted with --draws {draws}, so it cannot make them")
+    if draw_name and not draws:
+        raise InputError("--draw-name picks the columns for --draws; give that too")
     source = read_source(table, columns, layouts)
     to_draw = _to_draw(source, draw_name) if draws else []
     with Outputs(out) as outputs:

@@ -54,8 +54,7 @@ class Imputer:
     @command
     def transform(self, X: TableLike) -> Any:
         """Fills the gaps of another table with the same columns."""
-        if not self.__sklearn_is_fitted__():
-            raise InputError("this Imputer is not fitted; call fit or load first")
+        self._require_fitted()
         resources = Resources.of(self.threads)
         table = X
         if isinstance(X, np.ndarray):
@@ -71,6 +70,7 @@ class Imputer:
         """Writes the file that `impute` takes as `model`."""
         from veritrait.imputation.storage import save_model
 
+        self._require_fitted()
         with Outputs(None) as outputs:
             save_model(self.model_, self.layouts_, outputs.stage(path))
 
@@ -102,6 +102,10 @@ class Imputer:
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         return np.asarray(self.names_ if input_features is None else input_features, object)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise InputError("this Imputer is not fitted; call fit or load first")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -16,8 +16,9 @@ from veritrait.imputation.column_model import (
     masked,
     tree_rows,
 )
-from veritrait.imputation.features import Cells, Inputs, bin_edges, fence, sorted_sample, thinned
+from veritrait.imputation.features import Cells, Inputs, bin_edges, fence, sorted_sample
 from veritrait.imputation.gaussian import Gaussian, choose_inputs, pairwise_covariance, positive
+from veritrait.statistics.spacing import thinned
 
 MOST_ROWS = 60_000
 MASKED_ROWS = 4000

@@ -3,15 +3,13 @@
 import numpy as np
 
 from veritrait.aliases import Flags, Floats
+from veritrait.statistics.bootstrap import resamples
 
 REPLICATES = 100
 
 
 def bootstrap_weights(cells: int, rng: np.random.Generator) -> Floats:
-    """A row of ones, for the estimate itself, and then the replicates."""
-    picks = rng.integers(cells, size=(REPLICATES, cells)) + cells * np.arange(REPLICATES)[:, None]
-    counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
-    return np.vstack([np.ones(cells), counts])
+    return resamples(cells, REPLICATES, rng)
 
 
 def r2(actual: Floats, predicted: Floats, weights: Floats) -> Floats:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from veritrait.aliases import Flags, Floats, Indices
-from veritrait.imputation.features import Cells, Inputs, thinned
+from veritrait.imputation.features import Cells, Inputs
 from veritrait.imputation.lessons import Lesson, learn
 from veritrait.imputation.recipe import MOST_TREES
+from veritrait.statistics.spacing import thinned
 
 MOST_CHECKS = 3000
 

@@ -10,11 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from veritrait._core import InputError
+from veritrait._core import InputError, measure_rows
 from veritrait.io.text import chunks
 
 MISSING = ["", ".", "NA", "na", "N/A", "n/a", "#N/A", "#NA", "nan", "NaN", "NAN", "NULL", "null"]
@@ -68,12 +66,6 @@ def find_header(rows: Sequence[Sequence[str]], is_header: IsHeader | None) -> in
 def filled(row: Sequence[str]) -> int:
     """The width of a row without its trailing empty cells."""
     return next((at + 1 for at in reversed(range(len(row))) if row[at]), 0)
-
-
-def _count(data: NDArray[np.uint8], byte: bytes) -> int:
-    """Ten times faster than `bytes.count`."""
-    pieces = np.array_split(data, len(data) // 2**18 + 1)
-    return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
 
 def _locate_header(lines: list[str], is_header: IsHeader | None) -> tuple[str, int]:
@@ -175,10 +167,10 @@ class Delimited:
         if separator == b" " and (data.startswith(b" ") or any(padding)):
             data = b"\n".join(map(b" ".join, map(bytes.split, data[start:].split(b"\n"))))
             start = skipped = 0
-        body = np.frombuffer(data, np.uint8)[start:]
-        lines = _count(body, b"\n") + (not data.endswith(b"\n"))
-        is_plain = len(body) and data.find(b'"', start) < 0
-        if is_plain and _count(body, separator) == lines * (len(self.header) - 1):
+        if start == len(data):
+            return Rows(b"", 0, first_line, 0)
+        lines, is_rectangular = measure_rows(data, start, separator[0], len(self.header))
+        if is_rectangular and data.find(b'"', start) < 0:
             spaces = SPACES.replace(separator, b"")
             bare = data.isascii() and all(data.find(space, start) < 0 for space in spaces)
             return Rows(data, skipped, first_line, lines, bare)

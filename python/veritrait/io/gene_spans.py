@@ -16,7 +16,7 @@ from veritrait.aliases import FilePath, TableLike
 from veritrait.io.chromosomes import ChromosomeSet, standardise
 from veritrait.io.delimited import HEAD_LINES, is_number
 from veritrait.io.tables import PARQUET, SHEETS, Table
-from veritrait.io.text import chunks
+from veritrait.io.text import chunks, require_file
 
 SPAN = ["CHR", "START", "END", "GENE"]
 BED = [*SPAN, "SCORE", "STRAND"]
@@ -53,6 +53,7 @@ def read_genes(source: TableLike, chr_set: ChromosomeSet | None = None) -> GeneF
             raise InputError(f"{path} holds PLINK's genotypes; --genes takes GTF, GFF3 or BED")
         if features := _read_features(path, chr_set):
             return features
+        require_file(path, "a BED file or a table of genes")
     return _read_table(source, chr_set)
 
 

@@ -25,7 +25,8 @@ def loco_files(listing: FilePath) -> dict[str, Path]:
 
 def read_loco(path: Path, chr_set: ChromosomeSet | None) -> tuple[pl.DataFrame, dict[str, Floats]]:
     """The people, with FID_IID as their IID, and each chromosome's predictions."""
-    header, *lines = filter(None, map(str.split, read_utf8(path).decode().splitlines() or ["?"]))
+    rows = [line.split() for line in read_utf8(path).decode().splitlines() if line.strip()]
+    header, *lines = rows or [[""]]
     if header[0] != "FID_IID" or not lines or any(len(line) != len(header) for line in lines):
         raise InputError(f"{path}: not a whole .loco file, with a column for each FID_IID")
     # Unless regenie was told of more autosomes, its X is 23.

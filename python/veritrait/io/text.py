@@ -18,6 +18,12 @@ def read_utf8(path: Path) -> bytes:
     return b"".join(chunks(path))
 
 
+def require_file(path: Path, kind: str) -> None:
+    """For a `kind` of table that is recognised in one reading and parsed in a second."""
+    if not path.is_file():
+        raise InputError(f"{path}: {kind} cannot come through a pipe; save it as a file")
+
+
 def chunks(path: Path) -> Generator[bytes]:
     """Pieces that end where a row does."""
     log.read(path)

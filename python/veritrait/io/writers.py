@@ -12,6 +12,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath
+from veritrait.io.tables import PARQUET, SHEETS
 from veritrait.runtime.outputs import Outputs
 
 DIGITS = 10
@@ -129,9 +130,11 @@ def _text_options(name: FilePath) -> dict[str, Any] | None:
     """For `write_csv`, or None if the name is of a Parquet file."""
     file = Path(os.fspath(name).lower())
     last = file.suffix
-    if last in (".parquet", ".pq"):
+    if last in PARQUET:
         return None
-    if last in (".xlsx", ".xls", ".ods"):
+    if last in (".bz2", ".xz", ".bgz", ".zip"):
+        raise InputError(f"{name}: {last} cannot be written; end the name in .gz or .zst")
+    if last in SHEETS:
         raise InputError(
             f"{name}: spreadsheets cannot be written; name a .tsv, .csv or .parquet file"
         )

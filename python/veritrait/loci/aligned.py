@@ -34,7 +34,7 @@ class Aligned:
         matched = np.flatnonzero(self._partners >= 0)
         what = f"{stats.label} and the genotypes"
         require_overlap(len(matched), [stats, panel], what, least_overlap)
-        self._one_strand = on_one_strand([self._pairs(matched[:: len(matched) // EVIDENCE + 1])])
+        self._one_strand = on_one_strand(self._pairs(matched[:: len(matched) // EVIDENCE + 1]))
 
     def _pairs(self, rows: Indices) -> pl.DataFrame:
         pairs = pl.DataFrame({"ROW": self._partners[rows], "ROW_reference": rows})

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from veritrait.aliases import FilePath, Progress, TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP, partners_of, require_overlap
+from veritrait.dataset.alleles import partners_of, require_overlap
 from veritrait.dataset.files import GenotypesLike
-from veritrait.dataset.filters import Filters
+from veritrait.dataset.filters import LEAST_OVERLAP, Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
 from veritrait.dataset.variant_ids import Partners

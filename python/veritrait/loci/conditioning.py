@@ -17,7 +17,7 @@ import polars as pl
 from veritrait.aliases import Flags, Floats, Indices, Singles
 from veritrait.dataset.selection import Selection
 from veritrait.dataset.tiles import centred, read_panel
-from veritrait.statistics.regression import spaced
+from veritrait.statistics.spacing import spaced
 
 LINKING_SAMPLES = 50_000
 LINKED_Z = 4

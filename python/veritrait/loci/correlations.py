@@ -5,7 +5,7 @@ some dozens of products with it, at variants x people each, and a few small bloc
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -16,6 +16,7 @@ from veritrait import _core
 from veritrait.aliases import Floats, Indices, Singles
 from veritrait.dataset.selection import Selection
 from veritrait.loci.conditioning import axes_of, without
+from veritrait.statistics.spacing import stride
 
 MOST_GENOTYPES = 2**30
 """Bytes. A larger locus is held for only every so many people."""
@@ -34,6 +35,8 @@ class Reference:
     people: Indices
     axes: Singles
     """An orthonormal basis of their centred covariates, in rows."""
+    _thinned: dict[int, Reference] = field(default_factory=dict)
+    """By step. One locus after another asks for the same."""
 
     @classmethod
     def of(cls, selection: Selection, people: Indices, design: Floats) -> Self:
@@ -57,11 +60,14 @@ class Reference:
         """Rows that cover the people, less their means and the covariates."""
         return np.ascontiguousarray(without(self.axes.T, traits))
 
-    def thinned(self, most: int) -> Self:
+    def thinned(self, most: int) -> Reference:
         """Every so many of the people, if there are more than `most`."""
-        if (step := -(-len(self.people) // most)) == 1:
+        if (step := stride(len(self.people), most)) == 1:
             return self
-        return self.of(self.selection, self.people[::step], self.axes.T[::step].astype(float))
+        if step not in self._thinned:
+            axes = self.axes.T[::step].astype(float)
+            self._thinned[step] = self.of(self.selection, self.people[::step], axes)
+        return self._thinned[step]
 
 
 class Correlations:

@@ -7,10 +7,9 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Floats, Indices, Names, Progress, TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
-from veritrait.dataset.filters import Filters
+from veritrait.dataset.filters import LEAST_OVERLAP, Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.phenotypes import Phenotypes, Sheet, analysed
 from veritrait.dataset.selection import Selection

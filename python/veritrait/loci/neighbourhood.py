@@ -24,7 +24,9 @@ class Window:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        found = re.fullmatch(r"(.+):(\d{1,15})-(\d{1,15})", re.sub(r"[,_\s](?=\d{3}\b)", "", text))
+        chromosome, _, span = text.rpartition(":")
+        span = re.sub(r"[,_\s](?=\d{3}(?!\d))", "", span)
+        found = re.fullmatch(r"(.+):(\d{1,15})-(\d{1,15})", f"{chromosome}:{span}")
         if not found or int(found[2]) >= int(found[3]):
             raise InputError(
                 f"--region {text}: give CHR:FROM-TO in bases, with FROM below TO, "

@@ -10,9 +10,9 @@ import polars as pl
 from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Progress, TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP, NoMatchError, oriented, paired
+from veritrait.dataset.alleles import NoMatchError, oriented, paired
 from veritrait.dataset.files import GenotypesLike
-from veritrait.dataset.filters import Filters
+from veritrait.dataset.filters import LEAST_OVERLAP, Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
 from veritrait.io.sumstats import open_studies

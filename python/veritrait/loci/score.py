@@ -9,9 +9,9 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import FilePath, Names, Progress, TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP, check_share
+from veritrait.dataset.alleles import check_share
 from veritrait.dataset.files import GenotypesLike
-from veritrait.dataset.filters import Filters
+from veritrait.dataset.filters import LEAST_OVERLAP, Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
 from veritrait.io.sumstats import KEYS, open_sumstats
@@ -63,6 +63,8 @@ def score(
     """
     if (weights is None) == (stats is None):
         raise InputError("give either --weights or --stats")
+    if thresholds and stats is None:
+        raise InputError("--thresholds goes with --stats; every one of the --weights is used")
     check_share(min_overlap)
     levels = thresholds or [clumping.p1]
     job = ScoreJob(

@@ -6,7 +6,7 @@ So a window grows for as long as its leads account for associations beyond it.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +43,11 @@ def find_windows(
     `notable` are its variants whose |Z| reaches `NOTABLE_Z`, and the leads. Each has its ROW, its
     Z, and whether it is a LEAD. `reference_for` is given a chromosome's name.
     """
-    thinned = lru_cache(1)(lambda reference: reference.thinned(PEOPLE))
     for chromosome in panel.chromosomes():
         spans = (pl.col("ROW").is_between(span.start, span.stop - 1) for span in chromosome.spans)
         here = notable.filter(pl.any_horizontal(spans))
         if here["LEAD"].any():
-            reference = thinned(reference_for(chromosome.name))
+            reference = reference_for(chromosome.name).thinned(PEOPLE)
             yield from rows_in(chromosome, _on_chromosome(reference, here, kb))
 
 

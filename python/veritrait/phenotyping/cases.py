@@ -131,8 +131,14 @@ def _check_unformatted(table: Table, cells: pl.Series, codes: Codes) -> None:
 
 
 def _plain(code: str) -> str:
-    """M10.9 is M109, and a spreadsheet's 1466.0 is 1466."""
-    return re.sub(r"^(\d+)\.0$", r"\1", code.upper()).replace(".", "")
+    """M10.9 is M109 and ICD-9's 274.0 is 2740, but a spreadsheet's 1466.0 is 1466."""
+    return re.sub(r"^(\d\d?|\d{4,})\.0$", r"\1", code.upper()).replace(".", "")
+
+
+def _readings(entry: str) -> set[str]:
+    """In a cell, 274.0 may also be a spreadsheet's 274."""
+    code = entry.lstrip(" |;,[\"'")
+    return {_plain(code), _plain(re.sub(r"^(\d+)\.0$", r"\1", code))}
 
 
 def _fits(value: str, code: str) -> bool:
@@ -154,6 +160,6 @@ def _has_code(cells: pl.Series, codes: list[str]) -> Flags:
     wanted = [
         entry
         for entry in entries.explode(empty_as_null=False).drop_nulls().unique()
-        if any(_fits(_plain(entry.lstrip(" |;,[\"'")), code) for code in codes)
+        if any(_fits(value, code) for value in _readings(entry) for code in codes)
     ]
     return entries.list.eval(pl.element().is_in(wanted)).list.any().fill_null(False).to_numpy()

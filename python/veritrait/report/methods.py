@@ -6,8 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from veritrait._core import __version__
+from veritrait.loci.coloc import BOTH_TRAITS, ONE_TRAIT
+from veritrait.loci.credible import COVERAGE
+from veritrait.loci.susie import LEAST_PURITY
 from veritrait.report.wording import REFERENCES, counted, listed, small
 from veritrait.study.result import Approach, Study, percent
+from veritrait.study.whose import CONVINCING
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,9 @@ def _scans(study: Study, variants: int) -> Iterator[str]:
         "INFO ≥": filters.min_info,
         "Hardy-Weinberg P ≥": filters.hwe,
     }
-    kept = [f"{name} {small(value)}" for name, value in limits.items() if value]
+    # A lower limit of 0 drops nothing, but an upper one is the strictest.
+    applied = {name: x for name, x in limits.items() if x or (x == 0 and name.endswith("≤"))}
+    kept = [f"{name} {small(value)}" for name, value in applied.items()]
     sentence = f"We tested {variants:,} variants"
     if kept:
         sentence += f" with {listed(kept)}"
@@ -202,14 +208,15 @@ def _follow_up(study: Study) -> Iterator[str]:
     if len(study.credible_sets):
         yield (
             "Confirmed signals were fine-mapped with SuSiE (Wang et al. 2020; Zou et al. 2022), "
-            "using in-sample LD after covariates; 95% credible sets with a minimum |r| of 0.5 "
-            "were kept."
+            f"using in-sample LD after covariates; {COVERAGE:.0%} credible sets with a minimum "
+            f"|r| of {LEAST_PURITY} were kept."
         )
     if study.effects["PP_SHARED"].count():
         yield (
             "Colocalisation with the proxy's main predictors was tested between single effects "
-            f"(Wallace 2021; p1 = p2 = {small(1e-4)}, p12 = {small(5e-6)}), allowing for the "
-            "overlap of samples, and was declared at a posterior probability of 0.8."
+            f"(Wallace 2021; p1 = p2 = {small(ONE_TRAIT)}, p12 = {small(BOTH_TRAITS)}), allowing "
+            "for the overlap of samples, and was declared at a posterior probability of "
+            f"{CONVINCING}."
         )
     if study.gene_spans is not None and len(study.loci):
         yield "Each signal was annotated with its nearest gene."

@@ -41,6 +41,7 @@ class PlotInputs:
             return self.loci.with_columns(LOG10P=pl.lit(None, pl.Float64))
         at_a_lead = pl.col("BP").is_in(self.loci["BP"].implode())
         rows = self.scans[scan].where(at_a_lead, ["CHR", "BP", "LOG10P"]).drop_nulls()
+        rows = rows.with_columns(FINITE)
         return self.loci.join(rows.group_by("CHR", "BP").agg(pl.max("LOG10P")), ["CHR", "BP"])
 
 

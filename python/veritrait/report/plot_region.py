@@ -8,7 +8,8 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import TableLike
-from veritrait.dataset.alleles import LEAST_OVERLAP, NoMatchError, match
+from veritrait.dataset.alleles import NoMatchError, match
+from veritrait.dataset.filters import LEAST_OVERLAP
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
 from veritrait.io.chromosomes import HUMAN, bare

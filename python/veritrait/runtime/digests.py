@@ -50,6 +50,15 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Not the time of any change, which moves when a pipeline merely links to the file."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def sample_file(path: Path, stamps: bool) -> list[object]:
     """A file's size and 16 MiB from all over it, which copies on other machines share.
 

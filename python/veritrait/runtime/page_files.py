@@ -13,6 +13,7 @@ import polars as pl
 
 from veritrait._core import InputError
 from veritrait.aliases import Indices
+from veritrait.runtime.digests import stamp_of
 from veritrait.runtime.pages import PAGE, Paged
 from veritrait.runtime.shelf import packed, unpacked
 
@@ -40,7 +41,9 @@ class PageFiles(Paged):
     def __init__(self, paths: Sequence[Path], owner: object = None) -> None:
         """`owner` is kept alive for as long as the files may be read."""
         self._sources: list[Path | bytes] = [path.absolute() for path in paths]
-        self._stamps = [*map(_stamp, paths)]
+        self._stamps = [*map(stamp_of, paths)]
+        self.size = sum(path.stat().st_size for path in paths)
+        """In bytes."""
         self._owner = owner
         self._pages: list[list[_Piece]] = []
         heights: list[int] = []
@@ -73,18 +76,13 @@ class PageFiles(Paged):
     @contextmanager
     def _opened(self, at: int) -> Iterator[IO[bytes]]:
         source = self._sources[at]
-        if isinstance(source, Path) and _stamp(source) != self._stamps[at]:
+        if isinstance(source, Path) and stamp_of(source) != self._stamps[at]:
             raise InputError(
                 f"{source} has been removed or replaced since these results were made; "
                 "read the tables that were written, or run again"
             )
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
             yield file
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return sum(size for size, *_ in self._stamps)
 
     def hold(self) -> None:
         """Reads the files into memory, after which they may go."""
@@ -96,10 +94,3 @@ class PageFiles(Paged):
             with self._opened(at) as file:
                 contents.append(file.read())
         return vars(self) | {"_sources": contents, "_owner": None}
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    if not path.exists():
-        return (0,)
-    status = path.stat()
-    return status.st_size, status.st_ino, status.st_mtime_ns

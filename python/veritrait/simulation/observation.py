@@ -5,6 +5,7 @@ import numpy as np
 from veritrait.aliases import Floats
 from veritrait.simulation.causal_model import Missing, Model
 from veritrait.simulation.traits import Drawn, is_case
+from veritrait.statistics.regression import expit
 
 
 def measure(model: Model, drawn: Drawn) -> dict[str, Floats]:
@@ -43,6 +44,6 @@ def _chances(model: Model, rule: Missing, drawn: Drawn) -> Floats:
     low, high = -drive.max() - 40, -drive.min() + 40
     for _ in range(40):
         middle = (low + high) / 2
-        chances = 0.5 + 0.5 * np.tanh((drive + middle) / 2)
+        chances = expit(drive + middle)
         low, high = (middle, high) if chances.mean() < rule.share else (low, middle)
     return np.asarray(chances)

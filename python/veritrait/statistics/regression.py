@@ -92,11 +92,6 @@ def cosine(first: Floats, second: Floats) -> float:
     return float(first @ second) / lengths if lengths else 0.0
 
 
-def spaced(count: int, most: int) -> slice:
-    """Every so many of `count` rows, so that there are at `most` so many."""
-    return slice(None, None, -(-count // most))
-
-
 def scatter(values: Floats | Singles, where: Flags) -> Floats:
     """`values` at the flagged places, and NaN at the others."""
     if len(values) == len(where):

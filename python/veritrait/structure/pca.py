@@ -11,14 +11,14 @@ from veritrait.aliases import FilePath, Floats, Progress
 from veritrait.dataset.files import GenotypesLike
 from veritrait.dataset.filters import QUALITY, Filters
 from veritrait.dataset.matrix import Markers, hold
-from veritrait.dataset.panel import Panel, by_chromosome, thin
+from veritrait.dataset.panel import Panel, thin
 from veritrait.dataset.selection import Selection
 from veritrait.io.chromosomes import AUTOSOMAL
 from veritrait.io.writers import write_result
 from veritrait.runtime import log
 from veritrait.runtime.command import command
 from veritrait.runtime.resources import Resources
-from veritrait.runtime.shards import Shard
+from veritrait.statistics.spacing import stride
 
 ROUNDS = 10
 OVERSAMPLING = 8
@@ -115,10 +115,10 @@ def _pruned(selection: Selection, variants: pl.DataFrame) -> pl.DataFrame:
     resources = selection.resources
     kept = [variants.clear()]
     advance = resources.stage("Pruning", len(variants))
-    for at, group in by_chromosome(variants, Shard()):
+    for (at, _), group in variants.partition_by("SEGMENT", "CHR", as_dict=True).items():
         group = group.sort("BP", maintain_order=True)
         segment = selection.segments[at]
-        step = -(-int(segment.kept.sum()) // PRUNING_SAMPLES)
+        step = stride(int(segment.kept.sum()), PRUNING_SAMPLES)
         sampled = segment.kept & (segment.kept.cumsum() % step == 0)
         owners = _core.clump(
             segment.part.source,

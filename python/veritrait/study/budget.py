@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
+from veritrait.association import groups
 from veritrait.association.design import Design
-from veritrait.association.groups import fixed_bytes, spare_bytes
 from veritrait.dataset.selection import Selection
-from veritrait.runtime.resources import available_mebibytes
 
 TORCH = 500 * 2**20
 BYTES_PER_CELL = 32
@@ -37,7 +36,7 @@ def concluded_at_once(
     scan_bytes: int, selection: Selection, covariates: int, memory: float | None
 ) -> int:
     """`scan_bytes` are those of the largest target."""
-    room = (memory or available_mebibytes() / 2) * 2**20 - fixed_bytes(selection, covariates)
+    room = groups.allowed_bytes(memory) - groups.fixed_bytes(selection, covariates)
     fitting = int(room // (2 * scan_bytes + LOCUS_BYTES))
     return max(min(fitting, selection.resources.threads, MOST_CONCLUDED), 1)
 
@@ -50,14 +49,6 @@ def in_groups(
     costs: Mapping[str, int], selection: Selection, covariates: int, held: int, memory: float | None
 ) -> list[list[str]]:
     """`costs` are bytes by name, `held` the bytes that all share, and `memory` is in MiB."""
-    fixed = fixed_bytes(selection, covariates) + held
-    budget = spare_bytes(memory, fixed, max(costs.values(), default=0))
-    groups: list[list[str]] = []
-    room = 0.0
-    for name, cost in costs.items():
-        if cost > room:
-            groups.append([])
-            room = budget
-        groups[-1].append(name)
-        room -= cost
-    return groups
+    fixed = groups.fixed_bytes(selection, covariates) + held
+    spare = groups.spare_bytes(memory, fixed, max(costs.values(), default=0))
+    return groups.in_groups(costs, spare)

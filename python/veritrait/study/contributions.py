@@ -17,7 +17,8 @@ from veritrait.dataset.columns import Column, Kind
 from veritrait.heritability.moments import genetic_correlation
 from veritrait.loci.clump import INSTRUMENTS, log10_threshold
 from veritrait.runtime import log
-from veritrait.statistics.regression import rank_normal, residualise, spaced
+from veritrait.statistics.regression import rank_normal, residualise
+from veritrait.statistics.spacing import spaced
 from veritrait.study.proxies import Proxies, most_scanned
 from veritrait.study.trials import Search, sampled
 

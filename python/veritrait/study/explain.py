@@ -18,7 +18,7 @@ from veritrait.loci.correlations import Reference
 from veritrait.loci.credible import numbered, unique_names
 from veritrait.loci.nearest import with_nearest
 from veritrait.loci.windows import NOTABLE_Z, find_windows
-from veritrait.statistics.regression import spaced
+from veritrait.statistics.spacing import spaced
 from veritrait.study.causal import MappedWindow
 from veritrait.study.fitted import Fitted
 from veritrait.study.input_effects import InputScan, InputValues

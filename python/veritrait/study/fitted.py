@@ -61,6 +61,11 @@ class Fitted:
     said: dict[str, Any]
     """Of this target, as `Record.said` gives it."""
 
+    @property
+    def is_driven(self) -> bool:
+        """Whether the labelling can bias the observed scan."""
+        return bool(self.approach["drivers"]) or not self.checks["PASSED"][-1]
+
 
 @storable
 @dataclass(frozen=True)

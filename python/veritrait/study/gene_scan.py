@@ -15,8 +15,8 @@ from veritrait.association.genes.tails import rare_tails
 from veritrait.association.genes.tester import GENES_PER_BATCH, GeneTester
 from veritrait.correction.analyses import Scans, scan_together
 from veritrait.correction.burdens import widened
-from veritrait.correction.checks import GROUPS_DIFFER, as_reported, differing
-from veritrait.dataset.columns import Column, Kind
+from veritrait.correction.checks import as_reported
+from veritrait.dataset.columns import Kind, unnamed
 from veritrait.dataset.selection import Selection
 from veritrait.runtime import log
 from veritrait.runtime.page_files import append_page
@@ -108,7 +108,7 @@ def _analyses(fitted: Fitted) -> list[Analysis]:
     for group in (labelled, ~labelled):
         variances[group] = (terms[group] ** 2).sum() / max(int(group.sum()), 1)
     spread = partial(scatter, where=fitted.among)
-    influence = Column("", Kind.QUANTITATIVE, spread(terms))
+    influence = unnamed(spread(terms))
     return [observed, proxy, Analysis(influence, True, False, spread(variances))]
 
 
@@ -120,10 +120,7 @@ def _scan(fits: list[Fitted], columns: Selection) -> Iterator[list[pl.DataFrame]
 
 def _checked(scans: Scans, fitted: Fitted) -> Scans:
     leverage = fitted.plan.analyses.balance.leverage
-    frame = as_reported(scans, leverage, fitted.precision).frame
-    flagged = np.flatnonzero(differing(scans, leverage, DOUBT_Z))
-    status = frame["corrected STATUS"].clone().scatter(flagged, GROUPS_DIFFER)
-    frame = frame.with_columns(status)
+    frame = as_reported(scans, leverage, fitted.precision, DOUBT_Z).frame
     if fitted.approach["drivers"]:
         frame = widened(frame, fitted.plan.analyses.estimator.implied)
     return Scans(frame)

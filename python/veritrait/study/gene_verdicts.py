@@ -50,8 +50,7 @@ def judged_genes(
     found = genes.drop_nulls("FOUND_BY").with_columns(
         DOUBT=doubt, CORRELATION=pl.col("FOUND_BY").replace_strict(noise, return_dtype=pl.Float64)
     )
-    driven = bool(fitted.approach["drivers"]) or not fitted.checks["PASSED"][-1]
-    judged = judge(found, fdr, set_aside=fitted.approach["set_aside"], driven=driven)
+    judged = judge(found, fdr, set_aside=fitted.approach["set_aside"], driven=fitted.is_driven)
     verdicts = judged.select("GENE", "VERDICT", "REASON", "SELECTIVE_P", "SHORTFALL_P")
     return (
         genes.join(verdicts, "GENE", "left", maintain_order="left")

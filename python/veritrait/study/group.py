@@ -8,7 +8,6 @@ from functools import partial
 from veritrait import archive
 from veritrait.runtime import log
 from veritrait.runtime.digests import digest
-from veritrait.runtime.record import Record
 from veritrait.runtime.stages import Stages
 from veritrait.study.account import Account
 from veritrait.study.budget import bytes_to_scan
@@ -61,13 +60,11 @@ def _halves(searches: dict[Search, Proxies]) -> dict[Search, Search]:
             half = replace(proxies, prepared=halved(proxies.prepared, proxies.learner.seed))
             target = half.prepared.target
             log.info(f"Validating with {target.labelled.sum():,} of the labelled.")
-            account = replace(search.account, record=Record())
+            account = Account(f"The validation of {search.account.name}", is_alone=False)
             halves[search] = Search(target, search.population, half.make, account)
     with log.quietly():
         settle([*halves.values()])
-    for search, other in halves.items():
-        search.account.failure = other.account.failure
-    return halves
+    return {search: other for search, other in halves.items() if not other.account.failure}
 
 
 def _described(searches: dict[Search, Proxies]) -> Iterator[tuple[Search, Fitted]]:

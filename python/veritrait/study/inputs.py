@@ -47,15 +47,17 @@ def choose_inputs(
 ) -> Inputs:
     """`named` says that the user listed the inputs, so only those that cannot work are left out."""
     labelled = ~np.isnan(target.values)
-    seen = {hash(target.values.tobytes()): target.name}
+    seen: dict[int, str] = {}
 
     def why_left_out(name: str) -> str:
         if not named and name.lower() in NOT_TRAITS:
             return "an ID"
         if not named and field_of(name) == field_of(target.name):
             return "another instance of the target's field"
+        if reason := _unusable(read(name), labelled, unlabelled):
+            return reason
         twin = seen.setdefault(hash(read(name).values.tobytes()), name)
-        return _unusable(read(name), labelled, unlabelled) or f"a copy of {twin}" * (twin != name)
+        return "" if twin == name else f"a copy of {twin}"
 
     used = []
     rows: list[tuple[object, ...]] = []

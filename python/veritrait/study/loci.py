@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from veritrait.aliases import Floats
+from veritrait.causality.direction import standard_residual
 from veritrait.correction.checks import GROUPS_DIFFER, differing
 from veritrait.correction.verdicts import judge
 from veritrait.loci.conditioning import Regression
-from veritrait.statistics.regression import cosine, residualise
+from veritrait.statistics.regression import cosine
 from veritrait.study.fitted import Fitted
 from veritrait.study.linkage import WHOLE_GENOME
 from veritrait.study.signals import Signals
@@ -27,10 +28,8 @@ def error_correlations(
     fitted: Fitted, regression: Regression, design: Floats, tables: dict[str, pl.DataFrame]
 ) -> dict[str, float]:
     """Of each scan with the corrected one. `tables` hold a sample of their SEs."""
-    errors = {}
-    for name, values in regression.traits_on(WHOLE_GENOME).items():
-        known = ~np.isnan(values)
-        errors[name] = known * residualise(np.nan_to_num(values), design, 1.0 * known)
+    traits = regression.traits_on(WHOLE_GENOME)
+    errors = {name: standard_residual(values, design) for name, values in traits.items()}
     correlations = {name: cosine(errors["corrected"], x) for name, x in errors.items()}
     if fitted.related and (implied := fitted.plan.analyses.estimator.implied):
         # The model reweights the people. The scans share only what is borrowed, as the SEs show.
@@ -72,5 +71,4 @@ def judged_loci(
         IMBALANCE_Z=scans.imbalance_z,
     )
     set_aside = fitted.approach["set_aside"]
-    driven = bool(fitted.approach["drivers"]) or not fitted.checks["PASSED"][-1]
-    return judge(loci, fdr, set_aside=set_aside, driven=driven).select(COLUMNS)
+    return judge(loci, fdr, set_aside=set_aside, driven=fitted.is_driven).select(COLUMNS)

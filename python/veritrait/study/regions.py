@@ -4,7 +4,6 @@ They are gathered while the genotypes are open, and thinned so that the page sta
 """
 
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -44,12 +43,10 @@ def describe_regions(
     loci = loci.sort(STRENGTH, descending=True, nulls_last=True).head(MOST_REGIONS).sort("ROW")
     points = _points(loci, sets, scans.table("corrected"), scans.table("proxy"))
     points = points.hstack(panel.take(points["PLACE"].to_numpy(), ["SNP", *PLACING]))
-
-    thinned = lru_cache(1)(lambda reference: reference.thinned(SAMPLES))
-    r2 = [
-        r2_with(thinned(reference_for(region["CHR"][0])), region, region["IS_LEAD"].arg_true()[0])
-        for region in points.partition_by("LOCUS")
-    ]
+    r2 = []
+    for region in points.partition_by("LOCUS"):
+        reference = reference_for(region["CHR"][0]).thinned(SAMPLES)
+        r2.append(r2_with(reference, region, region["IS_LEAD"].arg_true()[0]))
     points = points.with_columns(R2=pl.Series(np.concatenate(r2), nan_to_null=True))
     return points.select(SCHEMA.names()).cast(SCHEMA)
 

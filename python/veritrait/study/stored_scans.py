@@ -12,6 +12,7 @@ from veritrait.correction.analyses import ANALYSES, Scans, table_columns
 from veritrait.io.genotypes.variants import VARIANT_SCHEMA
 from veritrait.runtime.page_files import PageFiles, append_page
 from veritrait.runtime.pages import Paged
+from veritrait.statistics.spacing import stride
 
 
 def append_scans(path: Path, scans: Scans) -> None:
@@ -21,7 +22,7 @@ def append_scans(path: Path, scans: Scans) -> None:
 @dataclass(frozen=True)
 class StoredScans:
     files: PageFiles
-    """With the columns of `Scans`."""
+    """With the columns of `Scans`, but for "strongest"."""
 
     def table(self, analysis: str) -> StoredTable:
         return StoredTable(self.files, analysis)
@@ -33,7 +34,7 @@ class StoredScans:
 
     def spaced(self) -> dict[str, pl.DataFrame]:
         """Each scan's BETA and SE at evenly spaced variants: enough for any median."""
-        step = max(-(-len(self.files) // SPACED), 1)
+        step = stride(len(self.files), SPACED)
         columns = [f"{analysis} {name}" for analysis in ANALYSES for name in ("BETA", "SE")]
         pages = zip(self.files.starts.tolist(), self.files.pages(columns), strict=False)
         sample = pl.concat(page.gather_every(step, -start % step) for start, page in pages)

@@ -18,13 +18,15 @@ from veritrait.correction.choice import MakeProxy, Method, methods
 from veritrait.correction.estimator import Observed
 from veritrait.correction.pieces import Pieces
 from veritrait.correction.rescaled import Rescaled
-from veritrait.correction.scanned import Scanned, fit_together, quantitative
+from veritrait.correction.scanned import Scanned, fit_together
 from veritrait.correction.target import Target
+from veritrait.dataset.columns import unnamed
 from veritrait.dataset.selection import Selection
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
 from veritrait.runtime.record import Tallies
 from veritrait.statistics.regression import residualise
+from veritrait.statistics.spacing import stride
 from veritrait.study.account import Account
 from veritrait.study.population import Population
 
@@ -41,7 +43,7 @@ def sampled(scanned: Scanned) -> Scanned:
     """With only the variants on which methods are tried."""
     if is_tried_whole(scanned.selection):
         return scanned
-    step = -(-len(scanned.selection) // CHECKED_VARIANTS)
+    step = stride(len(scanned.selection), CHECKED_VARIANTS)
     return replace(scanned, selection=scanned.selection.every(step))
 
 
@@ -168,7 +170,7 @@ def _split(proposed: dict[Search, Method]) -> dict[Search, Pieces | None]:
         fit_together(
             (search.population.scanned, trait, FULL)
             for search, method in proposed.items()
-            for trait in (search.target.column, quantitative(method.proxy))
+            for trait in (search.target.column, unnamed(method.proxy))
         )
     split = {}
     for search, method in proposed.items():
@@ -177,7 +179,7 @@ def _split(proposed: dict[Search, Method]) -> dict[Search, Pieces | None]:
     residuals = {search: pieces.to_model for search, pieces in split.items() if pieces}
     with suppress(InputError):
         fit_together(
-            (search.population.scanned, quantitative(values), treatment)
+            (search.population.scanned, unnamed(values), treatment)
             for search, (values, treatment) in residuals.items()
         )
     return split

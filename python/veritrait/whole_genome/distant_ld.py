@@ -9,8 +9,8 @@ from veritrait.aliases import Flags, Floats, Indices, Singles
 from veritrait.dataset.matrix import hold
 from veritrait.dataset.panel import thin
 from veritrait.dataset.selection import Selection
+from veritrait.whole_genome.sizes import LEAST_SAMPLED
 
-VARIANTS = 4_000
 PROBES = 256
 """Variants that are paired with all of the others."""
 BATCH = 32
@@ -39,7 +39,7 @@ def measure(
     selection: Selection, markers: pl.DataFrame, people: Indices, design: Floats
 ) -> DistantLd | None:
     """`design` is a `basis` for these rows of `selection.people`. None with too few pairs."""
-    variants = thin(markers, VARIANTS)
+    variants = thin(markers, LEAST_SAMPLED)
     if len(variants) < 2:
         return None
     count, parameters = design.shape

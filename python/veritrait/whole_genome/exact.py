@@ -34,7 +34,6 @@ VANISHED = 1e-5
 ALLELE = 127
 """A dosage is held in one byte, as this many parts of an allele."""
 NO_CALL = 255
-PROBES = 64
 CURVED_NODES = -4, 5
 """Beyond them the nodes' h2 are too close for a second difference."""
 
@@ -105,13 +104,6 @@ class Kinship:
         """The best linear prediction of each marker's, from a fit with none left out."""
         scores = whole.scores(node) * np.exp(STEP * node) / self._diagonal
         return np.concatenate([block @ scores for block in self._read(self._dosages)])
-
-    def typical(self, chromosome: str) -> Floats:
-        """Some rows that are like its variants, and are not in the kinship without it."""
-        if chromosome not in self._dosages:
-            return np.random.default_rng(0).normal(size=(PROBES, int(self._covered.sum())))
-        block = next(self._read([chromosome]))
-        return block[:: -(-len(block) // PROBES)]
 
     def _read(self, chromosomes: Iterable[str]) -> Iterator[Floats]:
         """Blocks of centred genotypes."""
@@ -214,7 +206,6 @@ class ExactFit:
     def __init__(self, background: Background, has: Flags, values: Floats, design: Floats) -> None:
         self._null = background.null(has, design)
         residuals = residualise(values, design)
-        self._design = design
         self._scale = residuals.std()
         row = np.zeros((1, len(self._null.present)))
         row[0, self._null.present] = residuals / self._scale
@@ -258,15 +249,6 @@ class ExactFit:
         scores = np.zeros(len(self._null.present))
         scores[self._null.present] = self._scale * self._null.times(self._trait, node)[0]
         return scores
-
-    def whitened(self, node: int, typical: Floats) -> tuple[Floats, float]:
-        """P y and the trait's variance, both over the `typical` variants' g'P g / g'g."""
-        null = self._null
-        spectrum = null.background.spectrum
-        free = residualise(typical[:, null.present].T, self._design).T
-        ratio = (free * null.times(spectrum.rotate(typical), node)).sum() / (free**2).sum()
-        variance = self._scale**2 * self._at(node)[2][0] / null.freedom
-        return self._scale * null.times(self._trait, node)[0] / ratio, float(variance / ratio)
 
     def wald(self, tile: Tile, first: int) -> Floats:
         """BETA and SE by variant, each at its own h2, starting from the window at `first`."""

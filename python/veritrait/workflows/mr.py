@@ -9,10 +9,9 @@ from veritrait.aliases import FilePath, Names, Progress, TableLike
 from veritrait.association.biomarkers import sort_biomarkers
 from veritrait.association.design import normalised, read_design
 from veritrait.causality.two_sample import from_harmonised, from_stats
-from veritrait.dataset.alleles import LEAST_OVERLAP
 from veritrait.dataset.columns import Columns
 from veritrait.dataset.files import GenotypesLike
-from veritrait.dataset.filters import Filters
+from veritrait.dataset.filters import LEAST_OVERLAP, Filters
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.phenotypes import Phenotypes, open_inputs
 from veritrait.dataset.selection import Selection
@@ -57,6 +56,8 @@ def mr(
         undetermined), the REASON if undetermined, and the IVW estimate each way.
     """
     resources = Resources.of(threads, progress)
+    if pheno is None and (covar is not None or covar_name or pheno_name):
+        raise InputError("--covar, --covar-name and --pheno-name go with --pheno")
     sources = [genotypes, exposure_stats, outcome_stats, harmonised, pheno, target]
     given = sum(source is not None for source in sources)
     if given == 1 and harmonised is not None:

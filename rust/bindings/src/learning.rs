@@ -98,8 +98,8 @@ pub fn sum_trees<'py>(
     let count = leaves.shape()[0];
     let features = bins.shape()[1];
     require(splits.shape() == [count, LEAVES - 1, 3] && leaves.shape()[1] == LEAVES)?;
-    let splits = splits.as_slice()?.as_chunks().0.as_chunks().0;
-    let leaves = leaves.as_slice()?.as_chunks().0;
+    let splits = row_major(&splits)?.as_chunks().0.as_chunks().0;
+    let leaves = row_major(&leaves)?.as_chunks().0;
     let trees: Vec<_> =
         splits.iter().zip(leaves).map(|(&splits, &leaves)| Tree { splits, leaves }).collect();
     require(features > 0 && trees.iter().all(|tree| tree.fits(features)))?;

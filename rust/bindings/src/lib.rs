@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod delimited;
 mod genes;
 mod ld;
 mod learning;
@@ -24,6 +25,8 @@ mod _core {
     use veritrait_core::kernel::Simd;
     use veritrait_core::scan::{Exclusion, Status};
 
+    #[pymodule_export]
+    use crate::delimited::measure_rows;
     #[pymodule_export]
     use crate::genes::GeneColumns;
     #[pymodule_export]

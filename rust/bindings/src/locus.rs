@@ -31,9 +31,8 @@ pub fn fill_locus<'py>(
     let variants = source.checked(&variants)?;
     let piece = Piece { source: &*source.inner, variants, samples: samples.as_slice()? };
     let bytes = matrix.as_slice_mut()?;
-    let spreads = run(py, threads, None, |progress| locus::fill(&piece, bytes, progress));
-    source.check_unchanged(py)?;
-    Ok(spreads?.into_pyarray(py))
+    let spreads = source.run(py, threads, None, |progress| locus::fill(&piece, bytes, progress))?;
+    Ok(spreads.into_pyarray(py))
 }
 
 #[pyfunction]

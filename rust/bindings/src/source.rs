@@ -249,7 +249,7 @@ impl Callback {
         pack: fn(&[T], usize, usize) -> Option<Block>,
     ) -> PyResult<Option<Block>> {
         let values = array.as_slice()?;
-        let fits = array.shape() == [variants, self.samples];
+        let fits = array.shape() == [variants, self.samples] && array.is_c_contiguous();
         Ok(array.py().detach(|| fits.then(|| pack(values, variants, self.samples)).flatten()))
     }
 }

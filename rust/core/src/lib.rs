@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod delimited;
 pub mod error;
 pub mod genes;
 pub mod genotypes;

@@ -47,7 +47,7 @@ pub fn score(
         for (tally, row) in
             blocks.iter().flat_map(|(tallies, block)| tallies.iter().zip(block.rows()))
         {
-            let mean = if tally.called == 0 { 0.0 } else { tally.mean() };
+            let mean = tally.centre();
             let sd = (tally.spread() / samples as f64).sqrt();
             scaled.extend_from_slice(weights.row(moments.len()));
             let weights = &mut scaled[terms.len() * columns..];

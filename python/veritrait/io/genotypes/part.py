@@ -93,6 +93,12 @@ class Genotypes:
             start += len(part.variants)
 
 
+def sex_codes(cells: pl.Series) -> pl.Series:
+    """0 where it is unknown. A column with gaps is often saved as floats."""
+    text = cells.cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
+    return text.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8)
+
+
 def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
     """From text columns: IID, and any of FID, SEX, PAT and MAT."""
     if not 0 < len(columns) <= _core.MAX_SAMPLES:
@@ -102,11 +108,10 @@ def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:
     if nameless := columns["IID"].null_count():
         raise InputError(f"{label}: {nameless:,} samples have no ID")
     given = set(columns.columns)
-    sex = pl.col("SEX").str.to_lowercase() if "SEX" in given else pl.lit("")
-    parents = [pl.col(name).fill_null("0") == "0" for name in given & {"PAT", "MAT"}]
+    parents = [pl.col(name).fill_null("0").is_in(["0", "0.0"]) for name in given & {"PAT", "MAT"}]
     samples = columns.select(
         *(name for name in ("FID", "IID") if name in given),
-        SEX=sex.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8),
+        SEX=sex_codes(columns["SEX"]) if "SEX" in given else pl.lit(0, pl.Int8),
         FOUNDER=pl.all_horizontal(pl.lit(True), *parents),
         WITHDRAWN=WITHDRAWN,
     )

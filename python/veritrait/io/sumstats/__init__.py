@@ -85,17 +85,6 @@ def _rows(layout: Layout, chr_set: ChromosomeSet | None) -> Iterator[pl.DataFram
     analysis.check()
 
 
-def load_sumstats(
-    source: TableLike,
-    fields: Mapping[str, str] | Fields,
-    chr_set: ChromosomeSet | None = None,
-    *,
-    with_p: bool = True,
-) -> pl.DataFrame:
-    """All of `open_sumstats`, in memory."""
-    return open_sumstats(source, fields, chr_set, with_p=with_p).collect()
-
-
 def open_studies(
     sources: Sequence[TableLike],
     fields: Mapping[str, str] | None,

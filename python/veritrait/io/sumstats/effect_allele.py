@@ -57,7 +57,9 @@ def _about(
         short = allele[:3] if role in ("REF", "ALT") else allele
         spellings = [allele, short, f"{short}allele"]
         if (number := allele[-1:]).isdigit():
-            spellings = [f"a{number}", f"allele{number}", *[number] * by_number]
+            spellings = [f"a{number}", f"allele{number}"]
+            if by_number:
+                spellings.append(number)
         for spelling in spellings:
             if name := header.qualified(quantities, spelling):
                 found[role] = name

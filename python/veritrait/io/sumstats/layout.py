@@ -1,8 +1,10 @@
 """Which column plays which role, from the header and from what the user named."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from veritrait._core import InputError
 from veritrait.aliases import TableLike
@@ -11,6 +13,7 @@ from veritrait.io.sumstats.effect_allele import PARTNERS, settle_alleles
 from veritrait.io.sumstats.fields import Fields
 from veritrait.io.sumstats.header import Header, fold
 from veritrait.io.tables import Table
+from veritrait.io.text import require_file
 from veritrait.runtime import log
 from veritrait.runtime.log import examples
 
@@ -44,6 +47,8 @@ def open_layout(source: TableLike, fields: Fields, label: str) -> Layout:
     dialect = Header(table.names).dialect()
     for headless in DIALECTS:
         if headless.row and re.fullmatch(headless.row, " ".join(table.names)):
+            if isinstance(source, str | os.PathLike):
+                require_file(Path(source), "a table without a header")
             table = Table(source, names=headless.marks.split())
             dialect = headless
     named = fields.of(table, COMMON)

@@ -10,7 +10,7 @@ from veritrait import _core
 from veritrait._core import InputError
 from veritrait.aliases import Floats
 from veritrait.io.sumstats.derived import LN_10, Rounding, Scales, with_effects
-from veritrait.io.sumstats.layout import Layout
+from veritrait.io.sumstats.layout import SIGNIFICANCE, Layout
 
 LEAST_ROWS = 3
 LEEWAY = 1.5
@@ -115,7 +115,7 @@ def _stated_log10p(extremes: pl.DataFrame, sample: pl.DataFrame, layout: Layout)
     """-log10 P from the table's own columns, once they are known to agree with the rest."""
     ranges = list(_ranges(sample, layout))
     stated: list[pl.Expr] = []
-    for role in ("P", "LOG10P", "LNP", "LOGP"):
+    for role in SIGNIFICANCE:
         if not extremes[role].count():
             continue
         log10p = _reading(extremes[role], sample, ranges, layout)
@@ -178,8 +178,10 @@ def _way_out(role: str, log10p: Floats, sample: pl.DataFrame, layout: Layout) ->
 def _check_effects(sample: pl.DataFrame, layout: Layout) -> None:
     """Columns that give a direction must give the same one. Alone, an effect must look like one."""
     label = layout.table.label
-    unsigned = (sample["Z"] >= 0).all()
-    for role, values in [("OR", sample["OR"] - 1), *[("Z", sample["Z"])] * (not unsigned)]:
+    directions = {"OR": sample["OR"] - 1}
+    if (sample["Z"] < 0).any():
+        directions["Z"] = sample["Z"]
+    for role, values in directions.items():
         opposed = (sample["BETA"] * values < 0).drop_nulls()
         if len(opposed) >= LEAST_ROWS and opposed.sum() > 0.25 * len(opposed):
             effect = layout.column("BETA" if "BETA" in layout.headings else "OR")
@@ -187,7 +189,7 @@ def _check_effects(sample: pl.DataFrame, layout: Layout) -> None:
                 f"{label}: {layout.column(role)} and {effect} point in opposite directions in many "
                 f"rows; leave the wrong one out, as in --field {role}="
             )
-    tested = any(sample[role].count() for role in ("P", "LOG10P", "LNP", "LOGP"))
+    tested = any(sample[role].count() for role in SIGNIFICANCE)
     if layout.named.keys() & {"BETA", "OR"} or (tested and sample["SE"].count()):
         return
     role = "OR" if sample["OR"].count() else "BETA"

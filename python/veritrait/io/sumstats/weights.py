@@ -59,7 +59,11 @@ def open_weights(
     unread = {"BETA": "", "OR": ""} if wanted else {}
     layout = open_layout(source, Fields(unread | dict(fields)), "the weights")
     draft = Draft(_rows(layout, wanted, chr_set), chr_set)
-    rows: Paged = _WeightRows(draft, _logs_effects(draft, layout, fields))
+    are_ratios = False
+    if "SCORES" not in draft.rows.columns:
+        are_ratios = _holds_ratios(draft, layout, fields)
+        _check_effects(draft, layout, are_ratios)
+    rows: Paged = _WeightRows(draft, are_ratios)
     rows = rows.held_if_short()
     names = rows.take(np.empty(0, np.uint32), ["SCORES"])["SCORES"].struct.fields
     scores = pl.col("SCORES").struct
@@ -72,16 +76,17 @@ def open_weights(
     return Weights(unique, names, int(unplaced.sum()))
 
 
-def _logs_effects(draft: Draft, layout: Layout, fields: Mapping[str, str]) -> bool:
-    """Whether BETA holds ratios. Also checks the effects, if they are the weights."""
-    if "SCORES" in draft.rows.columns:
-        return False
+def _holds_ratios(draft: Draft, layout: Layout, fields: Mapping[str, str]) -> bool:
+    """Whether the column that is read as BETA does."""
     says_so = RATIOS.search(layout.table.preamble) and "BETA" not in fields
-    if are_ratios := bool(says_so and (draft.evidence[1]["BETA"] > 0).all()):
+    return bool(says_so and (draft.evidence[1]["BETA"] > 0).all())
+
+
+def _check_effects(draft: Draft, layout: Layout, are_ratios: bool) -> None:
+    if are_ratios:
         sample, extremes = (rows.with_columns(**AS_RATIOS) for rows in draft.evidence)
         draft.evidence = sample, extremes
     draft.scales(layout, with_p=False)
-    return are_ratios
 
 
 class _WeightRows(Finished):

@@ -2,8 +2,9 @@
 
 use super::columns::Member;
 use crate::genotypes::Carriers;
-use crate::kernel::dense::{Matrix, add_scaled, dot, factorise};
+use crate::kernel::dense::{Matrix, add_scaled, dot};
 use crate::kernel::{multiversion, prefetch};
+use crate::scan::cholesky::Cholesky;
 
 /// Beyond this, a gene's covariance would take minutes to decompose, and is not formed.
 pub const MOST_MEMBERS: usize = 5000;
@@ -19,9 +20,8 @@ pub struct Null<'a> {
     /// Zero for those who are not analysed.
     pub(super) variances: &'a [f64],
     residuals: Option<&'a [f64]>,
-    /// The Cholesky factor of the design's weighted cross-products.
-    factor: Matrix,
-    reciprocals: Vec<f64>,
+    /// Of the design's weighted cross-products.
+    factor: Cholesky,
 }
 
 /// Of a gene's members.
@@ -37,9 +37,8 @@ pub(super) struct Scores {
 impl<'a> Null<'a> {
     pub fn new(design: &'a Matrix, variances: &'a [f64], residuals: Option<&'a [f64]>) -> Self {
         let rows: Vec<u32> = (0..design.rows() as u32).collect();
-        let mut factor = design.gram(&rows, Some(variances));
-        let reciprocals = factorise(&mut factor, 1e-10);
-        Self { design, variances, residuals, factor, reciprocals }
+        let factor = Cholesky::new(design.gram(&rows, Some(variances)));
+        Self { design, variances, residuals, factor }
     }
 
     pub(super) fn scores(&self, lists: &[Carriers], members: &[Member]) -> Scores {
@@ -49,11 +48,7 @@ impl<'a> Null<'a> {
         for (at, (list, member)) in lists.iter().zip(members).enumerate() {
             let along = explained.row_mut(at);
             let [score, squares] = gather(self, list, member, along);
-            for (axis, reciprocal) in self.reciprocals.iter().enumerate() {
-                let (done, rest) = along.split_at_mut(axis + 1);
-                done[axis] *= reciprocal;
-                add_scaled(rest, -done[axis], &self.factor.row(axis)[axis + 1..]);
-            }
+            self.factor.forward(along);
             let left = squares - dot(along, along);
             scores.push(score);
             variances.push(if left > VANISHED * squares { left } else { f64::NAN });

@@ -7,11 +7,10 @@ use rayon::prelude::*;
 
 use super::columns::{Columns, Layout, Set};
 use super::covariance::{MOST_MEMBERS, Null};
-use super::mixture::chi_square_quantile;
 use super::optimal;
 use crate::genotypes::Carriers;
 use crate::kernel::dense::Matrix;
-use crate::scan::tails::normal;
+use crate::scan::tails::{deviate, normal};
 use crate::{Progress, Result};
 
 /// A P of 1 would cancel any other in Cauchy's combination.
@@ -176,11 +175,6 @@ impl Lean {
         // The first term of the Cornish-Fisher expansion.
         (deviate(self.burden) / z).clamp(1.0 / (1.0 + self.skewness * z / 6.0), 1.0)
     }
-}
-
-/// The size of the normal deviate with that two-sided -log10 P.
-fn deviate(log10p: f64) -> f64 {
-    chi_square_quantile(-log10p.min(1e6) * LN_10, 1.0).sqrt()
 }
 
 /// Combines pairs of -log10 P and a weight, whatever their correlation (Liu and Xie 2020).

@@ -22,6 +22,22 @@ pub struct Carriers {
     pub total: usize,
 }
 
+/// How many calls differ from each homozygote. It stops once both counts are over `most`.
+fn count_other_calls(words: &[u64], samples: usize, most: usize) -> [usize; 2] {
+    const WORDS: usize = 128;
+    let mut not_reference = 0;
+    let mut not_alt = 0;
+    for (words, first) in words.chunks(WORDS).zip((0..samples).step_by(32 * WORDS)) {
+        let [missing, one, none] = bits::count_codes(words).map(|count| count as usize);
+        not_reference += (samples - first).min(32 * WORDS) - none;
+        not_alt += missing + one + none;
+        if not_reference.min(not_alt) > most {
+            break;
+        }
+    }
+    [not_reference, not_alt]
+}
+
 impl Carriers {
     /// Calls of which none differs yet.
     pub(super) fn none(common: u32, total: usize) -> Self {
@@ -32,10 +48,7 @@ impl Carriers {
     pub(super) fn of(row: &Row, most: usize) -> Option<Self> {
         let total = row.samples();
         let [not_reference, not_alt] = match *row {
-            Row::Calls { .. } => {
-                let [reference, _, alt] = row.tally().genotype_counts();
-                [total - reference as usize, total - alt as usize]
-            }
+            Row::Calls { words, .. } => count_other_calls(words, total, most),
             Row::Dosages { values, unit } => count_others(values, 2 * unit, most),
             Row::List(list) => return (list.len() <= most).then(|| list.clone()),
         };

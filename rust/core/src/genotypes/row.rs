@@ -128,6 +128,11 @@ impl Tally {
         self.alleles() / f64::from(self.called)
     }
 
+    /// The mean, or 0 if nobody has a genotype.
+    pub fn centre(&self) -> f64 {
+        if self.called == 0 { 0.0 } else { self.mean() }
+    }
+
     /// The sum of squared deviations from the mean; exactly zero when all genotypes are equal.
     pub fn spread(&self) -> f64 {
         let scaled = self.squares * u128::from(self.called) - u128::from(self.sum).pow(2);

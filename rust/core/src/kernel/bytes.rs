@@ -72,7 +72,7 @@ multiversion! {
 struct Stretch([[u32; LANES]; STRETCH / 2 / LANES]);
 
 multiversion! {
-    /// Adds each pair's product to `sums`, which are square. Only the lower triangle is sure of it.
+    /// Adds each pair's product to `sums`, which are square. Only the lower triangle is complete.
     pub fn add_products(rows: &[&[i8]], sums: &mut [i64]) {
         let zeros = Stretch([[0; LANES]; _]);
         let mut wide = vec![zeros; rows.len().next_multiple_of(CHAINS)];

@@ -223,6 +223,7 @@ impl Running {
         let ones = Strip([[1.0; LANES]; VECTORS]);
         let [adjusted, weights, shares, loads] = &others;
         let [first, second, third, fourth] = &*terms;
+        // The four terms, and then the three of `Sums::extra`. The first of those sums the weights.
         let products = [first, second, third, fourth, &ones, shares, loads];
         for index in 0..if FIRTH { 7 } else { 3 } {
             let factor = if index == 4 { weights } else { adjusted };

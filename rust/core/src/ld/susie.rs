@@ -131,9 +131,9 @@ struct Trial {
     log_factor: f64,
     /// Of the variants' weights.
     total: f64,
-    /// Of the posterior mean of chi2 over V + 1.
+    /// The posterior mean of chi2, less V + 1.
     excess: f64,
-    /// Of the excess.
+    /// The excess's derivative in V.
     slope: f64,
 }
 

@@ -46,7 +46,7 @@ impl Rows<'_> {
 
 /// Grows trees on the first `training` rows, and keeps as many as are best for the others.
 ///
-/// With no other rows it keeps all `most`.
+/// With no other rows it keeps `most`, rounded up to a whole round.
 pub fn boost(
     rows: &Rows,
     training: usize,

@@ -168,6 +168,8 @@ mod tests {
     const EXACT: Restraint = Restraint { ridge: 1e-6, rate: 1.0 };
 
     proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
         #[test]
         fn each_leaf_is_the_mean_of_the_rows_that_reach_it(
             rows in prop::collection::vec((prop::array::uniform16(0..BINS as u8), -8..8i8), 1..200),

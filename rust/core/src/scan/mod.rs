@@ -1,7 +1,7 @@
 //! Association scans: every trait against every variant, in one pass over the genotypes.
 
 mod basis;
-mod cholesky;
+pub(crate) mod cholesky;
 mod filters;
 mod fit;
 mod hardy_weinberg;
@@ -42,9 +42,9 @@ pub struct Design<'a> {
     pub traits: Vec<&'a [f64]>,
     /// For each trait, whether it is 0/1 and takes logistic regression.
     pub binary: &'a [bool],
-    /// Empty, or for each binary trait whether only rare variants are tested, and the rest counted.
+    /// Empty, or a flag for each trait. A binary one then tests rare variants and counts the rest.
     pub rare_only: &'a [bool],
-    /// Empty, or for each quantitative trait whether P is left for the caller to work out.
+    /// Empty, or a flag for each trait. A quantitative one then leaves P to the caller.
     pub without_p: &'a [bool],
     /// Empty, or for each trait the log odds that a logistic model holds fixed.
     pub offsets: Vec<&'a [f64]>,

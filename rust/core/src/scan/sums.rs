@@ -111,10 +111,6 @@ fn precision(column: &[f64]) -> (usize, f64) {
     (depth, Limbs::unit(largest, depth))
 }
 
-fn centre(tally: &Tally) -> f64 {
-    if tally.called == 0 { 0.0 } else { tally.mean() }
-}
-
 /// The methods take a block of the support's samples and the tallies of all samples. They return a
 /// row for each variant, in the columns' units.
 impl Group {
@@ -150,7 +146,7 @@ impl Group {
         for (variant, (row, tally)) in block.rows().zip(tallies).enumerate() {
             let out = sums.row_mut(variant);
             self.over_called(&row, tally, out);
-            let mean = centre(tally);
+            let mean = tally.centre();
             for (column, sum) in out.iter_mut().enumerate() {
                 *sum = products.get(variant, column, None) / f64::from(row.unit()) - mean * *sum;
             }
@@ -167,7 +163,7 @@ impl Group {
         // A dosage's square has too many bits for the integer kernel.
         let mut squares = Vec::new();
         for variant in fractional {
-            let mean = centre(&tallies[variant]);
+            let mean = tallies[variant].centre();
             if let Row::List(list) = block.row(variant) {
                 let common = centred_square(list.common_dosage(), mean);
                 let out = sums.row_mut(variant);
@@ -196,7 +192,7 @@ impl Group {
         for (at, variant) in whole.into_iter().enumerate() {
             let out = sums.row_mut(variant);
             self.over_called(&calls.row(at), &tallies[variant], out);
-            let mean = centre(&tallies[variant]);
+            let mean = tallies[variant].centre();
             for (column, sum) in out.iter_mut().enumerate() {
                 // The weight of the samples with each count of ALT alleles.
                 let one = heterozygotes.get(at, column, None);

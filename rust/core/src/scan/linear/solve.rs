@@ -15,6 +15,8 @@ use crate::scan::{Fit, Status, tails};
 const TOLERANCE: f64 = 1.5e-7;
 /// Below this share of a sum of squares, what is left of it is rounding.
 const VANISHED: f64 = 1e-9;
+/// Likewise for a trait, whose sums are more exact.
+const PERFECT_FIT: f64 = 3e-14;
 
 /// One variant's missing calls, and what they take from the cross-products.
 pub struct Gaps {
@@ -163,7 +165,7 @@ impl<'a> Solver<'a> {
                 Status::Pending
             } else if unexplained <= VANISHED * spread {
                 Status::Collinear
-            } else if left <= VANISHED * VANISHED.sqrt() * outcome.squares {
+            } else if left <= PERFECT_FIT * outcome.squares {
                 Status::ConstantTrait
             } else {
                 *fit = Fit { beta, se, spread: unexplained, ..counts };
