@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 
+import pytest
 from programs import COMMAND
 from scans import scan_flags
 
@@ -19,6 +20,28 @@ def test_every_instruction_set_writes_the_same_bytes(cli, plink2, prefix, tmp_pa
             written.add(tuple(path.read_bytes() for path in sorted(tmp_path.glob("s.*.tsv"))))
         assert len(written) == 1
     assert "portable" in cli("--version", env={"VERITRAIT_SIMD": "portable"})
+
+
+@pytest.mark.parametrize(("name", "flag"), [("score", "--weights"), ("finemap", "--stats")])
+def test_scores_and_credible_sets_do_not_depend_on_the_instructions(
+    cli, prefix, tmp_path, name, flag
+):
+    written = set()
+    for simd in ("portable", "avx2", "avx512"):
+        out = tmp_path / f"{simd}.tsv"
+        cli(
+            name,
+            "--bfile",
+            prefix,
+            flag,
+            f"{prefix}.y.tsv",
+            "--out",
+            out,
+            env={"VERITRAIT_SIMD": simd},
+        )
+        written.add(out.read_text())
+    (text,) = written
+    assert text.count("\n") > 1
 
 
 def test_a_scan_imports_no_heavy_library(cli, prefix, tmp_path):

@@ -30,11 +30,12 @@ def test_a_killed_scan_resumes_to_the_same_bytes(slow, cli, tmp_path, signal_num
     assert counts(tmp_path) == counts(slow[1])
 
 
-@pytest.mark.parametrize("format", ["tsv", "parquet"])
+@pytest.mark.parametrize(("format", "ahead"), [("tsv", False), ("tsv", True), ("parquet", False)])
 def test_only_the_same_scan_is_resumed_and_from_any_block(
-    prefix, tmp_path, monkeypatch, notes, format
+    prefix, tmp_path, monkeypatch, notes, format, ahead
 ):
     scan(prefix, out=tmp_path / "whole/r", format=format)
+    monkeypatch.setattr(scanner, "_runs_ahead", lambda _: ahead)
     monkeypatch.setattr(scanner, "FITS_PER_BATCH", 1)
     monkeypatch.setattr(checkpoints, "LEAST_SECONDS", 0)
     monkeypatch.setattr(checkpoints, "PATIENCE", 0)

@@ -17,7 +17,7 @@ from veritrait.causality.instruments import Instruments, ivw
 from veritrait.causality.joint import OWN_Z, TOGETHER, fit_jointly, partners
 from veritrait.dataset.panel import Panel
 from veritrait.dataset.selection import Selection
-from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
+from veritrait.loci.clump import Clumping, find_leads, log10_threshold
 from veritrait.statistics.bootstrap import resamples
 from veritrait.statistics.regression import residualise
 
@@ -92,7 +92,7 @@ class Instrumented:
         if not (table["LOG10P"] >= log10_threshold(clumping.p1)).any():
             return cls(table, pl.Series([], dtype=pl.UInt32))
         panel = Panel(selection, screened=True, places=table["PLACE"].to_numpy())
-        return cls(table, find_clumps(panel, table, clumping)["ROW"])
+        return cls(table, find_leads(panel, table, clumping))
 
 
 def sort_scans(

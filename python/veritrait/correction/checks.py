@@ -16,8 +16,8 @@ from veritrait.correction.balance import Balance
 from veritrait.correction.scanned import Scanned
 from veritrait.correction.verdicts import GENOME_WIDE_Z
 from veritrait.dataset.matrix import hold
-from veritrait.dataset.panel import Panel
-from veritrait.loci.clump import INSTRUMENTS, find_clumps, log10_threshold
+from veritrait.dataset.panel import PLACING, Panel
+from veritrait.loci.clump import INSTRUMENTS, find_leads, log10_threshold
 from veritrait.loci.conditioning import LINKING_SAMPLES, axes_of, without
 from veritrait.statistics.spacing import spaced
 
@@ -58,10 +58,10 @@ def check(scanned: Scanned, balance: Balance, strong: Scans) -> Check:
     if strong.frame.is_empty():
         return Check(0, None, None, True)
     panel = Panel(scanned.selection, screened=True, places=strong.frame["PLACE"].to_numpy())
-    stats = strong.frame.select("PLACE", LOG10P="strongest", P=pl.lit(None, pl.Float64))
-    clumps = find_clumps(panel, stats, replace(INSTRUMENTS, p1=SUGGESTIVE, p2=0)).head(MOST_LOCI)
-    leads = strong.rows(clumps["ROW"].sort())
-    variants = panel.variants[clumps["ROW"].sort()]
+    stats = strong.frame.select("PLACE", LOG10P="strongest")
+    rows = find_leads(panel, stats, replace(INSTRUMENTS, p1=SUGGESTIVE)).head(MOST_LOCI).sort()
+    leads = strong.rows(rows)
+    variants = panel.take(rows.to_numpy(), PLACING)
     sample = spaced(len(scanned.basis), LINKING_SAMPLES)
     matrix = hold(scanned.selection, variants, np.flatnonzero(scanned.among)[sample].copy()).matrix
     standardised = matrix.over_variants(np.eye(len(variants), dtype=np.float32))

@@ -14,9 +14,9 @@ from veritrait.dataset.variant_ids import Partners, Rows
 from veritrait.runtime import log, pages
 from veritrait.runtime.pages import Paged, blocks
 
-TESTED = 1
-LISTED = 2
-CANDIDATE = 4
+TESTED = np.uint8(1)
+LISTED = np.uint8(2)
+CANDIDATE = np.uint8(4)
 """Bits of a variant's grade: it has a P value; it is listed if a member; it may be an index."""
 CLAIMS = pl.Schema(dict.fromkeys(["VARIANT", "OWNER", "RANK", "TOTAL"], pl.UInt32()))
 """A row of the panel, the row of its index variant, and that clump's rank and other members."""
@@ -33,8 +33,9 @@ class Grades:
             log10p = page["LOG10P"].to_numpy()
             is_candidate = log10p >= candidate
             is_listed = log10p > listed
-            grade = TESTED * ~np.isnan(log10p) + LISTED * is_listed + CANDIDATE * is_candidate
-            grades.append(grade.astype(np.uint8))
+            grades.append(
+                TESTED * ~np.isnan(log10p) + LISTED * is_listed + CANDIDATE * is_candidate
+            )
             strengths.append(log10p[is_candidate])
         # The last is for the variants without a partner.
         by_row = np.concatenate([*grades, np.zeros(1, np.uint8)])

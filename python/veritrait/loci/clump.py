@@ -50,12 +50,25 @@ def find_clumps(
     """
     stats = paged(stats)
     partners = _partners(panel, stats, least)
+    return _summarise(_claimed(panel, stats, partners, settings, shard), panel, stats, partners)
+
+
+def find_leads(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.Series:
+    """The ROW of `find_clumps`, without the cost of reading the variants' names."""
+    partners = _partners(panel, paged(stats), 0)
+    claimed = _claimed(panel, paged(stats), partners, settings, Shard())
+    leads = claimed.filter(pl.col("VARIANT") == pl.col("OWNER")).sort("RANK")["VARIANT"]
+    return pl.Series("ROW", partners[leads.to_numpy()], pl.UInt32)
+
+
+def _claimed(
+    panel: Panel, stats: Paged, partners: Partners, settings: Clumping, shard: Shard
+) -> pl.DataFrame:
     listed = log10_threshold(settings.p2) + 2 * SLACK
     grades = Grades(stats, partners, log10_threshold(settings.p1), listed)
     chromosomes = [x for x in panel.chromosomes() if grades.of(x.rows).any()]
     ours = chromosomes[shard.span(len(chromosomes))]
-    claimed = claims(panel, ours, grades, round(settings.kb * 1000), settings.r2)
-    return _summarise(claimed, panel, stats, partners)
+    return claims(panel, ours, grades, round(settings.kb * 1000), settings.r2)
 
 
 def _partners(panel: Panel, stats: Paged, least: float) -> Partners:

@@ -53,8 +53,11 @@ class Shard:
 class Shards:
     """Every shard of one run, each present once and as it was written."""
 
-    def __init__(self, out: FilePath, count: int | None = None) -> None:
-        """With `count`, the shards of a run that was split any other way are ignored."""
+    def __init__(self, out: FilePath, count: int | None = None, *, fresh: bool = False) -> None:
+        """With `count`, the shards of a run that was split any other way are ignored.
+
+        `fresh` ones have just been written or checked by this process, and are not read again.
+        """
         self.out = out
         stem = _stem(out)
         found = [(shard, path) for shard, path in records_of(out) if count in (None, shard.count)]
@@ -66,7 +69,10 @@ class Shards:
                 "remove those of one"
             )
         self.shards = [shard for shard, _ in found]
-        contents = [read_record(out, shard, path) for shard, path in found]
+        contents = [read_record(shard, path) for shard, path in found]
+        if not fresh:
+            for shard, content in zip(self.shards, contents, strict=True):
+                check_files(out, shard, content)
         present = {shard.index for shard in self.shards}
         if absent := [at for at in range(1, counts[0] + 1) if at not in present]:
             raise InputError(
@@ -106,19 +112,21 @@ def records_of(out: FilePath) -> list[tuple[Shard, Path]]:
     return sorted(found)
 
 
-def read_record(out: FilePath, shard: Shard, path: Path) -> dict[str, Any]:
-    """Checks that the shard's files are those that it wrote."""
+def read_record(shard: Shard, path: Path) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
-        index, count, files = itemgetter("index", "count", "files")(content["shard"])
+        index, count, _ = itemgetter("index", "count", "files")(content["shard"])
     except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is not the record of a shard; run that shard again") from None
     if Shard(index, count) != shard:
         raise InputError(f"{path} repeats shard {index}/{count}; run shard {shard.index}")
-    for name, written in files.items():
-        if checksum(file := Path(f"{shard.prefix(out)}.{name}")) != written:
-            raise InputError(f"{file} is not the file that shard {index} wrote; run it again")
     return content
+
+
+def check_files(out: FilePath, shard: Shard, record: dict[str, Any]) -> None:
+    for name, written in record["shard"]["files"].items():
+        if checksum(file := Path(f"{shard.prefix(out)}.{name}")) != written:
+            raise InputError(f"{file} is not the file that shard {shard.index} wrote; run it again")
 
 
 def _stem(out: FilePath) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 from veritrait._core import InputError
 from veritrait.archive import storable
 from veritrait.dataset.filters import Filters
-from veritrait.dataset.panel import Panel
+from veritrait.dataset.panel import PLACING, Panel
 from veritrait.dataset.selection import Selection
 from veritrait.io.chromosomes import AUTOSOMAL
 from veritrait.runtime import log
@@ -90,7 +90,7 @@ def _spare_x_if_it_departs(selection: Selection) -> None:
 
 def _common(selection: Selection, where: pl.Expr) -> pl.DataFrame:
     step = max(len(selection) // SAMPLED, 1)
-    sample = Panel(selection, screened=True, step=step).variants.filter(where)
+    sample = Panel(selection, screened=True, step=step).collect(["CHR", *PLACING]).filter(where)
     return sample.filter(passing(selection, sample, COMMON))
 
 

@@ -26,7 +26,7 @@ from veritrait.runtime.executors import PATH, anchored, results_of
 from veritrait.runtime.jobs import on_worker
 from veritrait.runtime.record import Record
 from veritrait.runtime.resources import Resources
-from veritrait.runtime.shards import Shard, Shards, read_record, records_of
+from veritrait.runtime.shards import Shard, Shards, check_files, read_record, records_of
 from veritrait.runtime.stages import reuse
 from veritrait.study.fitted import FittedStudy
 from veritrait.study.gene_scan import GenePass, genes_file
@@ -88,8 +88,10 @@ def _fingerprint(study: FittedStudy, located: Located | None) -> str:
 
 def _is_finished(attempt: str, stem: FilePath, shard: Shard) -> bool:
     with suppress(InputError, FileNotFoundError):
-        content = read_record(stem, shard, Path(f"{shard.prefix(stem)}.json"))
-        return bool(content["shard"].get("attempt") == attempt)
+        content = read_record(shard, Path(f"{shard.prefix(stem)}.json"))
+        if content["shard"].get("attempt") == attempt:
+            check_files(stem, shard, content)
+            return True
     return False
 
 
@@ -168,14 +170,14 @@ class RemoteScan:
 
 
 def finished_shards(
-    study: FittedStudy, located: Located | None, out: FilePath, count: int | None
+    study: FittedStudy, located: Located | None, out: FilePath, count: int | None, *, fresh: bool
 ) -> Shards:
-    """Without a `count`, the split that was worked on last."""
+    """Without a `count`, the split that was worked on last. `fresh` is as for `Shards`."""
     stem = STUDY.shard_stem(out)
     if not (found := records_of(stem)):
         raise InputError(f"{out} has no finished shard; first run `--stage scan`")
     latest, _ = max(found, key=lambda record: record[1].stat().st_mtime_ns)
-    shards = Shards(stem, count or latest.count)
+    shards = Shards(stem, count or latest.count, fresh=fresh)
     if not shards.fingerprint.startswith(study.fingerprint):
         raise InputError(
             f"the shards in {out} do not match the study, which has been fitted again since; "

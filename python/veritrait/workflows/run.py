@@ -155,9 +155,13 @@ def run(
             scan(study, selection, located, work, Shard.parse(shard or "1/1"), memory)
     if stage in ("fit", "scan"):
         return None
+    is_scanned_here = stage is None and not count
+    finished = finished_shards(
+        study, located, work, 1 if is_scanned_here else count, fresh=is_scanned_here
+    )
     concluder = Concluder(
         study=study,
-        shards=finished_shards(study, located, work, count if stage else count or 1),
+        shards=finished,
         located=located,
         out=work,
         owner=scratch,

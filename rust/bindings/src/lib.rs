@@ -11,6 +11,7 @@ mod runtime;
 mod scan;
 mod source;
 mod structure;
+mod susie;
 mod variational;
 mod vcf;
 
@@ -34,9 +35,7 @@ mod _core {
     #[pymodule_export]
     use crate::learning::{conditional_mean, grow_trees, likelihood_gradient, sum_trees};
     #[pymodule_export]
-    use crate::locus::{
-        fill_locus, locus_cross_products, locus_over_samples, locus_over_variants, susie,
-    };
+    use crate::locus::{fill_locus, locus_cross_products, locus_over_samples, locus_over_variants};
     #[pymodule_export]
     use crate::runtime::{InputError, available_threads};
     #[pymodule_export]
@@ -45,6 +44,8 @@ mod _core {
     use crate::source::Source;
     #[pymodule_export]
     use crate::structure::GenotypeMatrix;
+    #[pymodule_export]
+    use crate::susie::susie;
     #[pymodule_export]
     use crate::variational::{MarkerCohort, VariationalFit};
     #[pymodule_export]

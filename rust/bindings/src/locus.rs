@@ -6,14 +6,12 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use veritrait_core::Error;
-use veritrait_core::ld::susie::{Fitted, fit, times_symmetric};
 use veritrait_core::structure::{Piece, locus};
 
-use crate::runtime::{run, to_python};
+use crate::runtime::run;
 use crate::source::Source;
 
-fn require(fits: bool) -> PyResult<()> {
+pub fn require(fits: bool) -> PyResult<()> {
     fits.then_some(()).ok_or_else(|| PyValueError::new_err("the shapes or the layout do not fit"))
 }
 
@@ -76,41 +74,4 @@ pub fn locus_over_variants<'py>(
     require(matrix.shape()[0] == weights.len() && matrix.is_c_contiguous() && !matrix.is_empty())?;
     let (matrix, weights) = (matrix.as_slice()?, weights.as_slice()?);
     Ok(run(py, threads, None, |_| Ok(locus::over_variants(matrix, weights)))?.into_pyarray(py))
-}
-
-/// An LD matrix, or a function that multiplies a vector by it.
-#[derive(FromPyObject)]
-pub enum Ld<'py> {
-    Matrix(PyReadonlyArray2<'py, f64>),
-    Product(Bound<'py, PyAny>),
-}
-
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
-/// Its z, its prior variance and its shadow.
-type Effect<'py> = (Vector<'py>, f64, Vector<'py>);
-
-#[pyfunction]
-pub fn susie<'py>(
-    py: Python<'py>,
-    z: PyReadonlyArray1<'py, f64>,
-    ld: Ld<'py>,
-    most: usize,
-) -> PyResult<(Vec<Effect<'py>>, bool)> {
-    let z = z.as_slice()?;
-    let fitted = match ld {
-        Ld::Matrix(matrix) => {
-            require(matrix.shape() == [z.len(); 2])?;
-            let matrix = matrix.as_slice()?;
-            py.detach(|| fit(z, most, |effects| Ok(times_symmetric(matrix, effects))))
-        }
-        Ld::Product(times) => fit(z, most, |effects| {
-            let product = times.call1((PyArray1::from_slice(py, effects),));
-            let values = product.and_then(|x| Ok(x.cast_into::<PyArray1<f64>>()?.to_vec()?));
-            values.map_err(|error| Error::Foreign(Box::new(error)))
-        }),
-    };
-    let Fitted { effects, converged } = fitted.map_err(to_python)?;
-    let effects = effects.into_iter();
-    let effects = effects.map(|x| (x.z.into_pyarray(py), x.variance, x.shadow.into_pyarray(py)));
-    Ok((effects.collect(), converged))
 }

@@ -1,4 +1,4 @@
-//! Fused multiply-add on 64 bytes of floats, spelt out because compilers vectorise it unreliably.
+//! Steps on 64 bytes that compilers do not find: fused multiply-add, expanding calls, prefetching.
 //!
 //! `BITS` must be the constant that `multiversion!` gives its body: that proves the instructions exist.
 

@@ -71,16 +71,20 @@ pub(super) fn unpack_avx2(
     tile: &mut [[Line; TILE_ROWS]],
     slot: usize,
 ) {
-    let table = _mm256_broadcastsi128_si256(lookup(values));
-    let [first, second]: [__m256i; 2] = cast(SPREAD);
+    // A nibble holds two calls, and there is a table for each.
+    let even: __m256i = cast([values; 8]);
+    let odd: __m256i = cast([values.map(|value| [value; 4]); 2]);
+    // Each byte gets 16 bits, in the order that the last step's interleaving undoes.
+    let order = [0u16, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15];
+    let widening: __m256i = cast(order.map(|byte| byte | 0x8000));
     for (lines, bytes) in tile.iter_mut().zip(packed) {
-        let half = |indices| {
-            let spread = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*bytes)), indices);
-            let calls = _mm256_and_si256(spread, _mm256_set1_epi32(OWN_CALL));
-            let lowered = _mm256_or_si256(calls, _mm256_srli_epi16::<4>(calls));
-            _mm256_shuffle_epi8(table, _mm256_and_si256(lowered, _mm256_set1_epi8(15)))
-        };
-        lines[slot].0 = cast([half(first), half(second)]);
+        let wide = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*bytes)), widening);
+        let both = _mm256_or_si256(wide, _mm256_slli_epi16::<4>(wide));
+        let nibbles = _mm256_and_si256(both, _mm256_set1_epi8(15));
+        let first = _mm256_shuffle_epi8(even, nibbles);
+        let second = _mm256_shuffle_epi8(odd, nibbles);
+        lines[slot].0 =
+            cast([_mm256_unpacklo_epi8(first, second), _mm256_unpackhi_epi8(first, second)]);
     }
 }
 

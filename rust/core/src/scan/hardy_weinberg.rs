@@ -3,10 +3,14 @@
 //! Wigginton, Cutler and Abecasis (2005), with the extension to haploid males of Graffelman and
 //! Weir (2016): the P value sums every table, with the same allele count, no likelier than the one seen.
 
+use std::sync::LazyLock;
+
 /// Tables this close in probability count as tied.
 const TIE: f64 = 1.0 + 1e-7;
 /// Terms below this share of the observed table's probability are dropped.
 const NEGLIGIBLE: f64 = 1e-14;
+/// Factorials. In a larger cohort, working them out costs little beside reading the genotypes.
+const TABULATED: u32 = 1 << 15;
 
 /// The P value, or less if that is still at least `enough`.
 ///
@@ -80,7 +84,12 @@ pub fn p_value(diploid: [u32; 3], haploid: [u32; 2], enough: f64) -> f64 {
 }
 
 fn log_choose(n: f64, k: f64) -> f64 {
-    let log_factorial = |n: f64| libm::lgamma(n + 1.0);
+    static SMALL: LazyLock<Vec<f64>> =
+        LazyLock::new(|| (1..=TABULATED).map(|n| libm::lgamma(n.into())).collect());
+    let log_factorial = |n: f64| match SMALL.get(n as usize) {
+        Some(known) if n >= 0.0 => *known,
+        _ => libm::lgamma(n + 1.0),
+    };
     if k == 0.0 { 0.0 } else { log_factorial(n) - log_factorial(k) - log_factorial(n - k) }
 }
 
