@@ -81,13 +81,14 @@ def cell(timing: Timing) -> str:
     return f"{timing.seconds:.1f} s, {timing.mebibytes:,.0f} MiB"
 
 
-def median_of_three(command: list, out: Path) -> Timing:
-    """Each starts afresh, as a study would otherwise reuse its stages."""
-    timings = []
+def medians(commands: dict[str, list], out: Path) -> dict[str, Timing]:
+    """Of three runs each. They take turns, so that a slow spell of the machine hits all alike."""
+    timings = {name: [] for name in commands}
     for _ in range(3):
-        timings.append(measure(command))
-        shutil.rmtree(out)
-    return sorted(timings)[1]
+        for name, command in commands.items():
+            timings[name].append(measure(command))
+            shutil.rmtree(out)
+    return {name: sorted(found)[1] for name, found in timings.items()}
 
 
 def row(size: Size, prefix: Path) -> list[str]:
@@ -107,15 +108,14 @@ def row(size: Size, prefix: Path) -> list[str]:
     # One shard of a small study would only copy the fit's trial scans.
     scans = [measure([*run, "--stage", "scan", "--shard", f"{at}/2"]) for at in (1, 2)]
     scan = Timing(sum(x.seconds for x in scans), max(x.mebibytes for x in scans))
-    cells = [*map(cell, [fit, scan, measure([*run, "--stage", "conclude"])]), "", ""]
+    cells = [*map(cell, [fit, scan, measure([*run, "--stage", "conclude"])])]
     shutil.rmtree(out)
-    if size.whole:
-        cells[-2] = cell(median_of_three(run, out))
+    commands = {"run": run} if size.whole else {}
     if size.beside_scan:
         traits = ["--pheno-name", "target1,marker1,marker6,marker7", "--maf", 0.01, "--hwe", 1e-10]
-        plain = [VERITRAIT, "scan", *common, *traits, "--out", out / "scan"]
-        cells[-1] = cell(median_of_three(plain, out))
-    return cells
+        commands["scan"] = [VERITRAIT, "scan", *common, *traits, "--out", out / "scan"]
+    whole = medians(commands, out)
+    return cells + [cell(whole[name]) if name in whole else "" for name in ("run", "scan")]
 
 
 def main() -> None:

@@ -58,7 +58,8 @@ class TableWriter:
         """`sites` may give the `shared_sites` of the table's variants."""
         if self.format == "parquet":
             # Parquet cannot be appended to, so batches wait as files of their own.
-            table.write_parquet(f"{self.path}.{first_variant:012}")
+            piece = f"{self.path}.{first_variant:012}"
+            table.write_parquet(piece, compression="uncompressed", statistics=False)
             return
         if self.format == "tsv":
             with self.path.open("ab") as file:

@@ -1,7 +1,6 @@
 """Mendelian randomisation from summary statistics."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from veritrait.causality.instruments import Instruments, egger, ivw, steiger, we
 from veritrait.dataset.alleles import oriented, paired, require_overlap
 from veritrait.dataset.panel import Panel
 from veritrait.io.sumstats import open_studies
-from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
+from veritrait.loci.clump import Clumping, find_leads, log10_threshold
 from veritrait.runtime import log
 
 NUMBERS = "BETA SE P Q INTERCEPT INTERCEPT_SE INTERCEPT_P R2_EXPOSURE R2_OUTCOME"
@@ -75,7 +74,7 @@ def from_stats(
     what = "the exposure's significant variants and the outcome"
     require_overlap(len(aligned), [significant, outcomes], what, least)
     significant = significant[aligned["ROW"]]
-    leads = find_clumps(panel, significant, replace(clumping, p2=0), least=least)["ROW"]
+    leads = find_leads(panel, significant, clumping, least)
     effects = pl.col("BETA", "SE", "N").name
     table = significant.select(effects.suffix("_EXPOSURE"))
     return _estimate(table.hstack(aligned.select(effects.suffix("_OUTCOME")))[leads], seed)

@@ -53,10 +53,13 @@ def find_clumps(
     return _summarise(_claimed(panel, stats, partners, settings, shard), panel, stats, partners)
 
 
-def find_leads(panel: Panel, stats: pl.DataFrame, settings: Clumping) -> pl.Series:
+def find_leads(
+    panel: Panel, stats: pl.DataFrame | Paged, settings: Clumping, least: float = 0
+) -> pl.Series:
     """The ROW of `find_clumps`, without the cost of reading the variants' names."""
-    partners = _partners(panel, paged(stats), 0)
-    claimed = _claimed(panel, paged(stats), partners, settings, Shard())
+    stats = paged(stats)
+    partners = _partners(panel, stats, least)
+    claimed = _claimed(panel, stats, partners, settings, Shard())
     leads = claimed.filter(pl.col("VARIANT") == pl.col("OWNER")).sort("RANK")["VARIANT"]
     return pl.Series("ROW", partners[leads.to_numpy()], pl.UInt32)
 

@@ -16,7 +16,7 @@ from veritrait.dataset.selection import Selection
 from veritrait.io.sumstats import open_studies
 from veritrait.io.writers import write_result
 from veritrait.loci.aligned import Aligned
-from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
+from veritrait.loci.clump import Clumping, find_leads, log10_threshold
 from veritrait.loci.correlations import Reference
 from veritrait.loci.credible import (
     COVERAGE,
@@ -138,6 +138,6 @@ def _windows(
         significant = pl.DataFrame(
             {"PLACE": panel.places[rows], "LOG10P": log10p, "P": 10**-log10p}
         )
-        leads = rows[find_clumps(panel, significant, clumping)["ROW"]]
+        leads = rows[find_leads(panel, significant, clumping)]
     notable = notable.with_columns(LEAD=pl.col("ROW").is_in(leads.implode()))
     yield from find_windows(lambda _: reference, panel, notable, clumping.kb)

@@ -17,7 +17,7 @@ from veritrait.dataset.selection import Selection
 from veritrait.io.sumstats import KEYS, open_sumstats
 from veritrait.io.sumstats.weights import Weights, open_weights
 from veritrait.io.writers import write_result
-from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
+from veritrait.loci.clump import Clumping, find_leads, log10_threshold
 from veritrait.loci.weighted_sums import weighted_sums
 from veritrait.runtime.command import command
 from veritrait.runtime.executors import PATH
@@ -128,9 +128,9 @@ def clump_and_threshold(
         raise InputError(
             "the summary statistics have no BETA to weight by; pass --field BETA=COLUMN"
         )
-    settings = replace(clumping, p1=max(thresholds), p2=0)
+    settings = replace(clumping, p1=max(thresholds))
     usable = stats.only(stats.flags(pl.col("BETA").is_not_null()))
-    leads = usable.take(find_clumps(panel, usable, settings, least=least)["ROW"].to_numpy())
+    leads = usable.take(find_leads(panel, usable, settings, least).to_numpy())
     if leads.is_empty():
         raise InputError(f"no variant has P of {settings.p1:g} or less; raise --thresholds")
     passing = {

@@ -53,7 +53,7 @@ class PageFiles(Paged):
                     height, sizes = json.loads(header)
                     piece = _Piece(at, np.cumsum([file.tell(), *sizes.values()]))
                     file.seek(piece.bounds[-1])
-                    if not heights or (height and heights[-1] >= PAGE // 2):
+                    if not heights or (height and heights[-1] >= PAGE // 4):
                         self._pages.append([])
                         heights.append(0)
                     self._pages[-1].append(piece)
@@ -62,7 +62,8 @@ class PageFiles(Paged):
         self.starts = np.cumsum([0, *heights])
 
     def page(self, index: int, columns: Sequence[str]) -> pl.DataFrame:
-        return pl.concat([self._read(x, columns) for x in self._pages[index]], rechunk=True)
+        first, *others = (self._read(piece, columns) for piece in self._pages[index])
+        return pl.concat([first, *others], rechunk=True) if others else first
 
     def _read(self, piece: _Piece, columns: Sequence[str]) -> pl.DataFrame:
         found = []
