@@ -6,11 +6,14 @@ Targets are random columns with gaps, each kept in 40% of those who have it. A p
 the values that were taken away. Times are CPU seconds on one thread, without importing torch.
 """
 
+import os
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 from imputation_small import tables
 from timing import cpu
 from veritrait.dataset.columns import Column, Kind
@@ -26,6 +29,15 @@ LEARNERS = {
     "networks": Learners(column_models=False, networks=True),
     "both": Learners(column_models=True, networks=True),
 }
+
+
+def large_table() -> np.ndarray:
+    """Every NHANES adult, and 100 of the columns that at least 40% of them have."""
+    path = Path(os.environ["VERITRAIT_DATA"], "nhanes/adults.csv.gz")
+    frame = pl.read_csv(path, null_values="NA", infer_schema_length=None).drop("ID", strict=False)
+    table = frame.select(~pl.selectors.string()).cast(pl.Float64).to_numpy()
+    common = table[:, np.isnan(table).mean(axis=0) < 0.6]
+    return common[:, np.random.default_rng(5).permutation(common.shape[1])[:100]]
 
 
 def as_column(name: str, values: np.ndarray) -> Column:
@@ -62,7 +74,7 @@ def main() -> None:
     print(cpu())
     every = tables(np.random.default_rng(0))
     for name in sys.argv[1:] or ["mice", "narrow", "medium"]:
-        table = every[name]
+        table = large_table() if name == "large" else every[name]
         columns = [as_column(str(at), values) for at, values in enumerate(table.T)]
         order = np.random.default_rng(1).permutation(np.flatnonzero(np.isnan(table).any(axis=0)))
         print(name, table.shape)
