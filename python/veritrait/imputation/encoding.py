@@ -88,9 +88,12 @@ class Encoding:
             # Tied values share the score of their middle rank.
             ranks = sample.searchsorted(knots[-1]) + sample.searchsorted(knots[-1], "right")
             scores.append(ranks / (2 * len(sample)))
+            distinct = np.unique(knots[-1])
             # The knots rule out most columns without sorting them whole.
-            is_ordinal = all(len(np.unique(x)) <= MAX_STEPS for x in (knots[-1], known))
-            distinct = np.unique(known) if is_ordinal else np.empty(0)
+            if len(distinct) <= MAX_STEPS:
+                distinct = np.unique(known)
+            if len(distinct) > MAX_STEPS:
+                distinct = np.empty(0)
             steps.append(np.append(distinct, np.full(MAX_STEPS - len(distinct), np.nan)))
 
         def stack(rows: Sequence[object], width: int) -> Tensor:

@@ -10,7 +10,7 @@ use super::covariance::{MOST_MEMBERS, Null};
 use super::optimal;
 use crate::genotypes::Carriers;
 use crate::kernel::dense::Matrix;
-use crate::scan::tails::{deviate, normal};
+use crate::scan::tails::{self, normal};
 use crate::{Progress, Result};
 
 /// A P of 1 would cancel any other in Cauchy's combination.
@@ -175,6 +175,11 @@ impl Lean {
         // The first term of the Cornish-Fisher expansion.
         (deviate(self.burden) / z).clamp(1.0 / (1.0 + self.skewness * z / 6.0), 1.0)
     }
+}
+
+/// Finite, even for a P of 0.
+fn deviate(log10p: f64) -> f64 {
+    tails::deviate(log10p.min(1e6))
 }
 
 /// Combines pairs of -log10 P and a weight, whatever their correlation (Liu and Xie 2020).
