@@ -51,8 +51,11 @@ impl Block {
         samples: usize,
         mut fill: impl FnMut(usize, &mut [u8]) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let mut words = vec![0u64; variants * stride(samples)];
-        for (variant, row) in words.chunks_exact_mut(stride(samples)).enumerate() {
+        let mut words = Vec::with_capacity(variants * stride(samples));
+        for variant in 0..variants {
+            // Zeroed a row at a time, the memory is still in cache when it is filled.
+            words.resize((variant + 1) * stride(samples), 0u64);
+            let row = &mut words[variant * stride(samples)..];
             fill(variant, &mut bytemuck::cast_slice_mut(row)[..samples.div_ceil(4)])?;
             bits::clear_from(row, samples);
         }
@@ -68,7 +71,6 @@ impl Block {
         let mut values = Vec::with_capacity(variants * samples);
         let mut units = Vec::with_capacity(variants);
         for variant in 0..variants {
-            // Zeroed a row at a time, the memory is still in cache when it is filled.
             values.resize((variant + 1) * samples, 0);
             units.push(fill(variant, &mut values[variant * samples..])?);
         }

@@ -1,29 +1,44 @@
-//! G'X for a list of carriers: the same integers as the dense product, from their rows alone.
+//! G'X for a list of samples: the same integers as the dense product, from their rows alone.
 
-use super::limbs::{Limbs, STEP};
+use bytemuck::cast;
+
 use super::multiversion;
-use super::vectors::prefetch;
+use super::vectors::add_pairs;
+use super::words::{Vector, WIDTH};
 
-const PREFETCH_ROWS: usize = 12;
-/// A term is under 2^14, so this many fit in 32 bits.
-const TERMS: usize = 1 << 16;
+/// The most bits in the size of a weight.
+pub(super) const WEIGHT_BITS: u32 = 7;
+/// So many terms fit in 32 bits.
+const TERMS: usize = 1 << (31 - 15 - WEIGHT_BITS);
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Term {
+    sample: u32,
+    /// The weight as a word beside a zero, which picks one word from each pair of a row.
+    picker: u32,
+}
+
+impl Term {
+    #[inline(always)]
+    pub fn new(sample: u32, weight: i16) -> Self {
+        Self { sample, picker: u32::from(weight.cast_unsigned()) }
+    }
+}
 
 multiversion! {
-    /// Adds each sample's limbs, times its weight, to `totals`.
-    pub(super) fn add_rows(limbs: &Limbs, samples: &[u32], weights: &[i8], totals: &mut [i64]) {
-        for (line, totals) in totals.chunks_mut(STEP).enumerate() {
-            let row = |sample: &u32| &limbs.of_sample(*sample as usize)[line].0;
-            for (samples, weights) in samples.chunks(TERMS).zip(weights.chunks(TERMS)) {
-                let mut sums = [0i32; STEP];
-                for (at, (sample, weight)) in samples.iter().zip(weights).enumerate() {
-                    if let Some(later) = samples.get(at + PREFETCH_ROWS) {
-                        prefetch(&row(later)[..1]);
-                    }
-                    for (sum, limb) in sums.iter_mut().zip(row(sample)) {
-                        *sum += i32::from(i16::from(*weight) * i16::from(*limb as i8));
-                    }
-                }
-                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += i64::from(sum));
+    /// Adds each term's row, times its weight, to `totals`.
+    pub(super) fn add_rows(rows: &[Vector], terms: &[Term], totals: &mut [i64; WIDTH]) {
+        for terms in terms.chunks(TERMS) {
+            let mut even = [0; WIDTH / 2];
+            let mut odd = [0; WIDTH / 2];
+            for term in terms {
+                let row = &rows[term.sample as usize].0;
+                add_pairs::<BITS>(&mut even, row, &cast([term.picker; WIDTH / 2]));
+                add_pairs::<BITS>(&mut odd, row, &cast([term.picker << 16; WIDTH / 2]));
+            }
+            for (at, [first, second]) in totals.as_chunks_mut().0.iter_mut().enumerate() {
+                *first += i64::from(even[at]);
+                *second += i64::from(odd[at]);
             }
         }
     }

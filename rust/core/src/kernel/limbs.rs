@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::multiversion;
+use super::words::Words;
 
 /// Samples in one vector step.
 pub(super) const STEP: usize = 64;
@@ -27,13 +28,14 @@ pub struct Limbs {
     pub(super) columns: Vec<Range<usize>>,
     /// One entry a chunk, ordered by tile and then by step.
     chunks: Vec<Vec<[Line; TILE_LIMBS]>>,
-    /// Each chunk again by sample, and each limb's sum. They are made when a list first needs them.
-    by_sample: Vec<OnceLock<Vec<Line>>>,
+    pub(super) words: Words,
     totals: OnceLock<Vec<i64>>,
 }
 
 impl Limbs {
     /// Splits `row(sample, integers)` into limbs, `depths[column]` of them for each column.
+    ///
+    /// No integer may be larger than 127 times its column's highest limb.
     pub fn new(samples: usize, depths: &[usize], row: impl Fn(usize, &mut [i32]) + Sync) -> Self {
         let mut count = 0;
         let columns: Vec<_> = depths
@@ -68,8 +70,7 @@ impl Limbs {
             lines
         };
         let chunks: Vec<_> = (0..samples.div_ceil(CHUNK)).into_par_iter().map(chunk).collect();
-        let by_sample = vec![OnceLock::new(); chunks.len()];
-        Self { samples, columns, chunks, by_sample, totals: OnceLock::new() }
+        Self { samples, words: Words::new(&columns), columns, chunks, totals: OnceLock::new() }
     }
 
     /// One tile of limbs, for steps that lie in one chunk.
@@ -79,36 +80,24 @@ impl Limbs {
         &self.chunks[chunk][tile * length..][..length][steps.start % CHUNK_STEPS..][..steps.len()]
     }
 
-    /// One sample's limbs, side by side.
-    #[inline(always)]
-    pub(super) fn of_sample(&self, sample: usize) -> &[Line] {
-        let width = self.count().div_ceil(STEP);
-        let rows = self.by_sample[sample / CHUNK].get_or_init(|| self.transposed(sample / CHUNK));
-        &rows[sample % CHUNK * width..][..width]
-    }
-
-    fn transposed(&self, chunk: usize) -> Vec<Line> {
-        let width = self.count().div_ceil(STEP);
-        let steps = CHUNK.min(self.samples - chunk * CHUNK).div_ceil(STEP);
-        let mut rows = vec![Line([0; STEP]); steps * STEP * width];
-        for (step, rows) in rows.chunks_exact_mut(STEP * width).enumerate() {
-            for limb in 0..self.count() {
-                let line = &self.chunks[chunk][limb / TILE_LIMBS * steps + step][limb % TILE_LIMBS];
-                for (row, digit) in rows.chunks_exact_mut(width).zip(line.0) {
-                    row[limb / STEP].0[limb % STEP] = digit;
-                }
+    /// One column's integers for the samples of a step.
+    pub(super) fn integers(&self, column: usize, step: usize) -> [i32; STEP] {
+        let mut integers = [0; STEP];
+        for limb in self.columns[column].clone().rev() {
+            let line = &self.tile(limb / TILE_LIMBS, step..step + 1)[0][limb % TILE_LIMBS];
+            for (integer, digit) in integers.iter_mut().zip(line.0) {
+                *integer = *integer * 256 + i32::from(digit as i8);
             }
         }
-        rows
+        integers
     }
 
-    /// Each limb's sum over all samples.
+    /// Each column's sum over all samples.
     pub(super) fn totals(&self) -> &[i64] {
         self.totals.get_or_init(|| {
-            let everyone: Vec<u32> = (0..self.samples as u32).collect();
-            let mut totals = vec![0; self.count()];
-            super::gather::add_rows(self, &everyone, &vec![1; self.samples], &mut totals);
-            totals
+            let of_step = |column, step| self.integers(column, step).map(i64::from);
+            let total = |column| (0..self.steps()).flat_map(|step| of_step(column, step)).sum();
+            (0..self.columns.len()).map(total).collect()
         })
     }
 
@@ -129,6 +118,10 @@ impl Limbs {
         // Adding 1.5 x 2^52 leaves the nearest integer in the low bits.
         let dithered = value + f64::from(hash as i32) / 4_294_967_298.0;
         (dithered + 6_755_399_441_055_744.0).to_bits() as i32
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.samples.div_ceil(STEP)
     }
 
     pub(super) fn count(&self) -> usize {

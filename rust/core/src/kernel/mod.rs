@@ -5,18 +5,25 @@
 pub mod adjusted;
 pub mod bits;
 pub mod bytes;
+mod calls;
 pub mod dense;
+mod differences;
+mod dosages;
 mod gather;
 pub mod gaussian;
 pub(crate) mod lanes;
 mod limbs;
+mod lists;
 pub mod logistic;
+mod planes;
 mod portable;
 mod product;
 pub(crate) mod tiles;
 pub mod tilt;
+mod tree;
 mod vectors;
 pub mod weighted;
+mod words;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

@@ -1,7 +1,7 @@
-//! The integer product in plain Rust, in shapes that compilers turn into dot-product instructions.
+//! The product of calls in plain Rust, in shapes that compilers turn into dot-product instructions.
 
+use super::calls::Sums;
 use super::limbs::{Line, STEP, TILE_LIMBS, TILE_ROWS};
-use super::product::Sums;
 
 pub(super) fn unpack(
     packed: &[[u8; STEP / 4]],

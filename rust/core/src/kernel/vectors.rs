@@ -1,4 +1,4 @@
-//! Steps on 64 bytes that compilers do not find: fused multiply-add, expanding calls, prefetching.
+//! Steps on 64 bytes that compilers do not find: multiply-adds, expanding calls, prefetching.
 //!
 //! `BITS` must be the constant that `multiversion!` gives its body: that proves the instructions exist.
 
@@ -33,6 +33,57 @@ macro_rules! fuse {
 }
 fuse!(fuse_f32, [f32; 16], __m256, _mm512_fmadd_ps, _mm256_fmadd_ps);
 fuse!(fuse_f64, [f64; 8], __m256d, _mm512_fmadd_pd, _mm256_fmadd_pd);
+
+/// Multiplies word by word, and adds each pair of neighbouring products to a lane of `sums`.
+#[inline(always)]
+pub(super) fn add_pairs<const BITS: usize>(
+    sums: &mut [i32; 16],
+    first: &[i16; 32],
+    second: &[i16; 32],
+) {
+    #[cfg(target_arch = "x86_64")]
+    if BITS == 512 {
+        // SAFETY: see the module's note on `BITS`.
+        *sums = cast(unsafe {
+            _mm512_add_epi32(cast(*sums), _mm512_madd_epi16(cast(*first), cast(*second)))
+        });
+        return;
+    } else if BITS == 256 {
+        let [a, b, c]: [[__m256i; 2]; 3] = [cast(*first), cast(*second), cast(*sums)];
+        // SAFETY: as above.
+        *sums = cast(unsafe {
+            [
+                _mm256_add_epi32(c[0], _mm256_madd_epi16(a[0], b[0])),
+                _mm256_add_epi32(c[1], _mm256_madd_epi16(a[1], b[1])),
+            ]
+        });
+        return;
+    }
+    for (lane, sum) in sums.iter_mut().enumerate() {
+        let product = |word: usize| i32::from(first[word]) * i32::from(second[word]);
+        *sum += product(2 * lane) + product(2 * lane + 1);
+    }
+}
+
+/// Likewise where only the lanes' total matters, so that AVX2 needs one register and not two.
+#[inline(always)]
+pub(super) fn add_dot<const BITS: usize>(
+    sums: &mut [i32; 16],
+    first: &[i16; 32],
+    second: &[i16; 32],
+) {
+    #[cfg(target_arch = "x86_64")]
+    if BITS == 256 {
+        let [a, b, c]: [[__m256i; 2]; 3] = [cast(*first), cast(*second), cast(*sums)];
+        // SAFETY: see the module's note on `BITS`.
+        *sums = cast(unsafe {
+            let half = _mm256_add_epi32(c[0], _mm256_madd_epi16(a[0], b[0]));
+            [_mm256_add_epi32(half, _mm256_madd_epi16(a[1], b[1])), c[1]]
+        });
+        return;
+    }
+    add_pairs::<BITS>(sums, first, second);
+}
 
 /// The four calls of each .bed byte. A missing one is a NaN whose sign bit is set.
 pub(super) static EXPANDED: [[f64; 4]; 256] = {

@@ -1,4 +1,4 @@
-//! The integer product in AVX-512 VNNI and in AVX2.
+//! The product of calls in AVX-512 VNNI and in AVX2.
 
 // The loops index several fixed-size arrays at once, and must unroll into registers.
 #![allow(clippy::needless_range_loop)]
@@ -8,9 +8,8 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::Level;
+use super::calls::Sums;
 use super::limbs::{CHUNK_STEPS, Line, STEP, TILE_LIMBS, TILE_ROWS};
-use super::product::{Digit, Sums};
-use crate::genotypes::MISSING;
 
 /// The most steps that AVX2 multiplies at a time. CPUs with only AVX2 have smaller caches, too.
 pub(super) const AVX2_STEPS: usize = CHUNK_STEPS / 2;
@@ -76,7 +75,7 @@ pub(super) fn unpack_avx2(
     let odd: __m256i = cast([values.map(|value| [value; 4]); 2]);
     // Each byte gets 16 bits, in the order that the last step's interleaving undoes.
     let order = [0u16, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15];
-    let widening: __m256i = cast(order.map(|byte| byte | 0x8000));
+    let widening = _mm256_or_si256(cast(order), _mm256_set1_epi16(i16::MIN));
     for (lines, bytes) in tile.iter_mut().zip(packed) {
         let wide = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(cast(*bytes)), widening);
         let both = _mm256_or_si256(wide, _mm256_slli_epi16::<4>(wide));
@@ -86,29 +85,6 @@ pub(super) fn unpack_avx2(
         lines[slot].0 =
             cast([_mm256_unpacklo_epi8(first, second), _mm256_unpackhi_epi8(first, second)]);
     }
-}
-
-/// One digit of each value. It is spelt out because compilers narrow integers slowly.
-#[inline]
-#[target_feature(enable = "avx2")]
-pub(super) fn digits_avx2(values: &[u32; STEP], digit: Digit) -> Line {
-    let fill: __m256i = cast([digit.fill; 8]);
-    let shift: __m256i = cast([digit.shift; 8]);
-    let mask: __m256i = cast([digit.mask; 8]);
-    let missing: __m256i = cast([MISSING; 8]);
-    let digits = |eight| {
-        let filled = _mm256_blendv_epi8(eight, fill, _mm256_cmpeq_epi32(eight, missing));
-        _mm256_and_si256(_mm256_srlv_epi32(filled, shift), mask)
-    };
-    let half = |[a, b, c, d]: [__m256i; 4]| {
-        let low = _mm256_packus_epi32(digits(a), digits(b));
-        let high = _mm256_packus_epi32(digits(c), digits(d));
-        // Packing interleaves the two 128-bit lanes.
-        let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-        _mm256_permutevar8x32_epi32(_mm256_packus_epi16(low, high), order)
-    };
-    let [first, second]: [[__m256i; 4]; 2] = cast(*values);
-    Line(cast([half(first), half(second)]))
 }
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
@@ -155,103 +131,47 @@ fn add_halves(lanes: __m256i) -> [i32; 4] {
     cast(_mm_add_epi32(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256::<1>(lanes)))
 }
 
-/// No byte of `rows` is above `largest`.
 #[target_feature(enable = "avx2")]
 pub(super) fn multiply_avx2(
     rows: &[[Line; TILE_ROWS]],
     limbs: &[[Line; TILE_LIMBS]],
     used: usize,
-    largest: u32,
 ) -> Sums {
-    // Half a step adds at most 256 x `largest` to a 16-bit lane, which holds 128 times 256.
+    // Half a step adds at most 2 x 256 to a 16-bit lane, which holds 128 times 256.
     const { assert!(2 * AVX2_STEPS * 2 < 128) };
+    assert!(rows.len() <= AVX2_STEPS);
     let mut sums = Sums::default();
     for (pair, sums) in sums.as_chunks_mut().0[..used.div_ceil(2)].iter_mut().enumerate() {
-        *sums = match largest {
-            ..=2 => calls_avx2(rows, limbs, pair),
-            3..32 => planes_avx2::<4>(rows, limbs, pair),
-            32..64 => planes_avx2::<2>(rows, limbs, pair),
-            _ => planes_avx2::<1>(rows, limbs, pair),
-        };
+        let mut lanes = [[_mm256_setzero_si256(); TILE_ROWS]; 2];
+        for step in 0..rows.len().min(limbs.len()) {
+            add_half_step(&mut lanes, &rows[step], &limbs[step].as_chunks().0[pair], 0);
+            add_half_step(&mut lanes, &rows[step], &limbs[step].as_chunks().0[pair], 1);
+        }
+        *sums = [add_lanes(lanes[0]), add_lanes(lanes[1])];
     }
     sums
 }
 
-/// Sums for a pair of limbs by four rows.
+/// Sums in 16 bits, for a pair of limbs by four rows.
 type Lanes = [[__m256i; TILE_ROWS]; 2];
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn calls_avx2(
-    rows: &[[Line; TILE_ROWS]],
-    limbs: &[[Line; TILE_LIMBS]],
-    pair: usize,
-) -> [[i32; TILE_ROWS]; 2] {
-    assert!(rows.len() <= AVX2_STEPS);
-    let mut narrow = [[_mm256_setzero_si256(); TILE_ROWS]; 2];
-    let mut wide = narrow;
-    for step in 0..rows.len().min(limbs.len()) {
-        add_half_step(&mut narrow, &rows[step], &limbs[step].as_chunks().0[pair], 0);
-        add_half_step(&mut narrow, &rows[step], &limbs[step].as_chunks().0[pair], 1);
-    }
-    widen(&mut narrow, &mut wide);
-    add_lanes(wide)
-}
-
-/// Widens the 16-bit sums after every `HALVES` half-steps, before they can overflow.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn planes_avx2<const HALVES: usize>(
-    rows: &[[Line; TILE_ROWS]],
-    limbs: &[[Line; TILE_LIMBS]],
-    pair: usize,
-) -> [[i32; TILE_ROWS]; 2] {
-    let mut narrow = [[_mm256_setzero_si256(); TILE_ROWS]; 2];
-    let mut wide = narrow;
-    for step in 0..rows.len().min(limbs.len()) {
-        add_half_step(&mut narrow, &rows[step], &limbs[step].as_chunks().0[pair], 0);
-        if HALVES == 1 {
-            widen(&mut narrow, &mut wide);
-        }
-        add_half_step(&mut narrow, &rows[step], &limbs[step].as_chunks().0[pair], 1);
-        if 2 * (step + 1) % HALVES == 0 {
-            widen(&mut narrow, &mut wide);
-        }
-    }
-    widen(&mut narrow, &mut wide);
-    add_lanes(wide)
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn add_half_step(narrow: &mut Lanes, rows: &[Line; TILE_ROWS], limbs: &[Line; 2], half: usize) {
+fn add_half_step(lanes: &mut Lanes, rows: &[Line; TILE_ROWS], limbs: &[Line; 2], half: usize) {
     let load = |line: &Line| -> __m256i { cast(line.0.as_chunks::<32>().0[half]) };
     for row in 0..TILE_ROWS {
         for limb in 0..2 {
             let pairs = _mm256_maddubs_epi16(load(&rows[row]), load(&limbs[limb]));
-            narrow[limb][row] = _mm256_add_epi16(narrow[limb][row], pairs);
-        }
-    }
-}
-
-/// Moves 16-bit sums into 32-bit ones.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn widen(narrow: &mut Lanes, wide: &mut Lanes) {
-    for row in 0..TILE_ROWS {
-        for limb in 0..2 {
-            let widened = _mm256_madd_epi16(narrow[limb][row], _mm256_set1_epi16(1));
-            wide[limb][row] = _mm256_add_epi32(wide[limb][row], widened);
-            narrow[limb][row] = _mm256_setzero_si256();
+            lanes[limb][row] = _mm256_add_epi16(lanes[limb][row], pairs);
         }
     }
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn add_lanes([first, second]: Lanes) -> [[i32; TILE_ROWS]; 2] {
-    let add = |[a, b, c, d]: [__m256i; TILE_ROWS]| {
-        add_halves(_mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d)))
-    };
-    [add(first), add(second)]
+fn add_lanes([a, b, c, d]: [__m256i; TILE_ROWS]) -> [i32; TILE_ROWS] {
+    let wide = |lanes| _mm256_madd_epi16(lanes, _mm256_set1_epi16(1));
+    let first = _mm256_hadd_epi32(wide(a), wide(b));
+    let second = _mm256_hadd_epi32(wide(c), wide(d));
+    add_halves(_mm256_hadd_epi32(first, second))
 }

@@ -195,8 +195,10 @@ impl Scanner {
             ));
         }
         self.linear.prepare(&self.basis, &self.patterns, Precision::Coarse);
+        let columns = self.basis.width() + self.null_models.len() + self.weights.columns();
+        let size = reading::block_size(source, variants.len(), columns);
         let parts =
-            reading::map_blocks(source, variants, |block| self.scan_block(block, progress))?;
+            reading::map_blocks(source, variants, size, |block| self.scan_block(block, progress))?;
         let mut results = Results::join(&parts, variants.len(), self);
         drop(parts);
         let passed = variants.iter().zip(&results.exclusions).filter(|pair| pair.1.is_none());

@@ -9,15 +9,32 @@ use crate::genotypes::{Block, Source};
 /// carrier's row costs about as much as the dense product does for that many samples.
 const SAMPLES_PER_CARRIER: usize = 32;
 
-/// The outcome of `work` for each block, with its variants' places in `variants`.
+/// How many of `variants` to take at a time, for products with so many `columns`.
+///
+/// Each block reads all the columns. Where they outgrow the cache, a block should be as large.
+pub fn block_size(source: &dyn Source, variants: usize, columns: usize) -> usize {
+    const CACHE_BYTES: usize = 2 << 20;
+    const MOST_BYTES: usize = 12 << 20;
+    const BYTES_A_CELL: usize = 2;
+    const BLOCKS_A_THREAD: usize = 4;
+    let bytes = BYTES_A_CELL * columns * source.samples();
+    if source.has_dosages() || bytes < CACHE_BYTES {
+        return source.block_size();
+    }
+    let fitting = bytes.min(MOST_BYTES) / source.samples().div_ceil(4);
+    let shared = variants / (BLOCKS_A_THREAD * rayon::current_num_threads());
+    source.block_size().max(fitting.min(shared))
+}
+
+/// The outcome of `work` for each block of `size`, with its variants' places in `variants`.
 ///
 /// Which variants share a block depends on the threads' timing, so no result may depend on it.
 pub fn map_blocks<T: Send>(
     source: &dyn Source,
     variants: &[u32],
+    size: usize,
     work: impl Fn(Block) -> Result<T> + Sync,
 ) -> Result<Vec<(Vec<usize>, T)>> {
-    let size = source.block_size();
     let next = AtomicUsize::new(0);
     let take_blocks = || {
         let mut done = Vec::new();
