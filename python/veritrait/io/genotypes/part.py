@@ -95,8 +95,10 @@ class Genotypes:
 
 def sex_codes(cells: pl.Series) -> pl.Series:
     """0 where it is unknown. A column with gaps is often saved as floats."""
-    text = cells.cast(pl.String).str.strip_suffix(".0").str.to_lowercase()
-    return text.replace_strict(SEXES, default=0).fill_null(0).cast(pl.Int8)
+    text = cells.cast(pl.String)
+    spellings = text.drop_nulls().unique()
+    codes = [SEXES.get(spelling.removesuffix(".0").lower(), 0) for spelling in spellings]
+    return text.replace_strict(spellings, codes, default=0, return_dtype=pl.Int8)
 
 
 def sample_table(columns: pl.DataFrame, label: str) -> pl.DataFrame:

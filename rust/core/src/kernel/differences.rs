@@ -20,8 +20,8 @@ pub(super) fn break_even(simd: Simd, limbs: &Limbs) -> Option<f64> {
     // Rough costs, in cycles.
     const TO_LINK: f64 = 4000.0;
     const TO_COMPARE: f64 = 0.1;
-    const TO_LIST: f64 = 4.0;
-    const TO_GATHER: f64 = 4.0;
+    const TO_LIST: f64 = 6.0;
+    const TO_GATHER: f64 = 5.0;
     let limbs_a_cycle = match simd.0 {
         Level::Portable => 16.0,
         Level::Avx2 => 50.0,

@@ -74,6 +74,7 @@ impl Limbs {
     }
 
     /// One tile of limbs, for steps that lie in one chunk.
+    #[inline]
     pub(super) fn tile(&self, tile: usize, steps: Range<usize>) -> &[[Line; TILE_LIMBS]] {
         let chunk = steps.start / CHUNK_STEPS;
         let length = CHUNK.min(self.samples - chunk * CHUNK).div_ceil(STEP);
@@ -81,12 +82,13 @@ impl Limbs {
     }
 
     /// One column's integers for the samples of a step.
+    #[inline(always)]
     pub(super) fn integers(&self, column: usize, step: usize) -> [i32; STEP] {
         let mut integers = [0; STEP];
         for limb in self.columns[column].clone().rev() {
             let line = &self.tile(limb / TILE_LIMBS, step..step + 1)[0][limb % TILE_LIMBS];
-            for (integer, digit) in integers.iter_mut().zip(line.0) {
-                *integer = *integer * 256 + i32::from(digit as i8);
+            for (integer, digit) in integers.iter_mut().zip(&line.0) {
+                *integer = *integer * 256 + i32::from(*digit as i8);
             }
         }
         integers
@@ -94,11 +96,7 @@ impl Limbs {
 
     /// Each column's sum over all samples.
     pub(super) fn totals(&self) -> &[i64] {
-        self.totals.get_or_init(|| {
-            let of_step = |column, step| self.integers(column, step).map(i64::from);
-            let total = |column| (0..self.steps()).flat_map(|step| of_step(column, step)).sum();
-            (0..self.columns.len()).map(total).collect()
-        })
+        self.totals.get_or_init(|| sum_columns(self))
     }
 
     /// The value of one integer unit when `depth` limbs must hold values up to `largest`.
@@ -135,5 +133,19 @@ multiversion! {
         for (column, ((integer, value), scale)) in integers.iter_mut().zip(values).zip(scales).enumerate() {
             *integer = Limbs::round(value * scale, key.wrapping_add(column as u32 + 1));
         }
+    }
+}
+
+multiversion! {
+    fn sum_columns(limbs: &Limbs) -> Vec<i64> {
+        let mut totals = vec![0; limbs.columns.len()];
+        for step in 0..limbs.steps() {
+            for (column, total) in totals.iter_mut().enumerate() {
+                for integer in &limbs.integers(column, step) {
+                    *total += i64::from(*integer);
+                }
+            }
+        }
+        totals
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::limbs::{Limbs, STEP};
+use super::multiversion;
 
 /// The words in one vector.
 pub(super) const WIDTH: usize = 32;
@@ -54,46 +55,59 @@ impl Words {
 impl Limbs {
     /// One group of words, with a vector for each sample. Zeros pad the last step.
     pub(super) fn by_sample(&self, group: usize) -> &[Vector] {
-        self.words.by_sample[group].get_or_init(|| {
-            let words = group * WIDTH..self.words.count().min((group + 1) * WIDTH);
-            let mut samples = Vec::with_capacity(self.steps() * STEP);
-            for step in 0..self.steps() {
-                let mut vectors = [Vector::ZERO; STEP];
-                for (lane, word) in words.clone().enumerate() {
-                    for (vector, value) in vectors.iter_mut().zip(self.word(word, step)) {
-                        vector.0[lane] = value;
-                    }
-                }
-                samples.extend(vectors);
-            }
-            samples
-        })
+        self.words.by_sample[group].get_or_init(|| lay_by_sample(self, group))
     }
 
     /// Vectors of samples for two words at a time: by run, by pair of words, and along the run.
     pub(super) fn by_run(&self) -> &[[Vector; 2]] {
-        self.words.by_run.get_or_init(|| {
-            let pairs = self.words.count().div_ceil(2);
-            let runs = (self.steps() * STEP).div_ceil(RUN_VECTORS * WIDTH);
-            let mut all = vec![[Vector::ZERO; 2]; runs * pairs * RUN_VECTORS];
-            for step in 0..self.steps() {
-                for word in 0..self.words.count() {
-                    let values = self.word(word, step);
-                    for (at, values) in (step * STEP / WIDTH..).zip(values.as_chunks().0) {
-                        let run = at / RUN_VECTORS * pairs + word / 2;
-                        all[run * RUN_VECTORS + at % RUN_VECTORS][word % 2].0 = *values;
-                    }
-                }
-            }
-            all
-        })
+        self.words.by_run.get_or_init(|| lay_by_run(self))
     }
 
     /// One word of each sample of a step.
+    #[inline(always)]
     fn word(&self, word: usize, step: usize) -> [i16; STEP] {
         let (column, bit) = self.words.places[word];
         // A negative low word borrows from the high one.
         let borrowed = if bit == 0 { 0 } else { 1 << 15 };
-        self.integers(column, step).map(|integer| ((integer + borrowed) >> bit) as i16)
+        let mut words = [0; STEP];
+        for (word, integer) in words.iter_mut().zip(&self.integers(column, step)) {
+            *word = ((integer + borrowed) >> bit) as i16;
+        }
+        words
+    }
+}
+
+multiversion! {
+    fn lay_by_sample(limbs: &Limbs, group: usize) -> Vec<Vector> {
+        let words = group * WIDTH..limbs.words.count().min((group + 1) * WIDTH);
+        let mut samples = Vec::with_capacity(limbs.steps() * STEP);
+        let mut vectors = [Vector::ZERO; STEP];
+        for step in 0..limbs.steps() {
+            for (lane, word) in (0..WIDTH).zip(words.clone()) {
+                for (vector, value) in vectors.iter_mut().zip(&limbs.word(word, step)) {
+                    vector.0[lane] = *value;
+                }
+            }
+            samples.extend_from_slice(&vectors);
+        }
+        samples
+    }
+}
+
+multiversion! {
+    fn lay_by_run(limbs: &Limbs) -> Vec<[Vector; 2]> {
+        let pairs = limbs.words.count().div_ceil(2);
+        let runs = (limbs.steps() * STEP).div_ceil(RUN_VECTORS * WIDTH);
+        let mut all = vec![[Vector::ZERO; 2]; runs * pairs * RUN_VECTORS];
+        for step in 0..limbs.steps() {
+            for word in 0..limbs.words.count() {
+                let values = limbs.word(word, step);
+                for (at, values) in (step * STEP / WIDTH..).zip(values.as_chunks().0) {
+                    let run = at / RUN_VECTORS * pairs + word / 2;
+                    all[run * RUN_VECTORS + at % RUN_VECTORS][word % 2].0 = *values;
+                }
+            }
+        }
+        all
     }
 }

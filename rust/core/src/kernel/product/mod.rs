@@ -7,6 +7,9 @@ use super::tree::Tree;
 use super::{Simd, calls, differences, dosages, gather, lists};
 use crate::genotypes::{Block, Row};
 
+/// Fewer variants have few neighbours, and may not repay laying the columns out by sample.
+const LEAST_TO_LINK: usize = 32;
+
 /// A sum for each row and column.
 pub(super) struct Table {
     columns: usize,
@@ -74,7 +77,7 @@ impl Products {
         }
         let rows = calls_of(block, fills);
         let table = match differences::break_even(simd, limbs) {
-            Some(most) if homozygote == 2 && rows.len() > 1 => {
+            Some(most) if homozygote == 2 && rows.len() >= LEAST_TO_LINK => {
                 differences::product(simd, &Tree::new(&rows, limbs.samples, most), limbs)
             }
             _ => calls::product(simd, &rows, homozygote, limbs),
