@@ -11,6 +11,8 @@ from veritrait._core import InputError
 from veritrait.runtime import log
 
 CHUNK_BYTES = 24 * 2**20
+STEP_BYTES = 2**16
+"""Text is recoded this much at a time, so that it stays in cache."""
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -41,12 +43,15 @@ def chunks(path: Path) -> Generator[bytes]:
 
 
 def _next_rows(text: io.TextIOBase) -> bytes:
-    pieces = [text.read(CHUNK_BYTES).removeprefix("\ufeff"), text.readline()]
-    quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
-    while quotes % 2 and (line := text.readline()):
-        pieces.append(line)
-        quotes += line.count('"')
-    return "".join(filter(None, pieces)).encode()
+    rows = io.BytesIO()
+    quotes = 0
+    while quotes % 2 or rows.tell() < CHUNK_BYTES:
+        wanted = min(CHUNK_BYTES - rows.tell(), STEP_BYTES)
+        if not (lines := text.read(max(wanted, 0)) + text.readline()):
+            break
+        quotes += lines.count('"') if '"' in lines else 0
+        rows.write(lines.removeprefix("\ufeff").encode())
+    return rows.getvalue()
 
 
 def _encoding(head: bytes) -> str:
