@@ -6,15 +6,12 @@ Targets are random columns with gaps, each kept in 40% of those who have it. A p
 the values that were taken away. Times are CPU seconds on one thread, without importing torch.
 """
 
-import os
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import polars as pl
-from imputation_small import tables
+from imputation_small import common_nhanes, tables
 from timing import cpu
 from veritrait.dataset.columns import Column, Kind
 from veritrait.imputation import proxy
@@ -32,11 +29,7 @@ LEARNERS = {
 
 
 def large_table() -> np.ndarray:
-    """Every NHANES adult, and 100 of the columns that at least 40% of them have."""
-    path = Path(os.environ["VERITRAIT_DATA"], "nhanes/adults.csv.gz")
-    frame = pl.read_csv(path, null_values="NA", infer_schema_length=None).drop("ID", strict=False)
-    table = frame.select(~pl.selectors.string()).cast(pl.Float64).to_numpy()
-    common = table[:, np.isnan(table).mean(axis=0) < 0.6]
+    common = common_nhanes()
     return common[:, np.random.default_rng(5).permutation(common.shape[1])[:100]]
 
 

@@ -56,18 +56,21 @@ class BoostedTrees:
         return filled
 
 
+def numbers(name: str, separator: str) -> np.ndarray:
+    path = Path(os.environ["VERITRAIT_DATA"], name)
+    table = pl.read_csv(path, separator=separator, null_values="NA", infer_schema_length=None)
+    table = table.with_columns(pl.selectors.matches("GENDER") == "F").drop("ID", strict=False)
+    return table.select(~pl.selectors.string()).cast(pl.Float64).to_numpy()
+
+
+def common_nhanes() -> np.ndarray:
+    """Every adult, and the columns that at least 40% of them have."""
+    table = numbers("nhanes/adults.csv.gz", ",")
+    return table[:, np.isnan(table).mean(axis=0) < 0.6]
+
+
 def tables(rng: np.random.Generator) -> dict[str, np.ndarray]:
-    folder = Path(os.environ["VERITRAIT_DATA"])
-
-    def numbers(name: str, separator: str) -> np.ndarray:
-        table = pl.read_csv(
-            folder / name, separator=separator, null_values="NA", infer_schema_length=None
-        )
-        table = table.with_columns(pl.selectors.matches("GENDER") == "F").drop("ID", strict=False)
-        return table.select(~pl.selectors.string()).cast(pl.Float64).to_numpy()
-
-    nhanes = rng.permutation(numbers("nhanes/adults.csv.gz", ","))
-    common = nhanes[:, np.isnan(nhanes).mean(axis=0) < 0.6]
+    common = rng.permutation(common_nhanes())
     return {
         "mice": numbers("mice/mice.pheno.tsv", "\t"),
         "soy": numbers("soy/soy.pheno.tsv", "\t"),

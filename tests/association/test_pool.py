@@ -50,6 +50,14 @@ def test_scans_that_do_not_belong_together_are_refused():
             vt.pool(scans)
 
 
+def test_draws_of_one_trait_may_lie_in_different_folders(tmp_path):
+    draws = {tmp_path / f"job{n}/s.y.draw{n}.tsv": table(1.0 * n, 0.5) for n in (1, 2)}
+    for path, draw in draws.items():
+        path.parent.mkdir()
+        draw.write_csv(path, separator="\t")
+    assert vt.pool(list(draws))["BETA"].item() == 1.5
+
+
 def test_pooled_intervals_cover_the_true_effects(cli, tmp_path):
     model = {
         "samples": 6000,

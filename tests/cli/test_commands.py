@@ -3,6 +3,7 @@
 import json
 
 import polars as pl
+import pytest
 import veritrait as vt
 from scans import scan_flags
 
@@ -50,3 +51,24 @@ def test_lists_of_columns_may_be_written_as_for_plink(cli, prefix, tmp_path):
             tmp_path / name,
         )
     assert (tmp_path / "a.y.tsv").read_bytes() == (tmp_path / "b.y.tsv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("score --bfile {c} --weights {c}.y.tsv --thresholds 0.1", "--thresholds goes with"),
+        ("mr --harmonised {c}.y.tsv --covar {c}.covar.tsv", "go with --pheno"),
+        ("impute {c}.pheno.tsv --draw-name y", "picks the columns for --draws"),
+        ("experiment imputers --table {c}.pheno.tsv --replicates 2", "cannot take --replicates"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_an_error(cli, prefix, tmp_path, words, message):
+    assert message in cli(*words.format(c=prefix).split(), "--out", tmp_path / "o", fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".bz2", ".xz"])
+def test_a_compression_that_cannot_be_written_is_refused(cli, prefix, tmp_path, suffix):
+    flags = ["--bfile", prefix, "--stats", f"{prefix}.y.tsv", "--out", tmp_path / f"c.tsv{suffix}"]
+    assert f"{suffix} cannot be written" in cli("clump", *flags, fails=True)
+    assert not list(tmp_path.iterdir())

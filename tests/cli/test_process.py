@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 from programs import COMMAND
@@ -64,3 +65,18 @@ def test_a_terminal_shows_progress_and_time_remaining(prefix, tmp_path):
     os.close(child)
     assert b"Scanning" in shown
     assert b"0:00:00" in shown
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], "3"), (["--threads=5"], "5")])
+def test_threads_in_a_config_file_size_the_pool_of_polars_unless_a_flag_does(
+    tmp_path, flags, expected
+):
+    (tmp_path / "job.toml").write_text("threads = 3")
+    code = "import atexit, sys, veritrait.cli\n"
+    code += "atexit.register(lambda: print(sys.modules['polars'].thread_pool_size()))\n"
+    code += "veritrait.cli.main()"
+    words = [sys.executable, "-c", code, "scan", "--config", tmp_path / "job.toml", *flags]
+    unset = {name: value for name, value in os.environ.items() if name != "POLARS_MAX_THREADS"}
+    assert (
+        subprocess.run(words, env=unset, capture_output=True, text=True).stdout.strip() == expected
+    )

@@ -37,3 +37,12 @@ def test_running_out_of_memory_is_a_plain_error(cli, monkeypatch, tmp_path):
     said = cli("impute", tmp_path / "t.csv", "--out", tmp_path / "o.csv", fails=True)
     assert "ran out of memory" in said
     assert not (tmp_path / "o.csv").exists()
+
+
+def test_a_grid_trains_on_the_device_that_was_asked_for(monkeypatch):
+    def stop(wanted, folds, imputer, seed, device, resources):
+        raise RuntimeError(f"training on {device}")
+
+    monkeypatch.setattr("veritrait.experiments.trial.cross_fit", stop)
+    with pytest.raises(RuntimeError, match="training on cuda:3"):
+        vt.experiment("recovery", regressor=vt.Imputer(), replicates=1, device="cuda:3")

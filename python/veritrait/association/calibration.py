@@ -8,7 +8,8 @@ from veritrait.aliases import Flags, Floats
 from veritrait.archive import storable
 from veritrait.association.design import Weights
 from veritrait.association.fits import Fit, Sums
-from veritrait.statistics.regression import expit, logistic
+from veritrait.statistics.odds import expit
+from veritrait.statistics.regression import logistic
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
 
 EVEN = 0.15

@@ -33,12 +33,16 @@ BYTES_PER_VARIANT = 20
 """Its row number and, in BGEN, its place in the file."""
 BYTES_PER_ROW = 330
 """Of the variants and results in hand, which are at most about a million."""
+BLOCK_BYTES = 12 * 2**20
+"""The most that a thread's block of calls takes."""
 
 
 def fixed_bytes(selection: Selection, covariates: int) -> float:
     """What a scan takes, whatever its traits."""
     variants = selection.variants_read
-    fixed = LIBRARIES + len(selection.people) * (400 + 36 * covariates)
+    people = len(selection.people)
+    blocks = selection.resources.threads * min(64 * people, BLOCK_BYTES)
+    fixed = LIBRARIES + blocks + people * (400 + 40 * covariates)
     return fixed + BYTES_PER_VARIANT * variants + BYTES_PER_ROW * min(variants, 10**6)
 
 
@@ -168,7 +172,7 @@ class TraitGroups:
     def _bytes(self, complete: bool, binary: bool) -> float:
         """For one trait. One with gaps, or a binary one, needs its own copy of the covariates."""
         covariates = len(self.covariates) + 1
-        per_person = 56 if complete else 72 + 6 * covariates
+        per_person = 64 if complete else 136 + 10 * covariates
         if binary:
             per_person += 40 + 4 * covariates
         if self._genome is not None or self._pred:

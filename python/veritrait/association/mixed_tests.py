@@ -12,7 +12,8 @@ from veritrait.association.design import Request, Test, Weights
 from veritrait.association.fits import Fit, Sums
 from veritrait.association.retests import amended
 from veritrait.runtime.digests import digest
-from veritrait.statistics.regression import basis, expit, logistic, residualise, scatter
+from veritrait.statistics.odds import expit
+from veritrait.statistics.regression import basis, logistic, residualise, scatter
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
 from veritrait.whole_genome.exact import ExactFit, Kinship
 from veritrait.whole_genome.profile import best_window

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import sys
 
 from veritrait.runtime.address_space import limit_allocators, threads_that_fit
@@ -15,10 +14,10 @@ def main() -> None:
     os.environ.setdefault("POLARS_THP", "1")
     limit_allocators()
     from veritrait._core import available_threads
+    from veritrait.cli.config import threads_asked
 
     # polars sizes its pool when imported, and knows neither --threads nor SLURM.
-    asked = re.search(r" --threads[ =]([1-9]\d{0,3})\b", " ".join(sys.argv))
-    threads = threads_that_fit(int(asked[1]) if asked else available_threads())
+    threads = threads_that_fit(threads_asked(sys.argv[1:]) or available_threads())
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     # Imports make many objects and no garbage, so the collector need never visit them.
     gc.disable()

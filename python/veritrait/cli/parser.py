@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAliasType, get_args, get_origin
 
 import veritrait
 from veritrait.aliases import Names, Progress
+from veritrait.cli.config import as_words, value_of
 
 type Command = Callable[..., str]
 type Actions = dict[str, list[argparse.Action]]
@@ -131,11 +132,7 @@ def build(
 def parse(commands: Sequence[Command], words: Sequence[str]) -> argparse.Namespace:
     """The options given, with the subcommand's function as `command`."""
     root, described = build(commands, words[:1])
-    finder = argparse.ArgumentParser("veritrait", add_help=False, allow_abbrev=False)
-    finder.add_argument("--config")
-    if described and (path := finder.parse_known_args(words)[0].config):
-        from veritrait.cli.config import as_words
-
+    if described and (path := value_of("--config", words)):
         words = [*words, *as_words(path, chain(*described[words[0]].values()), words)]
     return root.parse_args(words or ["--help"])
 

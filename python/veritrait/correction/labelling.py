@@ -14,9 +14,9 @@ import numpy as np
 from veritrait.aliases import Flags, Floats
 from veritrait.dataset.columns import Column, Kind
 from veritrait.statistics.curve import CURVED, hinges
+from veritrait.statistics.odds import expit
 from veritrait.statistics.regression import (
     cosine,
-    expit,
     logistic,
     rank_normal,
     residualise,

@@ -34,7 +34,8 @@ from veritrait.correction.outcome import false_effect
 from veritrait.correction.pieces import Pieces
 from veritrait.correction.scanned import Scanned
 from veritrait.dataset.columns import Kind
-from veritrait.statistics.regression import centred, expit, logistic, slope
+from veritrait.statistics.odds import expit
+from veritrait.statistics.regression import centred, logistic, slope
 from veritrait.statistics.saddlepoint import Risk, Saddlepoint
 
 

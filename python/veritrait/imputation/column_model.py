@@ -14,6 +14,7 @@ from veritrait import _core
 from veritrait.aliases import Floats, Indices, Singles
 from veritrait.imputation.features import Bins, Cells, Inputs
 from veritrait.imputation.gaussian import Gaussian
+from veritrait.statistics.odds import expit
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,3 @@ def tree_rows(inputs: Inputs, cells: Cells, guess: Singles, edges: Floats) -> Bi
 def linked(guess: Singles, link: Floats) -> Singles:
     """The guess on the scale that the trees add to."""
     return np.asarray(link[0] + link[1] * guess, np.float32) if len(link) else guess
-
-
-def expit(log_odds: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

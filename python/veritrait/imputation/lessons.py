@@ -10,7 +10,6 @@ from veritrait import _core
 from veritrait.aliases import Floats, Indices, Singles
 from veritrait.imputation.column_model import (
     ColumnModel,
-    expit,
     gaussian_rows,
     linked,
     masked,
@@ -18,6 +17,7 @@ from veritrait.imputation.column_model import (
 )
 from veritrait.imputation.features import Cells, Inputs, bin_edges, fence, sorted_sample
 from veritrait.imputation.gaussian import Gaussian, choose_inputs, pairwise_covariance, positive
+from veritrait.statistics.odds import expit
 from veritrait.statistics.spacing import thinned
 
 MOST_ROWS = 60_000

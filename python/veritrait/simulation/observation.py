@@ -5,7 +5,7 @@ import numpy as np
 from veritrait.aliases import Floats
 from veritrait.simulation.causal_model import Missing, Model
 from veritrait.simulation.traits import Drawn, is_case
-from veritrait.statistics.regression import expit
+from veritrait.statistics.odds import expit
 
 
 def measure(model: Model, drawn: Drawn) -> dict[str, Floats]:

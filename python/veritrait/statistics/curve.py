@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from veritrait.aliases import Floats
-from veritrait.statistics.regression import expit, least_squares, logistic
+from veritrait.statistics.odds import expit
+from veritrait.statistics.regression import least_squares, logistic
 
 QUANTILES = [0.25, 0.5, 0.75, 0.9, 0.97]
 CURVED = 22.0

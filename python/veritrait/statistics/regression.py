@@ -7,6 +7,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait.aliases import Flags, Floats, Singles
+from veritrait.statistics.odds import expit
 
 RIDGE = 1e-3
 """Keeps a logistic fit finite where a column predicts the outcome perfectly."""
@@ -37,10 +38,6 @@ def slope(outcome: Floats, predictor: Floats) -> float:
     """Through the origin."""
     squares = predictor @ predictor
     return float(outcome @ predictor / squares) if squares > 0 else 0.0
-
-
-def expit(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def logistic(

@@ -13,6 +13,7 @@ from veritrait.dataset.panel import Panel
 from veritrait.loci.clump import Clumping, find_clumps, log10_threshold
 from veritrait.loci.conditioning import Region, Regression, regions
 from veritrait.loci.signals import Locus, Signal, is_explained, join, stepwise
+from veritrait.statistics.tails import z_of
 from veritrait.study.stored_scans import SomeScans, StoredScans
 
 FINDERS = ["proxy", "corrected", "observed", "filled"]
@@ -43,7 +44,7 @@ def find_signals(regression: Regression, scans: StoredScans, clumping: Clumping)
     rows = scans.rows(pl.concat(table["ROW"] for table in clumps.values()))
     z = {name: signed_z(rows.scans.table(name)) for name in ANALYSES}
     variants = panel.take(rows.scans.frame["PLACE"].to_numpy()).with_columns(rows.numbers, **z)
-    threshold = float(_z_of(np.array(log10_threshold(clumping.p1))))
+    threshold = float(z_of(np.array(log10_threshold(clumping.p1))))
     candidates = {name: set(table["ROW"]) for name, table in clumps.items()}
     signals: dict[str, list[Signal]] = {scan: [] for scan in FINDERS}
     evidence: list[dict[str, object]] = []
@@ -64,14 +65,8 @@ def find_signals(regression: Regression, scans: StoredScans, clumping: Clumping)
 
 def signed_z(table: pl.DataFrame) -> Floats:
     """The normal deviate of each P, which may be from Student's t or a saddlepoint; 0 for none."""
-    z = _z_of(table["LOG10P"].to_numpy()) * np.sign(table["BETA"].to_numpy())
+    z = z_of(table["LOG10P"].to_numpy()) * np.sign(table["BETA"].to_numpy())
     return np.asarray(np.nan_to_num(z))
-
-
-def _z_of(log10p: Floats) -> Floats:
-    from scipy.special import ndtri_exp
-
-    return np.asarray(-ndtri_exp(-log10p * np.log(10) - np.log(2)))
 
 
 def _finder(locus: Locus) -> Signal:

@@ -18,7 +18,8 @@ from veritrait.aliases import Flags, Floats, Indices, Singles
 from veritrait.archive import storable
 from veritrait.dataset.selection import Selection
 from veritrait.dataset.tiles import BLOCK, Tile, centred, read_panel
-from veritrait.statistics.regression import expit, residualise
+from veritrait.statistics.odds import expit
+from veritrait.statistics.regression import residualise
 from veritrait.whole_genome.heritability import Heritability
 from veritrait.whole_genome.profile import NODES, STEP, at_minimum, best_window
 from veritrait.whole_genome.spectrum import Covariance, Rotated, Spectrum, squares

@@ -8,7 +8,8 @@ from veritrait.aliases import Flags, Floats
 from veritrait.dataset.columns import Column, Kind
 from veritrait.dataset.segments import Segment
 from veritrait.dataset.selection import Selection
-from veritrait.statistics.regression import basis, centred, expit, logistic, standardised
+from veritrait.statistics.odds import expit
+from veritrait.statistics.regression import basis, centred, logistic, standardised
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from veritrait import _core
 from veritrait.io.sumstats.layout import RESULTS, SIGNIFICANCE
+from veritrait.statistics.tails import z_of
 
 GIVEN = [*RESULTS, "TINY_P", "N", "N_EFFECTIVE"]
 """The columns that `Scales.apply` reads and changes."""
@@ -65,9 +66,7 @@ class Scales:
             return frame
         z = (pl.col("BETA") / pl.col("SE")).fill_nan(None)
         if self.rounding:
-            from scipy.special import ndtri_exp
-
-            size = -ndtri_exp(-LN_10 * frame["LOG10P"].to_numpy() - math.log(2))
+            size = z_of(frame["LOG10P"].to_numpy())
             # An effect that was rounded to -0.000 keeps its sign.
             from_p = pl.Series(np.copysign(size, frame["BETA"].to_numpy()), nan_to_null=True)
             better = (self.rounding.p / from_p.abs().clip(0.8) < self.rounding.z).fill_null(True)

@@ -1,9 +1,6 @@
 //! Several variants as one: each person's largest dosage among them.
 
-use crate::genotypes::{Carriers, MISSING};
-
-/// Dosages of different units are merged in this one.
-const FINE_UNIT: u32 = 1 << 26;
+use crate::genotypes::{Carriers, FLOAT_UNIT, MISSING};
 
 /// Scratch space, which is all zero between merges.
 pub struct Merger {
@@ -21,7 +18,7 @@ impl Merger {
     pub fn merge(&mut self, lists: &[&Carriers]) -> Carriers {
         let first = lists[0];
         let is_alike = lists.iter().all(|list| list.unit == first.unit);
-        let unit = if is_alike { first.unit } else { FINE_UNIT };
+        let unit = if is_alike { first.unit } else { FLOAT_UNIT };
         for list in lists {
             for (sample, value) in list.entries().filter(|entry| entry.1 != MISSING) {
                 let scaled = || u64::from(value) * u64::from(unit) / u64::from(list.unit);

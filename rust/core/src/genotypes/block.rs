@@ -11,7 +11,7 @@ use crate::kernel::{bits, multiversion};
 /// A missing dosage.
 pub const MISSING: u32 = u32::MAX;
 /// Arbitrary floats are held in this many parts of an allele, so they err by under 1e-8.
-const FLOAT_UNIT: u32 = 1 << 26;
+pub(crate) const FLOAT_UNIT: u32 = 1 << 26;
 /// The .bed code of a missing call. The others are 0 (two ALT alleles), 2 (one) and 3 (none).
 const MISSING_CODE: u8 = 1;
 

@@ -10,8 +10,8 @@ mod split;
 mod subset;
 pub mod vcf;
 
-pub(crate) use block::pack_counts;
 pub use block::{Block, MISSING};
+pub(crate) use block::{FLOAT_UNIT, pack_counts};
 pub use carriers::Carriers;
 pub use row::{Row, Tally};
 pub use split::Split;
