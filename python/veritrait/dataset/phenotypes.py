@@ -45,15 +45,10 @@ class Sheet:
         if wanted.table is None:
             raise InputError("give --pheno, the table of traits")
         id_column = wanted.settings.id_column
-        with log.thread_pool(1) as pool:
-            opening = pool.submit(
-                PersonTable, wanted.table, "the phenotype table", id_column, "PHENO{}"
-            )
-            covariates = None
-            if wanted.covar is not None:
-                covariates = PersonTable(wanted.covar, "the covariate table", id_column, "COVAR{}")
-        self.table = opening.result()
-        covariates = covariates or self.table
+        self.table = PersonTable(wanted.table, "the phenotype table", id_column, "PHENO{}")
+        covariates = self.table
+        if wanted.covar is not None:
+            covariates = PersonTable(wanted.covar, "the covariate table", id_column, "COVAR{}")
         apart = covariates is not self.table
         self.table.require_ids()
         covariates.require_ids()
@@ -71,10 +66,8 @@ class Sheet:
             raise InputError(f"{min(both)!r} is both a trait and a covariate; narrow --covar-name")
         self.names = listed or [name for name in self.table.measures if name not in taken]
         eager = self.targets + (self.names if len(self.names) <= EAGER_COLUMNS else [])
-        with log.thread_pool(1) as pool:
-            loading = pool.submit(covariates.load, self._covariate_names) if apart else None
-            self.cells = self.table.load(eager + ([] if apart else self._covariate_names))
-        self._covariates = loading.result() if loading else self.cells
+        self.cells = self.table.load(eager + ([] if apart else self._covariate_names))
+        self._covariates = covariates.load(self._covariate_names) if apart else self.cells
 
     def rows_of(self, selection: Selection) -> Indices:
         """For each of `selection.people`, its row of the phenotype table, or -1."""
