@@ -1,5 +1,7 @@
 """The files that the genotype benchmarks run on. Each is made once and kept."""
 
+import os
+import shutil
 import subprocess
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -100,6 +102,24 @@ def converted(prefix: Path, kind: str) -> Path:
     subprocess.run(["plink2", *source, "--out", out], check=True, capture_output=True)
     if kind == "dosage":
         _write_dosages(prefix, out)
+    return out
+
+
+def with_real_ld(prefix: Path, shape: Shape) -> Path:
+    """The cohort, with each person's calls those of a random European of 1000 Genomes."""
+    out = Path(f"{prefix}_real")
+    if Path(f"{out}.fam").exists():
+        return out
+    panel = Path(os.environ["VERITRAIT_DATA"], "1kg_chr22/1000G_eur_chr22")
+    counts = vt.GenotypeFiles(bfile=panel).open().read(np.arange(shape.variants)).T
+    codes = np.select([counts == 2, counts == 1, counts == 0], [0, 2, 3], 1).astype(np.uint8)
+    people = np.random.default_rng(0).integers(codes.shape[1], size=(4, shape.samples // 4))
+    with Path(f"{out}.bed").open("wb") as file:
+        file.write(b"\x6c\x1b\x01")
+        for variant in codes:
+            file.write(sum(variant[people[at]] << 2 * at for at in range(4)))
+    for suffix in ("bim", "fam"):
+        shutil.copy(f"{prefix}.{suffix}", f"{out}.{suffix}")
     return out
 
 

@@ -1,6 +1,7 @@
 """Times Veritrait beside PLINK, checks that they agree, and prints the table of docs/speed.md.
 
-Needs plink2, plink1.9 and GNU time. Usage: python benches/genotypes.py [--only PATTERN]
+Needs plink2, plink1.9 and GNU time, and VERITRAIT_DATA for real LD.
+Usage: python benches/genotypes.py [--only PATTERN]
 On a CPU with AVX-512, VERITRAIT_SIMD=avx2 shows what an older one would give.
 """
 
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import veritrait as vt
-from cohorts import Shape, bed, converted
+from cohorts import Shape, bed, converted, with_real_ld
 from markdown_table import print_header, print_row
 from timing import PEER_BLAS, VERITRAIT, cpu, measure
 from veritrait import _core
@@ -38,9 +39,14 @@ class Job:
 
 def scan_job(work: Path, shape: Shape, traits: str, kind: str = "bed") -> Job:
     prefix = bed(shape, work)
-    path = prefix if kind == "bed" else converted(prefix, kind)
+    path = prefix
+    if kind == "real":
+        path = with_real_ld(prefix, shape)
+    elif kind != "bed":
+        path = converted(prefix, kind)
     files = {
         "bed": {"bfile": path},
+        "real": {"bfile": path},
         "bgen": {"bgen": f"{path}.bgen", "sample": f"{path}.sample"},
         "vcf": {"vcf": f"{path}.vcf.gz"},
     }.get(kind, {"pfile": path})
@@ -147,11 +153,13 @@ def simulate_job(work: Path, shape: Shape, preset: str = "null") -> Job:
 
 WORKLOADS = {
     "Linear, 1 trait": (scan_job, MAIN, "one"),
+    "Linear, real LD": (scan_job, replace(MAIN, variants=15_000), "one", "real"),
+    "Linear, weak LD": (scan_job, replace(MAIN, ld_reach=0.02), "one"),
     "Linear, 32 traits": (scan_job, MAIN, "many"),
     "Linear, 8 traits missing 2% to 80%": (scan_job, MAIN, "partial"),
     "Linear, 1% missing calls": (scan_job, replace(MAIN, missing=0.01), "one"),
     "Logistic, 5% cases": (scan_job, replace(MAIN, variants=1_000), "binary"),
-    "Linear, 8-bit BGEN": (scan_job, FEW, "one", "bgen"),
+    "Linear, 8-bit BGEN": (scan_job, MAIN, "one", "bgen"),
     "Clump, p1 1, r2 0.1, 250 kb; short LD": (clump_job, replace(MAIN, ld_reach=0.02)),
     "Clump, the same; European LD": (clump_job, replace(MAIN, variants=80_000)),
     "Simulate independent variants to .bed": (simulate_job, MAIN),
@@ -168,7 +176,7 @@ WORKLOADS = {
     "Mix: logistic, MAF from 0.00005": (scan_job, Shape(100_000, 500, 0.01, 5e-5), "binary"),
     "Mix: the same in few people": (scan_job, Shape(10_000, 2_000, 0.01, 5e-5), "binary"),
     "Format: PGEN calls": (scan_job, MAIN, "one", "pgen"),
-    "Format: PGEN dosages": (scan_job, replace(MAIN, variants=8_000), "one", "dosage"),
+    "Format: PGEN dosages": (scan_job, MAIN, "one", "dosage"),
     "Format: VCF calls": (scan_job, FEW, "one", "vcf"),
 }
 

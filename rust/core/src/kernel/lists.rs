@@ -4,8 +4,12 @@ use super::gather::{Term, add_rows};
 use super::limbs::Limbs;
 use super::planes::Planes;
 use super::product::Table;
+use super::vectors::prefetch_far;
 use super::words::WIDTH;
 use crate::genotypes::{Block, Row};
+
+/// Carriers lie far apart, so this many rows are fetched before any is added.
+const AHEAD: usize = 256;
 
 /// Two ALT alleles count as `homozygote`.
 pub(super) fn product(
@@ -17,7 +21,7 @@ pub(super) fn product(
 ) -> Table {
     let mut table = Table::zeros(block.len() * planes.count, limbs);
     let mut totals = vec![[0; WIDTH]; limbs.words.groups()];
-    let mut terms = Vec::new();
+    let mut terms = [Term::default(); AHEAD];
     for row in 0..block.len() * planes.count {
         let variant = row / planes.count;
         let Row::List(list) = block.row(variant) else { unreachable!("all are lists") };
@@ -30,12 +34,16 @@ pub(super) fn product(
             let everyone = limbs.totals().iter().map(|total| i64::from(common) * total);
             table.add(row, everyone.enumerate());
         }
-        let term = |(sample, value)| Term::new(sample, digit(value) - common);
-        terms.clear();
-        terms.extend(list.entries().map(term));
         for (group, totals) in totals.iter_mut().enumerate() {
+            let rows = limbs.by_sample(group);
             totals.fill(0);
-            add_rows(limbs.by_sample(group), &terms, totals);
+            for (samples, values) in list.samples.chunks(AHEAD).zip(list.values.chunks(AHEAD)) {
+                for ((term, sample), value) in terms.iter_mut().zip(samples).zip(values) {
+                    prefetch_far(&rows[*sample as usize..][..1]);
+                    *term = Term::new(*sample, digit(*value) - common);
+                }
+                add_rows(rows, &terms[..samples.len()], totals);
+            }
         }
         table.add(row, limbs.words.by_column(totals.as_flattened()));
     }
