@@ -4,16 +4,16 @@ use super::calls::{self, Calls};
 use super::gather::{Term, add_rows};
 use super::limbs::Limbs;
 use super::product::Table;
+use super::shorts::WIDTH;
 use super::tree::{Minor, Origin, SKETCH_WORDS, Tree};
 use super::vectors::prefetch_far;
-use super::words::WIDTH;
 use super::{Level, Simd, multiversion};
 
 /// Words of calls taken at a time: one for each bit of a mask. Their samples' rows stay in cache.
 const STRETCH: usize = u64::BITS as usize;
 type Stretch = [u64; STRETCH];
 
-/// How many alleles a sample a variant may differ by, for this to beat the dense product.
+/// The mean difference between two variants' calls under which this beats the dense product.
 ///
 /// `None` if the dense product is too cheap to look for anything better.
 pub(super) fn break_even(simd: Simd, limbs: &Limbs) -> Option<f64> {
@@ -30,7 +30,7 @@ pub(super) fn break_even(simd: Simd, limbs: &Limbs) -> Option<f64> {
     let saved = limbs.count() as f64 / limbs_a_cycle - TO_COMPARE;
     let is_worth =
         limbs.samples >= 32 * SKETCH_WORDS && saved * limbs.samples as f64 > 2.0 * TO_LINK;
-    is_worth.then(|| saved / (TO_LIST + TO_GATHER * limbs.words.groups() as f64))
+    is_worth.then(|| saved / (TO_LIST + TO_GATHER * limbs.shorts.groups() as f64))
 }
 
 pub(super) fn product(simd: Simd, tree: &Tree, limbs: &Limbs) -> Table {
@@ -53,22 +53,22 @@ pub(super) fn product(simd: Simd, tree: &Tree, limbs: &Limbs) -> Table {
     };
     let differences = sum_differences(tree, &linked, limbs);
     let mut sums = vec![0; limbs.columns.len()];
-    for ((row, origin), words) in linked.iter().zip(differences.chunks(limbs.words.groups())) {
+    for ((row, origin), shorts) in linked.iter().zip(differences.chunks(limbs.shorts.groups())) {
         sums.fill(0);
         if let Origin::Row(origin) = *origin {
             sums.iter_mut().zip(table.row(origin)).for_each(|(sum, known)| *sum = known);
             turn(origin, &mut sums);
         }
-        limbs.words.by_column(words.as_flattened()).for_each(|(column, sum)| sums[column] += sum);
+        limbs.shorts.by_column(shorts.as_flattened()).for_each(|(column, sum)| sums[column] += sum);
         turn(*row, &mut sums);
         table.add(*row, sums.iter().copied().enumerate());
     }
     table
 }
 
-/// By link and group of words: the row's minor alleles less its origin's, times the words.
+/// By link and group of shorts: the row's minor alleles less its origin's, times the shorts.
 fn sum_differences(tree: &Tree, links: &[(usize, Origin)], limbs: &Limbs) -> Vec<[i64; WIDTH]> {
-    let groups = limbs.words.groups();
+    let groups = limbs.shorts.groups();
     let mut totals = vec![[0; WIDTH]; links.len() * groups];
     let mut is_used = vec![false; tree.rows.len()];
     for (row, origin) in links {

@@ -3,8 +3,8 @@
 use bytemuck::cast;
 
 use super::multiversion;
+use super::shorts::{Vector, WIDTH};
 use super::vectors::add_pairs;
-use super::words::{Vector, WIDTH};
 
 /// The most bits in the size of a weight.
 pub(super) const WEIGHT_BITS: u32 = 7;
@@ -14,7 +14,7 @@ const TERMS: usize = 1 << (31 - 15 - WEIGHT_BITS);
 #[derive(Clone, Copy, Default)]
 pub(super) struct Term {
     sample: u32,
-    /// The weight as a word beside a zero, which picks one word from each pair of a row.
+    /// The weight as a short beside a zero, which picks one short from each pair of a row.
     picker: u32,
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::multiversion;
-use super::words::Words;
+use super::shorts::Shorts;
 
 /// Samples in one vector step.
 pub(super) const STEP: usize = 64;
@@ -28,7 +28,7 @@ pub struct Limbs {
     pub(super) columns: Vec<Range<usize>>,
     /// One entry a chunk, ordered by tile and then by step.
     chunks: Vec<Vec<[Line; TILE_LIMBS]>>,
-    pub(super) words: Words,
+    pub(super) shorts: Shorts,
     totals: OnceLock<Vec<i64>>,
 }
 
@@ -70,7 +70,7 @@ impl Limbs {
             lines
         };
         let chunks: Vec<_> = (0..samples.div_ceil(CHUNK)).into_par_iter().map(chunk).collect();
-        Self { samples, words: Words::new(&columns), columns, chunks, totals: OnceLock::new() }
+        Self { samples, shorts: Shorts::new(&columns), columns, chunks, totals: OnceLock::new() }
     }
 
     /// One tile of limbs, for steps that lie in one chunk.

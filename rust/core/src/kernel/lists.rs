@@ -4,8 +4,8 @@ use super::gather::{Term, add_rows};
 use super::limbs::Limbs;
 use super::planes::Planes;
 use super::product::Table;
+use super::shorts::WIDTH;
 use super::vectors::prefetch_far;
-use super::words::WIDTH;
 use crate::genotypes::{Block, Row};
 
 /// Carriers lie far apart, so this many rows are fetched before any is added.
@@ -20,7 +20,7 @@ pub(super) fn product(
     limbs: &Limbs,
 ) -> Table {
     let mut table = Table::zeros(block.len() * planes.count, limbs);
-    let mut totals = vec![[0; WIDTH]; limbs.words.groups()];
+    let mut totals = vec![[0; WIDTH]; limbs.shorts.groups()];
     let mut terms = [Term::default(); AHEAD];
     for row in 0..block.len() * planes.count {
         let variant = row / planes.count;
@@ -45,7 +45,7 @@ pub(super) fn product(
                 add_rows(rows, &terms[..samples.len()], totals);
             }
         }
-        table.add(row, limbs.words.by_column(totals.as_flattened()));
+        table.add(row, limbs.shorts.by_column(totals.as_flattened()));
     }
     table
 }

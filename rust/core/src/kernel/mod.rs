@@ -18,12 +18,12 @@ pub mod logistic;
 mod planes;
 mod portable;
 mod product;
+mod shorts;
 pub(crate) mod tiles;
 pub mod tilt;
 mod tree;
 mod vectors;
 pub mod weighted;
-mod words;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

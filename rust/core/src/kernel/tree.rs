@@ -46,7 +46,7 @@ pub(super) struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    /// A row is linked if it differs by under `most` alleles a sample.
+    /// A row is linked if its calls differ from another's by under `most` on average.
     pub fn new(calls: &[Calls<'a>], samples: usize, most: f64) -> Self {
         // Files are often sorted by ancestry or batch, so the sketch spans all the samples.
         let stride = samples / 32 / SKETCH_WORDS;

@@ -34,7 +34,7 @@ macro_rules! fuse {
 fuse!(fuse_f32, [f32; 16], __m256, _mm512_fmadd_ps, _mm256_fmadd_ps);
 fuse!(fuse_f64, [f64; 8], __m256d, _mm512_fmadd_pd, _mm256_fmadd_pd);
 
-/// Multiplies word by word, and adds each pair of neighbouring products to a lane of `sums`.
+/// Multiplies short by short, and adds each pair of neighbouring products to a lane of `sums`.
 #[inline(always)]
 pub(super) fn add_pairs<const BITS: usize>(
     sums: &mut [i32; 16],
@@ -60,7 +60,7 @@ pub(super) fn add_pairs<const BITS: usize>(
         return;
     }
     for (lane, sum) in sums.iter_mut().enumerate() {
-        let product = |word: usize| i32::from(first[word]) * i32::from(second[word]);
+        let product = |at: usize| i32::from(first[at]) * i32::from(second[at]);
         *sum += product(2 * lane) + product(2 * lane + 1);
     }
 }

@@ -125,7 +125,7 @@ fn extreme_values_do_not_overflow() {
         let dense = Block::from_floats(&vec![dosage; samples], 1, samples).unwrap();
         let lists = Split::all_dense(dense.clone()).list_more(samples).lists;
         for block in [dense, Block::from_lists(lists, samples)] {
-            // The lowest limb, and then the lowest word, is at each of its ends.
+            // The lowest limb, and then the lowest short, is at each of its ends.
             let integers = [-128, 127, -32768, 32767];
             let limbs = Limbs::new(samples, &[3; 4], |_, out| out.copy_from_slice(&integers));
             let total = dosage * f64::from(block.row(0).unit()) * samples as f64;
