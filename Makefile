@@ -13,6 +13,8 @@ demo: build
 
 test: build
 	cargo test --locked -p veritrait-core
+	VERITRAIT_SIMD=avx2 cargo test --locked -p veritrait-core --lib kernel
+	VERITRAIT_SIMD=portable cargo test --locked -p veritrait-core --lib kernel
 	$(BIN)/pytest --numprocesses auto
 
 lint: build

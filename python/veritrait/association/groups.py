@@ -34,14 +34,15 @@ BYTES_PER_VARIANT = 20
 BYTES_PER_ROW = 330
 """Of the variants and results in hand, which are at most about a million."""
 BLOCK_BYTES = 12 * 2**20
-"""The most that a thread's block of calls takes."""
+BLOCK_VARIANTS = 512
+"""The limits of a thread's block of calls."""
 
 
 def fixed_bytes(selection: Selection, covariates: int) -> float:
     """What a scan takes, whatever its traits."""
     variants = selection.variants_read
     people = len(selection.people)
-    blocks = selection.resources.threads * min(64 * people, BLOCK_BYTES)
+    blocks = selection.resources.threads * min(BLOCK_VARIANTS * people / 4, BLOCK_BYTES)
     fixed = LIBRARIES + blocks + people * (400 + 40 * covariates)
     return fixed + BYTES_PER_VARIANT * variants + BYTES_PER_ROW * min(variants, 10**6)
 
@@ -177,7 +178,8 @@ class TraitGroups:
             per_person += 40 + 4 * covariates
         if self._genome is not None or self._pred:
             per_person += 4 * GROUPS
-        return len(self._rows) * per_person + 60_000 * self.selection.resources.threads
+        per_thread = BLOCK_VARIANTS * (100 + 8 * covariates)
+        return len(self._rows) * per_person + per_thread * self.selection.resources.threads
 
     def _budget(self, memory: float | None) -> float:
         """The bytes left for traits."""

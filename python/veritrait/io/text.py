@@ -50,7 +50,7 @@ def _next_rows(text: io.TextIOBase) -> bytes:
         if not (lines := text.read(max(wanted, 0)) + text.readline()):
             break
         quotes += lines.count('"') if '"' in lines else 0
-        rows.write(lines.removeprefix("\ufeff").encode())
+        rows.write((lines if rows.tell() else lines.removeprefix("\ufeff")).encode())
     return rows.getvalue()
 
 

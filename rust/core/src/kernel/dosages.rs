@@ -12,6 +12,9 @@ use super::vectors::{add_dot, prefetch_far};
 use crate::genotypes::{Block, Row};
 
 /// The most bits in a plane, which are those of an 8-bit BGEN file's dosages.
+///
+/// With the most samples, a sum fits in 64 bits only if its column's mean is under 2^30. Columns
+/// of four limbs are centred, or mostly far below their largest value.
 pub(super) const PLANE_BITS: u32 = 9;
 const RUN: usize = RUN_VECTORS * WIDTH;
 // A 32-bit lane takes an eighth of a run's products.

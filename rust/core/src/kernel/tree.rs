@@ -3,6 +3,8 @@
 //! Neighbours in LD differ in few samples. The links are a minimum spanning tree, judged on a
 //! sketch of the samples. A poor link costs time, and cannot change a sum.
 
+use std::ops::Range;
+
 use super::bits::LOW;
 use super::calls::Calls;
 use super::multiversion;
@@ -10,6 +12,8 @@ use super::multiversion;
 /// Words of calls in a sketch.
 pub(super) const SKETCH_WORDS: usize = 32;
 type Sketch = [u64; SKETCH_WORDS];
+/// The most rows that are compared with one another, as that takes time in their square.
+const NEIGHBOURS: usize = 256;
 
 /// A row as counts of its minor allele, so that LD of either sign makes rows alike.
 #[derive(Clone, Copy)]
@@ -60,7 +64,11 @@ impl<'a> Tree<'a> {
         };
         let rows: Vec<_> = calls.iter().map(orient).collect();
         let sketches: Vec<_> = rows.iter().map(sketch).collect();
-        Self { rows, links: span(&sketches, (most * 32.0 * SKETCH_WORDS as f64) as u32) }
+        let dense = (most * 32.0 * SKETCH_WORDS as f64) as u32;
+        let runs = (0..rows.len()).step_by(NEIGHBOURS);
+        let runs = runs.map(|first| first..rows.len().min(first + NEIGHBOURS));
+        let links = runs.flat_map(|run| span(&sketches, run, dense)).collect();
+        Self { rows, links }
     }
 }
 
@@ -71,14 +79,14 @@ fn distance(first: &Sketch, second: &Sketch) -> u32 {
 
 multiversion! {
     /// Prim's algorithm, where the dense product costs as much as a distance of `dense`.
-    fn span(sketches: &[Sketch], dense: u32) -> Vec<(usize, Origin)> {
-        let mut waiting = Vec::with_capacity(sketches.len());
-        for (row, sketch) in sketches.iter().enumerate() {
-            let carriers = distance(sketch, &[0; _]);
+    fn span(sketches: &[Sketch], rows: Range<usize>, dense: u32) -> Vec<(usize, Origin)> {
+        let mut waiting = Vec::with_capacity(rows.len());
+        for row in rows {
+            let carriers = distance(&sketches[row], &[0; _]);
             let origin = if carriers < dense { Origin::Zero } else { Origin::Dense };
             waiting.push((carriers.min(dense), row, origin));
         }
-        let mut links = Vec::with_capacity(sketches.len());
+        let mut links = Vec::with_capacity(waiting.len());
         while let Some(cheapest) = (0..waiting.len()).min_by_key(|at| waiting[*at].0) {
             let (_, joined, origin) = waiting.swap_remove(cheapest);
             links.push((joined, origin));

@@ -15,6 +15,7 @@ const SAMPLES_PER_CARRIER: usize = 32;
 pub fn block_size(source: &dyn Source, variants: usize, columns: usize) -> usize {
     const CACHE_BYTES: usize = 2 << 20;
     const MOST_BYTES: usize = 12 << 20;
+    const MOST_VARIANTS: usize = 512;
     const BYTES_A_CELL: usize = 2;
     const BLOCKS_A_THREAD: usize = 4;
     let bytes = BYTES_A_CELL * columns * source.samples();
@@ -23,7 +24,7 @@ pub fn block_size(source: &dyn Source, variants: usize, columns: usize) -> usize
     }
     let fitting = bytes.min(MOST_BYTES) / source.samples().div_ceil(4);
     let shared = variants / (BLOCKS_A_THREAD * rayon::current_num_threads());
-    source.block_size().max(fitting.min(shared))
+    source.block_size().max(fitting.min(shared).min(MOST_VARIANTS))
 }
 
 /// The outcome of `work` for each block of `size`, with its variants' places in `variants`.

@@ -98,6 +98,20 @@ proptest! {
 }
 
 #[test]
+fn a_block_of_many_variants_is_linked_a_run_at_a_time() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let genotypes = linked_calls(&mut rng, 600, 1100);
+    let block = Block::from_floats(&genotypes.concat(), 600, 1100).unwrap();
+    let (limbs, columns) = random_columns(&mut rng, 1100, &[2, 4]);
+    let tree = Tree::new(&calls_of(&block, &[1; 600]), 1100, 0.2);
+    let table = differences::product(Simd::selected(), &tree, &limbs);
+    for (variant, calls) in genotypes.iter().enumerate() {
+        let sums: Vec<f64> = table.row(variant).map(|sum| sum as f64).collect();
+        assert_eq!(sums, plain_sums(calls, 1, 1, &columns));
+    }
+}
+
+#[test]
 fn a_copy_is_linked_whichever_allele_it_counts_and_a_stranger_is_not() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let samples = 5000;
