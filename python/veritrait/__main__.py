@@ -1,3 +1,3 @@
-from veritrait.cli import main
+from veritrait.cli import as_process
 
-main()
+as_process()

@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from programs import COMMAND
@@ -80,3 +81,17 @@ def test_threads_in_a_config_file_size_the_pool_of_polars_unless_a_flag_does(
     assert (
         subprocess.run(words, env=unset, capture_output=True, text=True).stdout.strip() == expected
     )
+
+
+def test_a_command_that_ends_at_once_still_prints_and_clears_up():
+    """The scratch folder stands for any that a command leaves to an exit handler."""
+    code = "import veritrait.cli as cli\n"
+    code += "def main():\n"
+    code += "    from veritrait.runtime.scratch import Scratch\n"
+    code += "    cli.kept = Scratch()\n"
+    code += "    print(cli.kept.path)\n"
+    code += "cli.main = main\n"
+    code += "cli.as_process()"
+    folder = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+    assert folder
+    assert not Path(folder).exists()

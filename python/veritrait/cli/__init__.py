@@ -1,10 +1,27 @@
 """The `veritrait` command: each subcommand is a thin shell over the function of the same name."""
 
+import atexit
 import gc
 import os
 import sys
 
 from veritrait.runtime.address_space import limit_allocators, threads_that_fit
+
+
+def as_process() -> None:
+    """`main`, for a process that ends with it. Taking the libraries apart would only add time."""
+    succeeded = False
+
+    # Being registered first, it runs after every other exit handler.
+    @atexit.register
+    def leave() -> None:
+        if succeeded:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    main()
+    succeeded = True
 
 
 def main() -> None:

@@ -149,7 +149,7 @@ def as_trait(column: Column) -> Column:
 def _as_covariates(column: Column, kept: Flags, complete: Flags, room: int) -> dict[str, Floats]:
     name = column.name
     gaps = np.isnan(column.values)
-    if gaps[kept].all():
+    if not (kept & ~gaps).any():
         raise InputError(f"no sample has the covariate {name!r}; leave it out of --covar-name")
     if column.kind == Kind.DATE:
         raise InputError(f"the covariate {name!r} holds dates; give a number, such as the year")

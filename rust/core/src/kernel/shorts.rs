@@ -1,4 +1,4 @@
-//! The same columns as shorts, which are signed 16-bit digits for dosages and lists.
+//! The same columns as shorts, which are signed 16-bit digits. Gathers and dosages use these.
 
 use std::ops::Range;
 use std::sync::OnceLock;
