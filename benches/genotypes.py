@@ -6,6 +6,7 @@ On a CPU with AVX-512, VERITRAIT_SIMD=avx2 shows what an older one would give.
 """
 
 import argparse
+import os
 import re
 import subprocess
 import time
@@ -200,6 +201,9 @@ def main() -> None:
     )
     for name, (make, shape, *arguments) in WORKLOADS.items():
         if not re.search(options.only, name):
+            continue
+        if "real" in arguments and "VERITRAIT_DATA" not in os.environ:
+            print_row([name, "skipped: VERITRAIT_DATA is not set"])
             continue
         for stale in [*work.glob("peer*"), *work.glob("ours*")]:
             stale.unlink()

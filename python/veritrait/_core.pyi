@@ -9,6 +9,8 @@ __version__: str
 SIMD: str
 STATUSES: list[str]
 EXCLUSIONS: list[str]
+BLOCK_BYTES: int
+BLOCK_VARIANTS: int
 MAX_SAMPLES: int
 
 _Advance = Callable[[int], None] | None

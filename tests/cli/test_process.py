@@ -95,3 +95,9 @@ def test_a_command_that_ends_at_once_still_prints_and_clears_up():
     folder = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
     assert folder
     assert not Path(folder).exists()
+
+
+def test_a_command_whose_output_is_closed_ends_cleanly(prefix, tmp_path):
+    words = [*COMMAND, *scan_flags(prefix), "--out", tmp_path / "s", "--quiet"]
+    done = subprocess.run(["sh", "-c", '"$@" >&-', "sh", *words], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from veritrait._core import InputError
+from veritrait._core import BLOCK_BYTES, BLOCK_VARIANTS, InputError
 from veritrait.aliases import FilePath, Floats
 from veritrait.association.condition import conditioned
 from veritrait.association.design import Design, normalised
@@ -33,9 +33,6 @@ BYTES_PER_VARIANT = 20
 """Its row number and, in BGEN, its place in the file."""
 BYTES_PER_ROW = 330
 """Of the variants and results in hand, which are at most about a million."""
-BLOCK_BYTES = 12 * 2**20
-BLOCK_VARIANTS = 512
-"""The limits of a thread's block of calls."""
 
 
 def fixed_bytes(selection: Selection, covariates: int) -> float:

@@ -16,8 +16,9 @@ def as_process() -> None:
     @atexit.register
     def leave() -> None:
         if succeeded:
-            sys.stdout.flush()
-            sys.stderr.flush()
+            # A stream is None if the command was started with it closed.
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
             os._exit(0)
 
     main()

@@ -24,7 +24,7 @@ mod _core {
     use pyo3::prelude::*;
     use veritrait_core::genotypes::MAX_SAMPLES;
     use veritrait_core::kernel::Simd;
-    use veritrait_core::scan::{Exclusion, Status};
+    use veritrait_core::scan::{BLOCK_BYTES, BLOCK_VARIANTS, Exclusion, Status};
 
     #[pymodule_export]
     use crate::delimited::measure_rows;
@@ -57,6 +57,8 @@ mod _core {
         module.add("SIMD", Simd::selected().name())?;
         module.add("STATUSES", Status::NAMES)?;
         module.add("EXCLUSIONS", Exclusion::NAMES)?;
+        module.add("BLOCK_BYTES", BLOCK_BYTES)?;
+        module.add("BLOCK_VARIANTS", BLOCK_VARIANTS)?;
         module.add("MAX_SAMPLES", MAX_SAMPLES)
     }
 }

@@ -25,6 +25,7 @@ pub use self::fit::{Fit, Status};
 use self::linear::{Linear, Precision};
 use self::logistic::{Logistic, Trait};
 use self::pattern::Pattern;
+pub use self::reading::{BLOCK_BYTES, BLOCK_VARIANTS};
 use self::sums::Weights;
 use crate::genotypes::{Block, Source, Subset};
 use crate::{Error, Progress, Result};

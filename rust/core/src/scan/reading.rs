@@ -8,23 +8,24 @@ use crate::genotypes::{Block, Source};
 /// A variant is listed if at most one sample in this many differs from the rest. Gathering one
 /// carrier's row costs about as much as the dense product does for that many samples.
 const SAMPLES_PER_CARRIER: usize = 32;
+/// The limits to which a block of calls grows.
+pub const BLOCK_BYTES: usize = 12 << 20;
+pub const BLOCK_VARIANTS: usize = 512;
 
 /// How many of `variants` to take at a time, for products with so many `columns`.
 ///
 /// Each block reads all the columns. Where they outgrow the cache, a block should be as large.
 pub fn block_size(source: &dyn Source, variants: usize, columns: usize) -> usize {
     const CACHE_BYTES: usize = 2 << 20;
-    const MOST_BYTES: usize = 12 << 20;
-    const MOST_VARIANTS: usize = 512;
     const BYTES_A_CELL: usize = 2;
     const BLOCKS_A_THREAD: usize = 4;
     let bytes = BYTES_A_CELL * columns * source.samples();
     if source.has_dosages() || bytes < CACHE_BYTES {
         return source.block_size();
     }
-    let fitting = bytes.min(MOST_BYTES) / source.samples().div_ceil(4);
+    let fitting = bytes.min(BLOCK_BYTES) / source.samples().div_ceil(4);
     let shared = variants / (BLOCKS_A_THREAD * rayon::current_num_threads());
-    source.block_size().max(fitting.min(shared).min(MOST_VARIANTS))
+    source.block_size().max(fitting.min(shared).min(BLOCK_VARIANTS))
 }
 
 /// The outcome of `work` for each block of `size`, with its variants' places in `variants`.
