@@ -1,45 +1,46 @@
-//! G'X for a list of samples: the same integers as the dense product, from their rows alone.
+//! Sums of some samples' rows: the same integers as the dense product, from those rows alone.
 
 use bytemuck::cast;
 
-use super::multiversion;
 use super::shorts::{Vector, WIDTH};
 use super::vectors::add_pairs;
 
-/// The most bits in the size of a weight.
-pub(super) const WEIGHT_BITS: u32 = 7;
-/// So many terms fit in 32 bits.
-const TERMS: usize = 1 << (31 - 15 - WEIGHT_BITS);
+/// A sum for each short of a row.
+pub(super) type Totals = [i64; WIDTH];
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Term {
-    sample: u32,
-    /// The weight as a short beside a zero, which picks one short from each pair of a row.
-    picker: u32,
-}
+/// A short beside a zero, which picks one short from each pair of a row. It is there both ways round.
+pub(super) struct Weight([u32; 2]);
 
-impl Term {
+impl Weight {
     #[inline(always)]
-    pub fn new(sample: u32, weight: i16) -> Self {
-        Self { sample, picker: u32::from(weight.cast_unsigned()) }
+    pub const fn new(weight: i16) -> Self {
+        let first = weight.cast_unsigned() as u32;
+        Self([first, first << 16])
     }
 }
 
-multiversion! {
-    /// Adds each term's row, times its weight, to `totals`.
-    pub(super) fn add_rows(rows: &[Vector], terms: &[Term], totals: &mut [i64; WIDTH]) {
-        for terms in terms.chunks(TERMS) {
-            let mut even = [0; WIDTH / 2];
-            let mut odd = [0; WIDTH / 2];
-            for term in terms {
-                let row = &rows[term.sample as usize].0;
-                add_pairs::<BITS>(&mut even, row, &cast([term.picker; WIDTH / 2]));
-                add_pairs::<BITS>(&mut odd, row, &cast([term.picker << 16; WIDTH / 2]));
-            }
-            for (at, [first, second]) in totals.as_chunks_mut().0.iter_mut().enumerate() {
-                *first += i64::from(even[at]);
-                *second += i64::from(odd[at]);
-            }
+/// Sums in 32 bits, of the even shorts and of the odd ones.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Partial([[i32; WIDTH / 2]; 2]);
+
+impl Partial {
+    /// The most that the sizes of its weights may add up to.
+    pub const MOST_WEIGHT: usize = 1 << 15;
+
+    #[inline(always)]
+    pub fn add<const BITS: usize>(&mut self, row: &Vector, weight: &Weight) {
+        add_pairs::<BITS>(&mut self.0[0], &row.0, &cast([weight.0[0]; WIDTH / 2]));
+        add_pairs::<BITS>(&mut self.0[1], &row.0, &cast([weight.0[1]; WIDTH / 2]));
+    }
+
+    /// Adds the sums to `totals`, and starts again from zero.
+    #[inline(always)]
+    pub fn move_to(&mut self, totals: &mut Totals) {
+        let [even, odd] = std::mem::take(self).0;
+        for (at, [first, second]) in totals.as_chunks_mut().0.iter_mut().enumerate() {
+            *first += i64::from(even[at]);
+            *second += i64::from(odd[at]);
         }
     }
 }

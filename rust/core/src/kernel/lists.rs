@@ -1,15 +1,18 @@
 //! G'X for lists: the common genotype times everyone, and the carriers' differences from it.
 
-use super::gather::{Term, add_rows};
+use super::gather::{Partial, Totals, Weight};
 use super::limbs::Limbs;
+use super::multiversion;
 use super::planes::Planes;
 use super::product::Table;
-use super::shorts::WIDTH;
+use super::shorts::{Vector, WIDTH};
 use super::vectors::prefetch_far;
 use crate::genotypes::{Block, Row};
 
 /// Carriers lie far apart, so this many rows are fetched before any is added.
 const AHEAD: usize = 256;
+/// The most bits in the size of a carrier's weight.
+pub(super) const WEIGHT_BITS: u32 = (Partial::MOST_WEIGHT / AHEAD).ilog2();
 
 /// Two ALT alleles count as `homozygote`.
 pub(super) fn product(
@@ -21,7 +24,7 @@ pub(super) fn product(
 ) -> Table {
     let mut table = Table::zeros(block.len() * planes.count, limbs);
     let mut totals = vec![[0; WIDTH]; limbs.shorts.groups()];
-    let mut terms = [Term::default(); AHEAD];
+    let mut weights = [0; AHEAD];
     for row in 0..block.len() * planes.count {
         let variant = row / planes.count;
         let Row::List(list) = block.row(variant) else { unreachable!("all are lists") };
@@ -38,14 +41,24 @@ pub(super) fn product(
             let rows = limbs.by_sample(group);
             totals.fill(0);
             for (samples, values) in list.samples.chunks(AHEAD).zip(list.values.chunks(AHEAD)) {
-                for ((term, sample), value) in terms.iter_mut().zip(samples).zip(values) {
+                for ((weight, sample), value) in weights.iter_mut().zip(samples).zip(values) {
                     prefetch_far(&rows[*sample as usize..][..1]);
-                    *term = Term::new(*sample, digit(*value) - common);
+                    *weight = digit(*value) - common;
                 }
-                add_rows(rows, &terms[..samples.len()], totals);
+                add_rows(rows, samples, &weights, totals);
             }
         }
         table.add(row, limbs.shorts.by_column(totals.as_flattened()));
     }
     table
+}
+
+multiversion! {
+    fn add_rows(rows: &[Vector], samples: &[u32], weights: &[i16; AHEAD], totals: &mut Totals) {
+        let mut sums = Partial::default();
+        for (sample, weight) in samples.iter().zip(weights) {
+            sums.add::<BITS>(&rows[*sample as usize], &Weight::new(*weight));
+        }
+        sums.move_to(totals);
+    }
 }

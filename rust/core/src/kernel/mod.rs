@@ -6,6 +6,7 @@ pub mod adjusted;
 pub mod bits;
 pub mod bytes;
 mod calls;
+mod changes;
 pub mod dense;
 mod differences;
 mod dosages;

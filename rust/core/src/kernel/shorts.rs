@@ -47,7 +47,10 @@ impl Shorts {
     }
 
     /// From a sum for each short to what that adds to its column.
-    pub fn by_column(&self, sums: &[i64]) -> impl Iterator<Item = (usize, i64)> {
+    pub fn by_column<'a>(
+        &self,
+        sums: impl IntoIterator<Item = &'a i64>,
+    ) -> impl Iterator<Item = (usize, i64)> {
         self.places.iter().zip(sums).map(|((column, bit), sum)| (*column, sum << bit))
     }
 }

@@ -24,13 +24,19 @@ pub(super) struct Minor<'a> {
 }
 
 impl Minor<'_> {
-    /// A word of calls with a bit for each allele: 00, 01 or 11.
+    /// Rewrites calls with a bit for each allele: 00, 01 or 11.
     #[inline(always)]
-    pub fn alleles(&self, word: u64) -> u64 {
-        let missing = word & !(word >> 1) & LOW;
+    pub fn write_alleles<const N: usize>(&self, words: &[u64; N], alleles: &mut [u64; N]) {
         let fill = LOW * ((1 << self.calls.fill) - 1);
-        let alt = !word & !(missing << 1) | (missing | missing << 1) & fill;
-        if self.is_flipped { !alt >> 1 & LOW | (!alt & LOW) << 1 } else { alt }
+        for (alt, word) in alleles.iter_mut().zip(words) {
+            let missing = word & !(word >> 1) & LOW;
+            *alt = !word ^ (missing | missing << 1) & (fill ^ !LOW);
+        }
+        if self.is_flipped {
+            for alt in alleles {
+                *alt = !*alt >> 1 & LOW | (!*alt & LOW) << 1;
+            }
+        }
     }
 }
 
@@ -55,7 +61,9 @@ impl<'a> Tree<'a> {
         // Files are often sorted by ancestry or batch, so the sketch spans all the samples.
         let stride = samples / 32 / SKETCH_WORDS;
         let sketch = |row: &Minor| -> Sketch {
-            std::array::from_fn(|at| row.alleles(row.calls.words[at * stride]))
+            let mut sketch = [0; _];
+            row.write_alleles(&std::array::from_fn(|at| row.calls.words[at * stride]), &mut sketch);
+            sketch
         };
         let orient = |calls: &Calls<'a>| {
             let alt = sketch(&Minor { calls: *calls, is_flipped: false });

@@ -8,6 +8,8 @@ use std::arch::x86_64::*;
 #[cfg(target_arch = "x86_64")]
 use bytemuck::cast;
 
+use super::shorts::Vector;
+
 macro_rules! fuse {
     ($name:ident, $lanes:ty, $half:ty, $fma512:ident, $fma256:ident) => {
         /// `sum += first x second`, lane by lane.
@@ -144,4 +146,10 @@ pub(super) fn prefetch_far<T>(values: &[T]) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = values;
+}
+
+/// Reads a little of each vector. Unlike a prefetch, that leaves all of them in cache.
+#[inline(always)]
+pub(super) fn touch(vectors: &[Vector]) {
+    std::hint::black_box(vectors.iter().fold(0, |all, vector| all | vector.0[0]));
 }

@@ -4,7 +4,7 @@ use super::calls::Calls;
 use super::limbs::{Limbs, TILE_ROWS};
 use super::planes::Planes;
 use super::tree::Tree;
-use super::{Simd, calls, differences, dosages, gather, lists};
+use super::{Simd, calls, differences, dosages, lists};
 use crate::genotypes::{Block, Row};
 
 /// Fewer variants have few neighbours, and may not repay laying the columns out by sample.
@@ -68,7 +68,7 @@ impl Products {
     fn coded(simd: Simd, block: &Block, fills: &[u32], homozygote: u8, limbs: &Limbs) -> Self {
         assert_eq!(block.samples(), limbs.samples);
         if block.is_listed() {
-            let planes = Planes::of(block, gather::WEIGHT_BITS);
+            let planes = Planes::of(block, lists::WEIGHT_BITS);
             return Self { planes, table: lists::product(block, fills, homozygote, planes, limbs) };
         }
         if block.has_dosages() {

@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::genotypes::Split;
 use crate::kernel::limbs::{CHUNK_STEPS, STEP};
-use crate::kernel::tree::Origin;
+use crate::kernel::tree::{Minor, Origin};
 use crate::testing::{random_block, seeded};
 
 /// Integers by sample and column, over the whole range that limbs allow.
@@ -80,7 +80,7 @@ proptest! {
 
     #[test]
     fn any_tree_of_differences_gives_the_exact_sums(
-        seed: u64, samples in 1024usize..9000, variants in 1usize..20, most in 0.0..1.5,
+        seed: u64, samples in 1024usize..40_000, variants in 1usize..20, most in 0.0..1.5,
         depths in prop::collection::vec(1usize..=4, 1..30),
     ) {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
@@ -129,6 +129,21 @@ fn a_copy_is_linked_whichever_allele_it_counts_and_a_stranger_is_not() {
         [(_, Origin::Dense), (_, Origin::Dense), (_, Origin::Row(0)), (_, Origin::Zero)]
             | [(_, Origin::Row(2)), (_, Origin::Dense), (_, Origin::Dense), (_, Origin::Zero)]
     ));
+}
+
+#[test]
+fn a_link_that_differs_in_every_allele_does_not_overflow() {
+    let samples = 70_000;
+    let counts = [vec![2; samples], vec![0; samples]].concat();
+    let block = Block::from_counts(&counts, 2, samples).unwrap();
+    let rows = calls_of(&block, &[0; 2]);
+    let rows = rows.into_iter().map(|calls| Minor { calls, is_flipped: false }).collect();
+    let tree = Tree { rows, links: vec![(0, Origin::Zero), (1, Origin::Row(0))] };
+    let integers = [-32768, 32767];
+    let limbs = Limbs::new(samples, &[3; 2], |_, out| out.copy_from_slice(&integers));
+    let table = differences::product(Simd::selected(), &tree, &limbs);
+    assert_eq!(Vec::from_iter(table.row(0)), integers.map(|x| 140_000 * i64::from(x)));
+    assert_eq!(Vec::from_iter(table.row(1)), [0, 0]);
 }
 
 #[test]
