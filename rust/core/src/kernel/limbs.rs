@@ -95,7 +95,7 @@ impl Limbs {
     }
 
     /// Each column's sum over all samples.
-    pub(super) fn totals(&self) -> &[i64] {
+    pub fn totals(&self) -> &[i64] {
         self.totals.get_or_init(|| sum_columns(self))
     }
 

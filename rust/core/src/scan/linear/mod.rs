@@ -11,7 +11,7 @@ mod tests;
 
 pub use self::products::Precision;
 use self::products::{Multiplier, Quantised};
-use self::residuals::residualise;
+use self::residuals::{residualise, sizes_of};
 use self::solve::{Gaps, Solver};
 use super::basis::Basis;
 use super::pattern::Pattern;
@@ -43,6 +43,8 @@ struct Outcomes {
 
 pub struct Linear {
     outcomes: Outcomes,
+    /// The greatest size in each column of the basis.
+    largest: Vec<f64>,
     /// Built when first needed, by [`Precision`].
     quantised: [Option<Quantised>; 2],
 }
@@ -60,14 +62,15 @@ impl Linear {
             ranges.push(members.len()..members.len() + pattern.quantitative.len());
             members.extend(pattern.quantitative.iter().map(|column| (pattern, *column)));
         }
-        let (list, residuals) = residualise(basis, &members, traits);
+        let ((list, residuals), (_, largest)) =
+            rayon::join(|| residualise(basis, &members, traits), || sizes_of(&basis.rows));
         let describe = |((pattern, column), outcome): (&(&Pattern, usize), &Outcome)| {
             let (samples, redundant) = (pattern.observed.len(), basis.redundant(&pattern.factor));
             (*column, NullModel { samples, redundant, separated: 0, status: outcome.status })
         };
         let models = members.iter().zip(&list).map(describe).collect();
         let outcomes = Outcomes { list, residuals, ranges, without_p: without_p.to_vec() };
-        (Self { outcomes, quantised: [None, None] }, models)
+        (Self { outcomes, largest, quantised: [None, None] }, models)
     }
 
     /// Must be called before [`Linear::fit`] at that precision.
@@ -75,7 +78,13 @@ impl Linear {
         if !self.outcomes.list.is_empty()
             && let Some(slot @ None) = self.quantised.get_mut(precision as usize)
         {
-            *slot = Some(Quantised::new(basis, patterns, &self.outcomes, precision));
+            *slot = Some(Quantised::new(
+                basis,
+                &self.largest[1..],
+                patterns,
+                &self.outcomes,
+                precision,
+            ));
         }
     }
 

@@ -4,9 +4,9 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use super::Outcomes;
-use super::residuals::sizes_of;
 use crate::genotypes::{Block, Subset, Tally};
 use crate::kernel::dense::add_scaled;
 use crate::kernel::{Limbs, Products, Simd, round_row};
@@ -44,14 +44,15 @@ pub struct Quantised {
 }
 
 impl Quantised {
+    /// `largest` has the greatest size in each column of the basis but the first.
     pub(super) fn new(
         basis: &Basis,
+        largest: &[f64],
         patterns: &[Pattern],
         outcomes: &Outcomes,
         precision: Precision,
     ) -> Self {
         let (samples, covariates) = (basis.rows.rows(), basis.width() - 1);
-        let largest = sizes_of(&basis.rows).1.split_off(1);
         let depth = |most: &f64| {
             let error =
                 |depth| Limbs::unit(*most, depth) * (covariates as f64).sqrt() / samples as f64;
@@ -90,48 +91,34 @@ impl Quantised {
         let could_subtract =
             |pattern: &Pattern| pattern.is_mostly_observed() && !pattern.quantitative.is_empty();
         let sharing = patterns.iter().filter(|pattern| could_subtract(pattern)).count() > 1;
-        let mut shared_members = Vec::new();
-        let route = |(pattern, range): (&Pattern, &std::ops::Range<usize>)| {
-            let members: Vec<usize> = range.clone().collect();
-            let (units, totals) = (units_with(&members), Vec::new());
-            if members.is_empty() {
-                None
-            } else if sharing && could_subtract(pattern) {
-                let shared_start = Some(covariates + shared_members.len());
-                shared_members.extend(members);
-                Some(Route {
-                    shared_start,
-                    limbs: quantise(pattern.unobserved.indices(), &[]),
-                    units,
-                    totals,
-                })
-            } else {
-                Some(Route {
-                    shared_start: None,
-                    limbs: quantise(pattern.observed.indices(), &members),
-                    units,
-                    totals,
-                })
-            }
-        };
-        let routes = patterns.iter().zip(&outcomes.ranges).map(route).collect();
+        let subtracts = |pattern: &Pattern| sharing && could_subtract(pattern);
+        let with_ranges = || patterns.iter().zip(&outcomes.ranges);
+        let shared_members = with_ranges().filter(|pair| subtracts(pair.0));
+        let shared_members: Vec<usize> = shared_members.flat_map(|pair| pair.1.clone()).collect();
         let everyone: Vec<u32> = (0..if sharing { samples as u32 } else { 0 }).collect();
-        let mut quantised = Self { shared: quantise(&everyone, &shared_members), routes };
+        let shared = quantise(&everyone, &shared_members);
 
-        let ones = Block::from_counts(&vec![1; samples], 1, samples).expect("1 is a valid count");
-        let multiplier = Multiplier::new(&ones, basis, outcomes, Some(&quantised));
-        let totals = |(index, pattern): (usize, &Pattern)| {
-            let mut totals = vec![0.0; covariates + pattern.quantitative.len()];
-            if !pattern.quantitative.is_empty() {
-                multiplier.over(index, pattern).raw(0, &mut totals);
-            }
-            totals
+        let route = |(pattern, range): (&Pattern, &Range<usize>)| {
+            let members: Vec<usize> = range.clone().collect();
+            let first = members.first()?;
+            let shared_start = shared_members.binary_search(first).ok().map(|at| covariates + at);
+            let (limbs, sums) = if let Some(start) = shared_start {
+                let limbs = quantise(pattern.unobserved.indices(), &[]);
+                let of_basis = shared.totals().iter().zip(limbs.totals()).map(|(a, b)| a - b);
+                let of_outcomes = &shared.totals()[start..][..members.len()];
+                let sums = of_basis.chain(of_outcomes.iter().copied()).collect();
+                (limbs, sums)
+            } else {
+                let limbs = quantise(pattern.observed.indices(), &members);
+                let sums = limbs.totals().to_vec();
+                (limbs, sums)
+            };
+            let units = units_with(&members);
+            let totals = sums.iter().zip(&units).map(|(sum, unit)| *sum as f64 * unit).collect();
+            Some(Route { shared_start, limbs, units, totals })
         };
-        let totals: Vec<_> = patterns.iter().enumerate().map(totals).collect();
-        for (route, totals) in quantised.routes.iter_mut().zip(totals) {
-            route.iter_mut().for_each(|route| route.totals.clone_from(&totals));
-        }
-        quantised
+        let routes = with_ranges().map(route).collect();
+        Self { shared, routes }
     }
 }
 
