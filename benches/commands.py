@@ -17,7 +17,7 @@ import polars as pl
 import veritrait as vt
 from markdown_table import print_header, print_row
 from timing import VERITRAIT, measure
-from veritrait.cli.commands import COMMANDS
+from veritrait.cli.commands import commands
 from veritrait.cli.parser import arguments, parse
 
 SIZES = {"small": (5_000, 4_000, 5), "large": (100_000, 20_000, 49)}
@@ -101,7 +101,7 @@ def main() -> None:
             shutil.rmtree("study", ignore_errors=True)
             # Imported now, so that the import is not timed.
             getattr(vt, words[0])
-            parsed = parse(COMMANDS, words)
+            parsed = parse(commands(), words)
             start = time.perf_counter()
             parsed.command(**arguments(parsed))
             in_python = time.perf_counter() - start

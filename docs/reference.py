@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 import veritrait as vt
-from veritrait.cli.commands import COMMANDS
+from veritrait.cli.commands import commands as subcommands
 from veritrait.cli.parser import build
 
 HEAD = """# Reference
@@ -79,10 +79,10 @@ def fields(name: str) -> list[str]:
 
 
 def page() -> str:
-    commands = {command.__name__: command for command in COMMANDS}
+    commands = {command.__name__: command for command in subcommands()}
     lines = [HEAD, "## Commands", ""]
     groups = {}
-    for name, actions in build(COMMANDS, commands)[1].items():
+    for name, actions in build(subcommands(), commands)[1].items():
         shared = {title.split(" (")[0]: group for title, group in actions.items() if title}
         groups |= {title: group for title, group in shared.items() if title not in groups}
         links = ", ".join(f"[{title}](#{title.replace(' ', '-')})" for title in shared)

@@ -39,17 +39,18 @@ def main() -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     # Imports make many objects and no garbage, so the collector need never visit them.
     gc.disable()
-    from veritrait.cli.commands import COMMANDS
+    from veritrait.cli.commands import commands
     from veritrait.cli.parser import arguments, parse
     from veritrait.cli.terminal import plain_errors, terminal
     from veritrait.runtime import log
     from veritrait.runtime.record import Record
 
+    known = commands(*sys.argv[1:2])
     gc.freeze()
     gc.enable()
     # The command's record takes over from this one, so `--config` counts among its inputs.
     with plain_errors(), log.recording(Record()):
-        options = parse(COMMANDS, sys.argv[1:])
+        options = parse(known, sys.argv[1:])
         with terminal(options.quiet) as progress:
             summary = options.command(**arguments(options, progress))
     if not options.quiet:
