@@ -40,12 +40,12 @@ pub fn score(
     let (mut moments, mut offsets) = (Vec::with_capacity(variants.len()), vec![0.0; columns]);
     let size = source.block_size().next_multiple_of(BLOCK) * rayon::current_num_threads();
     for wave in variants.chunks(if source.has_dosages() { size } else { size.max(LEAST_CALLS) }) {
-        let read = |variants| source.read(variants).map(|block| (block.tallies(), block));
+        // Tallied here, a block is still in its thread's cache.
+        let read = |variants| source.read(variants).inspect(|block| _ = block.tallies());
         let blocks = wave.par_chunks(BLOCK).map(read).collect::<Result<Vec<_>>>()?;
         let mut terms = Vec::new();
         let mut scaled = Vec::new();
-        for (tally, row) in
-            blocks.iter().flat_map(|(tallies, block)| tallies.iter().zip(block.rows()))
+        for (tally, row) in blocks.iter().flat_map(|block| block.tallies().iter().zip(block.rows()))
         {
             let mean = tally.centre();
             let sd = (tally.spread() / samples as f64).sqrt();

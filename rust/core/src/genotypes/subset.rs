@@ -15,11 +15,12 @@ impl Subset {
     pub fn new(chosen: impl IntoIterator<Item = bool>) -> Self {
         let indices: Vec<u32> =
             (0..).zip(chosen).filter(|pair| pair.1).map(|pair| pair.0).collect();
-        let mut offset = 0;
+        let mut shift = 0;
         let pick = |samples: &[u32]| {
             let mask = samples.iter().fold(0, |mask, sample| mask | 3 << (sample % 32 * 2));
-            let pick = Pick { word: samples[0] / 32, offset, mask };
-            offset += 2 * samples.len() as u32;
+            let end = shift + 2 * samples.len() as u8;
+            let pick = Pick { word: samples[0] / 32, shift, fills_word: end >= 64, mask };
+            shift = end % 64;
             pick
         };
         let picks = indices.chunk_by(|a, b| a / 32 == b / 32).map(pick).collect();

@@ -112,8 +112,10 @@ pub fn transpose(tile: &mut [[u64; 4]; 32]) {
 #[derive(Clone, Copy)]
 pub struct Pick {
     pub word: u32,
-    /// The output bit at which they start.
-    pub offset: u32,
+    /// The bit of an output word at which they start.
+    pub shift: u8,
+    /// Whether they reach its end.
+    pub fills_word: bool,
     pub mask: u64,
 }
 
@@ -147,20 +149,23 @@ fn gather_by<const ROWS: usize>(
     // With the lengths known to be equal, one bounds check serves every row.
     let (words, room) = (rows[0].len(), outs[0].len());
     let (rows, mut outs) = (rows.map(|row| &row[..words]), outs.map(|out| &mut out[..room]));
-    let (mut pending, mut end) = ([0; ROWS], 0);
+    let mut filled = 0;
+    let mut pending = [0; ROWS];
     for pick in picks {
-        let (index, shift) = (pick.offset as usize / 64, pick.offset % 64);
-        end = pick.offset + pick.mask.count_ones();
-        let (crosses, below) = (end as usize / 64 > index, (1 << shift) - 1);
+        let mut calls = [0; ROWS];
         for row in 0..ROWS {
-            // Rotated, the calls that spill into the next word wrap round to the low bits.
-            let calls = extract(rows[row][pick.word as usize], pick.mask).rotate_left(shift);
-            let word = pending[row] | calls & !below;
-            outs[row][index] = word;
-            pending[row] = std::hint::select_unpredictable(crosses, calls & below, word);
+            calls[row] = extract(rows[row][pick.word as usize], pick.mask);
+            pending[row] |= calls[row] << pick.shift;
+        }
+        if pick.fills_word {
+            for row in 0..ROWS {
+                outs[row][filled] = pending[row];
+                pending[row] = calls[row] >> 1 >> (63 - pick.shift);
+            }
+            filled += 1;
         }
     }
-    outs.iter_mut().zip(pending).for_each(|(out, word)| out[end as usize / 64] = word);
+    outs.iter_mut().zip(pending).for_each(|(out, word)| out[filled] = word);
 }
 
 /// `pext` in software, one run of set bits at a time.

@@ -1,7 +1,5 @@
 //! Variant filters, applied to each block as it is read.
 
-use std::borrow::Cow;
-
 use super::fit::Alleles;
 use super::{Design, hardy_weinberg};
 use crate::genotypes::{Block, Subset};
@@ -71,9 +69,10 @@ impl Screen {
             }
         };
         if let Some(most) = geno {
-            let (kept, total) = (block.select(&self.kept).tallies(), self.kept.len() as f64);
+            let kept = block.select(&self.kept);
+            let total = self.kept.len() as f64;
             apply(Exclusion::Geno, &|v| {
-                total - f64::from(kept[v].called) <= (most + SLACK) * total
+                total - f64::from(kept.tallies()[v].called) <= (most + SLACK) * total
             });
         }
         if [hwe, maf, mac, min_info].iter().all(Option::is_none) {
@@ -81,22 +80,17 @@ impl Screen {
         }
         let (founders, haploid) =
             (block.select(&self.founders), block.select(&self.haploid_founders));
-        let tallies = founders.tallies();
         if let Some(least) = hwe {
-            let all = match founders.calls() {
-                Cow::Borrowed(_) => tallies.clone(),
-                Cow::Owned(rounded) => rounded.tallies(),
-            };
-            let single = haploid.calls().tallies();
+            let calls = [founders.calls(), haploid.calls()];
+            let [all, single] = calls.each_ref().map(|calls| calls.tallies());
             apply(Exclusion::Hwe, &|v| {
                 let [reference, _, alt] = single[v].genotype_counts();
                 let diploid = all[v].without(&single[v]).genotype_counts();
                 hardy_weinberg::p_value(diploid, [reference, alt], least) >= least
             });
         }
-        let pairs = tallies.into_iter().zip(haploid.tallies());
-        let alleles: Vec<_> =
-            pairs.map(|(all, single)| Alleles::new(&all, Some(&single))).collect();
+        let pairs = founders.tallies().iter().zip(haploid.tallies());
+        let alleles: Vec<_> = pairs.map(|(all, single)| Alleles::new(all, Some(single))).collect();
         if let Some(least) = maf {
             apply(Exclusion::Maf, &|v| {
                 alleles[v].minor() / alleles[v].total.max(1.0) >= least - SLACK
@@ -116,7 +110,7 @@ impl Screen {
         if self.haploid.is_empty() {
             return 0;
         }
-        let haploid = block.select(&self.haploid).calls().tallies();
-        haploid.iter().map(|tally| u64::from(tally.genotype_counts()[1])).sum()
+        let haploid = block.select(&self.haploid);
+        haploid.calls().tallies().iter().map(|tally| u64::from(tally.genotype_counts()[1])).sum()
     }
 }

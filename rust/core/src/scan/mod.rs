@@ -233,9 +233,9 @@ impl Scanner {
             model.fit(&block, &self.basis, &self.patterns, &mut rows, progress)?;
         }
         let has_weights = self.weights.columns() + self.square_weights.columns() > 0;
-        let tallies = if has_weights { block.tallies() } else { Vec::new() };
-        let sums = self.weights.sums(&block, &tallies);
-        let square_sums = self.square_weights.square_sums(&block, &tallies);
+        let tallies = if has_weights { block.tallies() } else { &[] };
+        let sums = self.weights.sums(&block, tallies);
+        let square_sums = self.square_weights.square_sums(&block, tallies);
         progress.advance(exclusions.len())?;
         Ok(Results { exclusions, fits, haploid_heterozygotes, sums, square_sums })
     }

@@ -274,14 +274,14 @@ mod tests {
             let columns = random_columns(&mut rng, samples);
             let weights = weights_of(&columns);
             for (power, method) in (1..).zip([Weights::sums, Weights::square_sums]) {
-                let together = method(&weights, &block, &block.tallies());
+                let together = method(&weights, &block, block.tallies());
                 for (variant, row) in rows.iter().enumerate() {
                     let called = || row.iter().filter(|g| !g.is_nan());
                     let mean = called().sum::<f64>() / called().count() as f64;
                     let term = |g: &f64| if g.is_nan() { 0.0 } else { (g - mean).powi(power) };
                     let terms: Vec<f64> = row.iter().map(term).collect();
                     let single = Block::from_floats(row, 1, samples).unwrap();
-                    let alone = method(&weights, &single, &single.tallies());
+                    let alone = method(&weights, &single, single.tallies());
                     for (at, column) in columns.iter().enumerate() {
                         let exact: f64 = column.iter().zip(&terms).map(|(w, c)| w * c).sum();
                         let scale = (dot(column, column) * dot(&terms, &terms) / samples as f64).sqrt();

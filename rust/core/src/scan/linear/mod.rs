@@ -104,7 +104,7 @@ impl Linear {
         }
         let quantised = self.quantised.get(precision as usize).and_then(Option::as_ref);
         let multiplier = Multiplier::new(block, basis, outcomes, quantised);
-        let gaps = block.rows().zip(multiplier.tallies()).map(|(row, tally)| {
+        let gaps = block.rows().zip(block.tallies()).map(|(row, tally)| {
             ((tally.called as usize) < block.samples())
                 .then(|| Gaps::new(row.missing(), basis, outcomes))
         });

@@ -2,7 +2,6 @@
 //!
 //! Columns are the basis without its intercept, then the pattern's outcomes.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -128,7 +127,6 @@ pub struct Multiplier<'a> {
     basis: &'a Basis,
     outcomes: &'a Outcomes,
     quantised: Option<&'a Quantised>,
-    tallies: Vec<Tally>,
     /// What a missing genotype counts as: the whole number nearest the mean, which adds least error.
     fills: Vec<u32>,
     shared: OnceCell<Products>,
@@ -141,17 +139,12 @@ impl<'a> Multiplier<'a> {
         outcomes: &'a Outcomes,
         quantised: Option<&'a Quantised>,
     ) -> Self {
-        let tallies = block.tallies();
         let fills = block
             .rows()
-            .zip(&tallies)
+            .zip(block.tallies())
             .map(|(row, tally)| tally.mean().round() as u32 * row.unit())
             .collect();
-        Self { block, basis, outcomes, quantised, tallies, fills, shared: OnceCell::new() }
-    }
-
-    pub fn tallies(&self) -> &[Tally] {
-        &self.tallies
+        Self { block, basis, outcomes, quantised, fills, shared: OnceCell::new() }
     }
 
     pub fn over(&'a self, index: usize, pattern: &'a Pattern) -> PatternProducts<'a> {
@@ -159,10 +152,12 @@ impl<'a> Multiplier<'a> {
         let subtracts = route.is_some_and(|route| route.shared_start.is_some());
         let part =
             self.block.select(if subtracts { &pattern.unobserved } else { &pattern.observed });
-        let mut tallies =
-            if let Cow::Borrowed(_) = part { self.tallies.clone() } else { part.tallies() };
+        let mut tallies = part.tallies().to_vec();
         if subtracts {
-            tallies.iter_mut().zip(&self.tallies).for_each(|(part, all)| *part = all.without(part));
+            tallies
+                .iter_mut()
+                .zip(self.block.tallies())
+                .for_each(|(part, all)| *part = all.without(part));
         }
         let multiply = |block, limbs| Products::new(Simd::selected(), block, &self.fills, limbs);
         let sums = match route.zip(self.quantised) {

@@ -127,7 +127,7 @@ impl Logistic {
     fn count(&self, block: &Block, observed: &Block, pattern: &Pattern) -> Vec<Fit> {
         let tallies = observed.tallies();
         let [haploid, cases, haploid_cases] = [&pattern.haploid, &self.cases, &self.haploid_cases]
-            .map(|subset| (!subset.is_empty()).then(|| block.select(subset).tallies()));
+            .map(|subset| (!subset.is_empty()).then(|| block.select(subset).tallies().to_vec()));
         let count = |(at, all): (usize, &Tally)| {
             let [haploid, cases, haploid_cases] = [&haploid, &cases, &haploid_cases]
                 .map(|tallies| tallies.as_ref().map_or(all.without(all), |tallies| tallies[at]));

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rand::RngExt;
 
@@ -21,6 +22,8 @@ pub struct Block {
     variants: usize,
     samples: usize,
     storage: Storage,
+    /// Filters and fits all want these, and each count would fetch every row from memory.
+    tallies: OnceLock<Vec<Tally>>,
 }
 
 #[derive(Clone)]
@@ -44,7 +47,24 @@ fn next_few<T, const N: usize>(items: &mut impl Iterator<Item = T>) -> [T; N] {
     std::array::from_fn(|_| items.next().expect("the caller counted the items"))
 }
 
+/// Zeroed a few rows at a time, the memory is still in cache when it is filled.
+fn push_picked<const ROWS: usize>(rows: [&[u64]; ROWS], subset: &Subset, picked: &mut Vec<u64>) {
+    let start = picked.len();
+    let width = stride(subset.len());
+    picked.resize(start + ROWS * width, 0);
+    bits::gather(rows, subset.picks(), next_few(&mut picked[start..].chunks_exact_mut(width)));
+}
+
 impl Block {
+    fn new(variants: usize, samples: usize, storage: Storage) -> Self {
+        Self { variants, samples, storage, tallies: OnceLock::new() }
+    }
+
+    fn storage_mut(&mut self) -> &mut Storage {
+        self.tallies.take();
+        &mut self.storage
+    }
+
     /// Has `fill(variant, bytes)` write each row as it would stand in a .bed file.
     pub fn from_calls<E>(
         variants: usize,
@@ -59,7 +79,7 @@ impl Block {
             fill(variant, &mut bytemuck::cast_slice_mut(row)[..samples.div_ceil(4)])?;
             bits::clear_from(row, samples);
         }
-        Ok(Self { variants, samples, storage: Storage::Calls(words) })
+        Ok(Self::new(variants, samples, Storage::Calls(words)))
     }
 
     /// Has `fill(variant, values)` write each row, from 0 to twice the unit that it returns.
@@ -74,11 +94,11 @@ impl Block {
             values.resize((variant + 1) * samples, 0);
             units.push(fill(variant, &mut values[variant * samples..])?);
         }
-        Ok(Self { variants, samples, storage: Storage::Dosages { values, units } })
+        Ok(Self::new(variants, samples, Storage::Dosages { values, units }))
     }
 
     pub fn from_lists(lists: Vec<Carriers>, samples: usize) -> Self {
-        Self { variants: lists.len(), samples, storage: Storage::Lists(lists) }
+        Self::new(lists.len(), samples, Storage::Lists(lists))
     }
 
     /// A dense block with room for some variants.
@@ -88,12 +108,12 @@ impl Block {
         } else {
             Storage::Calls(Vec::with_capacity(room * stride(samples)))
         };
-        Self { variants: 0, samples, storage }
+        Self::new(0, samples, storage)
     }
 
     /// Adds the words of a [`Row::Calls`] to a dense block.
     pub(super) fn push_calls(&mut self, words: &[u64]) {
-        let Storage::Calls(all) = &mut self.storage else {
+        let Storage::Calls(all) = self.storage_mut() else {
             let row = Row::Calls { words, samples: self.samples };
             return self.push_dosages(|values| {
                 row.write_calls(values, 1);
@@ -106,11 +126,13 @@ impl Block {
 
     /// Adds a row to a block of dosages, as in [`Block::from_dosages`].
     pub(super) fn push_dosages(&mut self, fill: impl FnOnce(&mut [u32]) -> u32) {
-        let Storage::Dosages { values, units } = &mut self.storage else {
+        let samples = self.samples;
+        let Storage::Dosages { values, units } = self.storage_mut() else {
             panic!("the block does not hold dosages")
         };
-        values.resize(values.len() + self.samples, 0);
-        units.push(fill(&mut values[self.variants * self.samples..]));
+        let start = values.len();
+        values.resize(start + samples, 0);
+        units.push(fill(&mut values[start..]));
         self.variants += 1;
     }
 
@@ -182,16 +204,17 @@ impl Block {
                 }
             }
         }
-        Self { variants: samples.len(), samples: rows.len(), storage: Storage::Calls(out) }
+        Self::new(samples.len(), rows.len(), Storage::Calls(out))
     }
 
     /// Replaces each missing call by a random one, so that it is the mean on average.
     pub fn draw_missing(&mut self, rng: &mut impl RngExt) {
-        let Storage::Calls(words) = &mut self.storage else { return };
-        for words in words.chunks_exact_mut(stride(self.samples)) {
-            let row = Row::Calls { words, samples: self.samples };
+        let samples = self.samples;
+        let Storage::Calls(words) = self.storage_mut() else { return };
+        for words in words.chunks_exact_mut(stride(samples)) {
+            let row = Row::Calls { words, samples };
             let tally = row.tally();
-            if (tally.called as usize) < self.samples {
+            if (tally.called as usize) < samples {
                 let frequency = tally.alleles() / f64::from(2 * tally.called.max(1));
                 for sample in row.missing() {
                     let count = (0..2).filter(|_| rng.random_bool(frequency)).count();
@@ -243,8 +266,8 @@ impl Block {
         (0..self.variants).map(|variant| self.row(variant))
     }
 
-    pub fn tallies(&self) -> Vec<Tally> {
-        self.rows().map(|row| row.tally()).collect()
+    pub fn tallies(&self) -> &[Tally] {
+        self.tallies.get_or_init(|| self.rows().map(|row| row.tally()).collect())
     }
 
     /// The given variants only.
@@ -262,7 +285,9 @@ impl Block {
                 Storage::Lists(variants.iter().map(|variant| lists[*variant].clone()).collect())
             }
         };
-        Self { variants: variants.len(), samples: self.samples, storage }
+        let known = self.tallies.get().map(|tallies| rows(tallies, 1, variants));
+        let tallies = known.map_or_default(OnceLock::from);
+        Self { tallies, ..Self::new(variants.len(), self.samples, storage) }
     }
 
     /// The given samples only.
@@ -273,13 +298,12 @@ impl Block {
         }
         let storage = match &self.storage {
             Storage::Calls(words) => {
-                let mut picked = vec![0; self.variants * stride(samples)];
+                let mut picked = Vec::with_capacity(self.variants * stride(samples));
                 let mut rows = words.chunks_exact(stride(self.samples));
-                let mut outs = picked.chunks_exact_mut(stride(samples));
                 for _ in 0..self.variants / 4 {
-                    bits::gather::<4>(next_few(&mut rows), subset.picks(), next_few(&mut outs));
+                    push_picked::<4>(next_few(&mut rows), subset, &mut picked);
                 }
-                rows.zip(outs).for_each(|(row, out)| bits::gather([row], subset.picks(), [out]));
+                rows.for_each(|row| push_picked([row], subset, &mut picked));
                 Storage::Calls(picked)
             }
             Storage::Dosages { values, units } => {
@@ -293,7 +317,7 @@ impl Block {
                 Storage::Lists(lists.iter().map(|list| list.select(subset)).collect())
             }
         };
-        Cow::Owned(Self { variants: self.variants, samples, storage })
+        Cow::Owned(Self::new(self.variants, samples, storage))
     }
 }
 
@@ -347,63 +371,4 @@ multiversion! {
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use rand::SeedableRng;
-    use rand_xoshiro::Xoshiro256PlusPlus;
-
-    use super::*;
-    use crate::genotypes::Split;
-    use crate::testing::{random_block, seeded};
-
-    proptest! {
-        #![proptest_config(seeded(64))]
-
-        #[test]
-        fn selected_samples_keep_their_genotypes(
-            seed: u64, dosages: bool,
-            keep in (0.0..=1.0).prop_flat_map(|p| prop::collection::vec(prop::bool::weighted(p), 1..600)),
-        ) {
-            let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-            let (block, rows) = random_block(&mut rng, 6, keep.len(), dosages);
-            let subset = Subset::new(keep.iter().copied());
-            let lists = Block::from_lists(Split::all_dense(block.clone()).list_more(600).lists, keep.len());
-            let selected = [block.select(&subset), lists.select(&subset)];
-            for (row, all) in selected.iter().flat_map(|block| block.rows().zip(&rows)) {
-                let expected: Vec<f64> = all.iter().zip(&keep).filter(|p| *p.1).map(|p| *p.0).collect();
-                prop_assert_eq!(format!("{:?}", row.to_floats()), format!("{expected:?}"));
-                let called = || expected.iter().filter(|g| !g.is_nan());
-                let tally = row.tally();
-                prop_assert_eq!(tally.called as usize, called().count());
-                prop_assert_eq!(tally.alleles(), called().sum::<f64>());
-                prop_assert_eq!(row.missing().len(), expected.len() - called().count());
-            }
-        }
-    }
-
-    proptest! {
-        #![proptest_config(seeded(32))]
-
-        #[test]
-        fn transposing_swaps_variants_and_samples(seed: u64, variants in 1usize..100, samples in 1usize..400) {
-            let (block, rows) = random_block(&mut Xoshiro256PlusPlus::seed_from_u64(seed), variants, samples, false);
-            let transposed = Block::transposed(&block.rows().collect::<Vec<_>>(), 0..samples);
-            for (sample, calls) in transposed.rows().enumerate() {
-                let expected: Vec<f64> = rows.iter().map(|row| row[sample]).collect();
-                prop_assert_eq!(format!("{:?}", calls.to_floats()), format!("{expected:?}"));
-            }
-        }
-    }
-
-    #[test]
-    fn uncertain_dosages_give_missing_calls() {
-        let block = Block::from_floats(&[0.05, 0.5, 0.95, 1.2, 1.95], 1, 5).unwrap();
-        assert_eq!(format!("{:?}", block.calls().row(0).to_floats()), "[0.0, NaN, 1.0, NaN, 2.0]");
-    }
-
-    #[test]
-    fn values_outside_the_scale_are_refused() {
-        assert!(Block::from_floats(&[2.5], 1, 1).is_none());
-        assert!(Block::from_counts(&[3], 1, 1).is_none());
-    }
-}
+mod tests;
