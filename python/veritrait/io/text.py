@@ -3,7 +3,7 @@
 import io
 from collections.abc import Generator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from xopen import xopen
 
@@ -30,11 +30,10 @@ def chunks(path: Path) -> Generator[bytes]:
     """Pieces that end where a row does."""
     log.read(path)
     try:
-        # The start is read twice, which a pipe does not allow.
-        source = path if path.is_file() else io.BytesIO(path.read_bytes())
-        with xopen(source, "rb", threads=0) as file:
-            text = io.TextIOWrapper(file, _encoding(file))
-            file.seek(0)
+        stream: Any = xopen(path, "rb", threads=0)
+        with io.BufferedReader(stream, CHUNK_BYTES) as file:
+            encoding = "utf_8" if _starts_as_ascii(path) else _encoding(file.peek())
+            text = io.TextIOWrapper(file, encoding)
             yield from iter(lambda: _next_rows(text), b"")
     except PermissionError:
         raise
@@ -56,14 +55,19 @@ def _next_rows(text: io.TextIOBase) -> bytes:
     return rows.getvalue()
 
 
-def _encoding(file: BinaryIO) -> str:
-    steps = (file.read(STEP_BYTES) for _ in range(0, CHUNK_BYTES, STEP_BYTES))
-    if all(map(bytes.isascii, steps)):  # Spares most commands a slow import.
+def _starts_as_ascii(path: Path) -> bool:
+    """As it lies on disk. Peeking would hold two more copies of a chunk, which takes time."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return all(file.read(STEP_BYTES).isascii() for _ in range(0, CHUNK_BYTES, STEP_BYTES))
+
+
+def _encoding(head: bytes) -> str:
+    if head.isascii():  # Spares most commands a slow import.
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    file.seek(0)
-    head = file.read(CHUNK_BYTES)
     if len(head) == CHUNK_BYTES:
         # A character that the cut has split would make valid text look invalid.
         ends = (end for end in range(len(head), 0, -2) if head[end - 2 : end].isascii())
