@@ -30,11 +30,13 @@ def chunks(path: Path) -> Generator[bytes]:
     """Pieces that end where a row does."""
     log.read(path)
     try:
-        stream: Any = xopen(path, "rb", threads=0)
-        with io.BufferedReader(stream, CHUNK_BYTES) as file:
-            encoding = "utf_8" if _starts_as_ascii(path) else _encoding(file.peek())
-            text = io.TextIOWrapper(file, encoding)
-            yield from iter(lambda: _next_rows(text), b"")
+        # Given a path, xopen would leave a compressed pipe open.
+        with path.open("rb") as raw:
+            stream: Any = xopen(raw, "rb", threads=0)
+            with io.BufferedReader(stream, CHUNK_BYTES) as file:
+                encoding = "utf_8" if _starts_as_ascii(path) else _encoding(file.peek())
+                text = io.TextIOWrapper(file, encoding)
+                yield from iter(lambda: _next_rows(text), b"")
     except PermissionError:
         raise
     except UnicodeError:
