@@ -30,6 +30,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Huge pages spare polars most of its page faults.
     os.environ.setdefault("POLARS_THP", "1")
+    # Imports make many objects and no garbage, so the collector need never visit them.
+    gc.disable()
     limit_allocators()
     from veritrait._core import available_threads
     from veritrait.cli.config import threads_asked
@@ -37,8 +39,6 @@ def main() -> None:
     # polars sizes its pool when imported, and knows neither --threads nor SLURM.
     threads = threads_that_fit(threads_asked(sys.argv[1:]) or available_threads())
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
-    # Imports make many objects and no garbage, so the collector need never visit them.
-    gc.disable()
     from veritrait.cli.commands import commands
     from veritrait.cli.parser import arguments, parse
     from veritrait.cli.terminal import plain_errors, terminal

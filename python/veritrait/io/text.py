@@ -1,9 +1,10 @@
 """Files as UTF-8 text with plain line ends, whatever their compression and encoding."""
 
 import io
+import os
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from xopen import xopen
 
@@ -34,7 +35,7 @@ def chunks(path: Path) -> Generator[bytes]:
         with path.open("rb") as raw:
             stream: Any = xopen(raw, "rb", threads=0)
             with io.BufferedReader(stream, CHUNK_BYTES) as file:
-                encoding = "utf_8" if _starts_as_ascii(path) else _encoding(file.peek())
+                encoding = "utf_8" if _starts_as_ascii(raw) else _encoding(file.peek())
                 text = io.TextIOWrapper(file, encoding)
                 yield from iter(lambda: _next_rows(text), b"")
     except PermissionError:
@@ -57,12 +58,10 @@ def _next_rows(text: io.TextIOBase) -> bytes:
     return rows.getvalue()
 
 
-def _starts_as_ascii(path: Path) -> bool:
+def _starts_as_ascii(file: BinaryIO) -> bool:
     """As it lies on disk. Peeking would hold two more copies of a chunk, which takes time."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return all(file.read(STEP_BYTES).isascii() for _ in range(0, CHUNK_BYTES, STEP_BYTES))
+    steps = (os.pread(file.fileno(), STEP_BYTES, at) for at in range(0, CHUNK_BYTES, STEP_BYTES))
+    return file.seekable() and all(map(bytes.isascii, steps))
 
 
 def _encoding(head: bytes) -> str:
