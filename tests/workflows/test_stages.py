@@ -136,6 +136,17 @@ def test_the_least_memory_gives_the_same_bytes(cohort, whole, tmp_path, notes):
     assert tables(tmp_path) == tables(whole)
 
 
+def test_the_memory_that_a_refusal_names_is_enough_with_the_whole_genome_model(tmp_path):
+    vt.simulate(MODEL, samples=4000, out=tmp_path / "c")
+    fit = partial(run, tmp_path / "c", tmp_path / "out", "Y", mixed=True, stage="fit")
+    with pytest.raises(vt.InputError, match=r"need \d+$") as refusal:
+        fit(memory=1)
+    least = int(str(refusal.value).split()[-1])
+    with pytest.raises(vt.InputError, match=rf"need {least}$"):
+        fit(memory=least - 2)
+    fit(memory=least)
+
+
 def test_stages_refuse_what_was_not_fitted(cohort, tmp_path):
     pheno = tmp_path / "pheno.tsv"
     shutil.copy(f"{cohort}.pheno.tsv", pheno)

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from veritrait.aliases import FilePath
+from veritrait.association.groups import allowed_bytes, fixed_bytes
 from veritrait.correction.scanned import Scanned
 from veritrait.dataset.selection import Selection
 from veritrait.runtime import log
@@ -96,7 +97,8 @@ class _Fitter:
         how = settings.imputer, settings.seed, settings.device, stages, selection.resources
         self._learner = Learner(*how)
         self.prepared = {prepared.name: prepared for prepared in self._learner.share(usable)}
-        self._cells = sum(column.values.size for column in targets.columns)
+        cells = sum(column.values.size for column in targets.columns)
+        self._held = budget.TORCH + budget.BYTES_PER_CELL * cells
         self._ancestry = lru_cache(1)(self._assess)
         self._key = None
         if settings.imputer is None:
@@ -131,13 +133,11 @@ class _Fitter:
         for name in sorted(self.prepared, key=self._learner.sharers):
             prepared = self.prepared[name]
             by_people[digest(prepared.among, prepared.covariates)].append(name)
-        rows = min(len(selection), CHECKED_VARIANTS)
-        held = budget.TORCH + budget.BYTES_PER_CELL * self._cells
         for names in by_people.values():
-            covariates = len(self.prepared[names[0]].covariates)
-            cost = budget.bytes_to_fit(len(selection.people), covariates, rows)
-            costs = dict.fromkeys(names, cost * (1 + self._settings.validate))
-            shared = held + int(self._model_room(self.prepared[names[0]]))
+            leader = self.prepared[names[0]]
+            covariates = len(leader.covariates)
+            costs = dict.fromkeys(names, self._bytes_to_fit(leader))
+            shared = self._held + int(self._model_room(leader))
             for fitting in budget.in_groups(costs, selection, covariates, shared, self._memory):
                 for start in range(0, len(fitting), MOST_AT_ONCE):
                     yield names[0], fitting[start : start + MOST_AT_ONCE]
@@ -151,13 +151,23 @@ class _Fitter:
         )
         return Ancestry(given, genome, self._settings.mixed, self._stages)
 
+    def _bytes_to_fit(self, prepared: Prepared) -> int:
+        rows = min(len(self._selection), CHECKED_VARIANTS)
+        once = budget.bytes_to_fit(len(self._selection.people), len(prepared.covariates), rows)
+        return once * (1 + self._settings.validate)
+
     def _model_room(self, prepared: Prepared) -> float:
         """The bytes of `--memory` that are set aside for the whole-genome model."""
         if self._memory is None or self._settings.mixed is False:
             return 0.0
         people = int(prepared.among.sum())
-        least = least_room(people, len(prepared.covariates) + 1, len(self._genome))
-        return max(least, min(self._memory * 2**20 / 4, least + people * len(self._genome) / 2))
+        covariates = len(prepared.covariates)
+        least = least_room(people, covariates + 1, len(self._genome))
+        useful = least + people * len(self._genome) / 2
+        allowed = allowed_bytes(self._memory)
+        # More than the least comes only from what one target leaves.
+        taken = fixed_bytes(self._selection, covariates) + self._held + self._bytes_to_fit(prepared)
+        return max(least, min(useful, allowed / 4, allowed - taken))
 
     def _fit(self, leader: str, names: list[str]) -> pl.DataFrame:
         """A row for each fit: its name, and its `Entry` or why it failed."""
