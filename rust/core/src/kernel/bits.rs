@@ -160,6 +160,7 @@ fn gather_by<const ROWS: usize>(
         if pick.fills_word {
             for row in 0..ROWS {
                 outs[row][filled] = pending[row];
+                // What did not fit. One shift cannot be by 64.
                 pending[row] = calls[row] >> 1 >> (63 - pick.shift);
             }
             filled += 1;

@@ -30,7 +30,7 @@ impl Change {
 #[derive(Clone, Default)]
 pub(super) struct Changes {
     all: Vec<Change>,
-    /// Zero, and then where each link's end.
+    /// Zero, and then the end of each link's changes.
     ends: Vec<usize>,
 }
 
@@ -70,9 +70,9 @@ multiversion! {
             for (first, changes) in words.clone().step_by(STRETCH).zip(&mut *found) {
                 let stretch = first..words.end.min(first + STRETCH);
                 prefetch_far(&rows[next].calls.words[stretch.clone()]);
-                write_alleles(&rows[*row], stretch.clone(), &mut own);
+                load_stretch(&rows[*row], stretch.clone(), &mut own);
                 match origin {
-                    Origin::Row(at) => write_alleles(&rows[*at], stretch, &mut other),
+                    Origin::Row(at) => load_stretch(&rows[*at], stretch, &mut other),
                     _ => other.fill(0),
                 }
                 changes.push(#[inline(always)] |room| list(&own, &other, room));
@@ -81,8 +81,9 @@ multiversion! {
     }
 }
 
+/// Zeros pad a short stretch.
 #[inline(always)]
-fn write_alleles(row: &Minor, words: Range<usize>, alleles: &mut Stretch) {
+fn load_stretch(row: &Minor, words: Range<usize>, alleles: &mut Stretch) {
     let words = &row.calls.words[words];
     match words.as_array() {
         Some(whole) => row.write_alleles(whole, alleles),

@@ -8,7 +8,7 @@ use super::vectors::add_pairs;
 /// A sum for each short of a row.
 pub(super) type Totals = [i64; WIDTH];
 
-/// A short beside a zero, which picks one short from each pair of a row. It is there both ways round.
+/// Beside a zero, a weight picks one short from each pair of a row. It is held on either side.
 pub(super) struct Weight([u32; 2]);
 
 impl Weight {

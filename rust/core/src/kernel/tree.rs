@@ -28,9 +28,11 @@ impl Minor<'_> {
     #[inline(always)]
     pub fn write_alleles<const N: usize>(&self, words: &[u64; N], alleles: &mut [u64; N]) {
         let fill = LOW * ((1 << self.calls.fill) - 1);
+        // Inverting a code gives its alleles, except that a missing call becomes 10.
+        let to_fill = fill ^ !LOW;
         for (alt, word) in alleles.iter_mut().zip(words) {
             let missing = word & !(word >> 1) & LOW;
-            *alt = !word ^ (missing | missing << 1) & (fill ^ !LOW);
+            *alt = !word ^ ((missing | missing << 1) & to_fill);
         }
         if self.is_flipped {
             for alt in alleles {
